@@ -1,0 +1,2 @@
+subdir('vulkan')
+subdir('cuda')

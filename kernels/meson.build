@@ -1,0 +1,3 @@
+subdir('cpu')
+subdir('vulkan')
+subdir('cuda')
