@@ -1,0 +1,82 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+# shellcheck shell=bash
+#
+# Sourced by the scripts that set up a Debian or Ubuntu machine: the package lists, and functions
+# that install what is missing and build the tree. Progress goes to standard error.
+
+steno_root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+
+steno_build_packages=(
+  gcc libc6-dev meson ninja-build pkg-config
+  libglib2.0-dev libjson-glib-dev libcurl4-openssl-dev libopenblas-dev libxxhash-dev
+  libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev
+  libvulkan-dev glslc
+)
+
+# Demuxers, decoders, microphones and the text overlay.
+steno_media_packages=(
+  gstreamer1.0-plugins-base gstreamer1.0-plugins-good gstreamer1.0-plugins-bad
+  gstreamer1.0-libav gstreamer1.0-alsa gstreamer1.0-x gstreamer1.0-tools
+)
+
+steno_quickstart_packages=(
+  "${steno_build_packages[@]}" "${steno_media_packages[@]}"
+  ca-certificates fonts-dejavu-core pocketsphinx-testdata
+)
+
+# shellcheck disable=SC2034 # read by the script that sources this one
+steno_test_packages=(
+  "${steno_quickstart_packages[@]}"
+  dpkg-dev ffmpeg haproxy pulseaudio pulseaudio-utils sox
+  python3 python3-gi gir1.2-gstreamer-1.0
+  mesa-vulkan-drivers vulkan-validationlayers
+)
+
+steno_as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  else
+    sudo "$@"
+  fi
+}
+
+# steno_install_packages PACKAGE...: runs apt only for those that are missing.
+steno_install_packages() {
+  if ! command -v apt-get >/dev/null; then
+    echo "This is not Debian or Ubuntu, so nothing is installed. There, these are needed: $*" >&2
+    return
+  fi
+
+  local package missing=()
+  for package; do
+    [[ $(dpkg-query -W -f '${db:Status-Abbrev}' "$package" 2>/dev/null) == *ii* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  if ((EUID != 0)) && ! command -v sudo >/dev/null; then
+    echo "Packages are missing and there is no sudo. As root, run: apt-get install ${missing[*]}" >&2
+    return 1
+  fi
+  echo "Installing ${missing[*]}" >&2
+  steno_as_root apt-get -q update >&2 || echo "Going on with the package lists at hand." >&2
+  steno_as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get -q -y -o DPkg::Lock::Timeout=300 install --no-install-recommends "${missing[@]}" >&2
+}
+
+# steno_build FOLDER [MESON_OPTION...]: configures FOLDER if it is new or the options have changed,
+# and builds it. A relative FOLDER lies in the checkout.
+steno_build() {
+  local folder=$1
+  shift
+  [[ $folder == /* ]] || folder=$steno_root/$folder
+
+  local record=$folder/setup-options
+  if [[ ! -f $folder/build.ninja ]]; then
+    meson setup "$@" "$folder" "$steno_root" >&2 || return
+  elif [[ ! -f $record || $(<"$record") != "$*" ]]; then
+    meson setup --reconfigure "$@" "$folder" "$steno_root" >&2 || return
+  fi
+  echo "$*" >"$record"
+  ninja -C "$folder" >&2
+}
