@@ -1,0 +1,1 @@
+module_sources += files('capture.c', 'options.c')

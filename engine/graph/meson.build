@@ -1,1 +1,1 @@
-engine_sources += files('graph.c')
+engine_sources += files('compiler.c', 'graph.c')
