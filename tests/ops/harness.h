@@ -1,0 +1,129 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * The op harness: small graphs, run on a back end and on a double-precision interpreter.
+ */
+#pragma once
+
+#include "backends/backend.h"
+
+#define MAX_WEIGHTS 48
+#define MAX_CACHES 4
+
+/* Test data */
+
+typedef enum {
+  DATA_DENSE,   /* bell-shaped, with a full mantissa */
+  DATA_HALF,    /* the same, exact in f16 */
+  DATA_COARSE,  /* a few levels, so that there are ties */
+  DATA_TERNARY, /* -s, 0 or s, an s a row: exact under any symmetric quantiser, and saturating */
+} DataKind;
+
+typedef struct {
+  DataKind kind;
+  float gain; /* near the standard deviation; 0 means 1 */
+  float offset;
+} Data;
+
+void data_fill (GRand *rand, Data data, float *out, gsize n_rows, gsize n_cols);
+
+/* Cases */
+
+/* What may lose digits in a case. With the precision, it sets the tolerance. */
+typedef enum {
+  LOSS_NONE,      /* f32 at every precision */
+  LOSS_STORAGE,   /* values and weights may be kept as f16 */
+  LOSS_CACHE,     /* and keys and values pass through a cache */
+  LOSS_QUANTISED, /* one product of dense data */
+  LOSS_CHAIN,     /* whole layers */
+} Loss;
+
+typedef struct Subject Subject;
+
+typedef struct {
+  const gchar *name;
+  void (*build) (Subject *subject);
+  Loss loss;
+  guint n_rows; /* capacities */
+  guint n_picks;
+  guint width; /* of the input */
+  guint n_out;
+  guint n_positions; /* bounds positions and n_keys; 0 means a little over n_rows */
+  Data data;
+  guint flags; /* the builder's own */
+  gboolean large;
+} Case;
+
+extern const Case cases[];
+extern const guint n_cases;
+
+/* A case's graph, as built and not yet optimised, and its weights. */
+struct Subject {
+  const Case *spec;
+  GRand *rand;
+  StenoGraph *graph;
+  StenoWeights weights; /* each item's source is its floats */
+  StenoWeight items[MAX_WEIGHTS];
+  StenoCacheShape caches[MAX_CACHES];
+  guint n_positions;
+  guint n_tokens; /* bounds an index input */
+};
+
+Subject *subject_new (const Case *spec);
+void subject_free (Subject *subject);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (Subject, subject_free)
+
+/* The reference */
+
+typedef enum {
+  ROW_UNUSED = 0,
+  ROW_READ = 1 << 0, /* before any write: its earlier contents count */
+  ROW_WRITTEN = 1 << 1,
+} RowUse;
+
+/* Both arrays are in write_cache's layout. */
+typedef struct {
+  float *before;
+  float *after;
+  guint8 *use; /* a RowUse a row */
+} ReferenceCache;
+
+static inline gsize
+cache_row_length (const StenoCacheShape *shape)
+{
+  return (gsize) 2 * shape->n_heads * STENO_HEAD_SIZE;
+}
+
+/* Interprets a graph with no fused op. Each segment's state is an array of ReferenceCache. Returns
+ * the valid rows of every value, as arrays of doubles. */
+GPtrArray *reference_run (const StenoGraph *graph, const StenoRun *run);
+
+/* Comparing */
+
+/* Errors are relative to the expected element's size plus the typical size in its row. */
+typedef struct {
+  double worst;
+  double squares;
+  gsize count;
+  gchar where[96]; /* the worst */
+} Deviation;
+
+void deviation_add_rows (Deviation *deviation, const float *got, const double *want,
+    gsize first_row, gsize n_rows, gsize n_cols);
+/* The same for graph value @index, which knows that PICK may choose among near ties. */
+void deviation_add_value (Deviation *deviation, const StenoGraph *graph, GPtrArray *values,
+    gint index, const float *got, gsize n_rows);
+/* The share of the tolerance that it takes up: over 1 is a failure. */
+double deviation_grade (const Deviation *deviation, Loss loss, StenoPrecision precision);
+
+/* Running */
+
+typedef struct {
+  const StenoBackend *backend;
+  gpointer device;
+  guint n_lanes;
+  StenoPrecision precision; /* resolved */
+} Target;
+
+/* These report through g_test_fail. */
+void check_case (const Target *target, const Case *spec);
+void check_cache_round_trip (const Target *target);

@@ -1,0 +1,295 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * The ops of graph.h, a row at a time, in double precision. It shares no code with a back end.
+ */
+#include "harness.h"
+
+#include <math.h>
+
+/* One op at one row of its output. */
+typedef struct {
+  const StenoGraph *graph;
+  const StenoOp *op;
+  const double *x; /* whole values */
+  const double *y;
+  gsize x_cols;
+  double *out; /* the row */
+  gsize n_cols;
+  gsize row;
+  /* For RUN and PICKED rows: the run's row, its segment's index, and its place there. */
+  gsize run_row;
+  gsize segment_index;
+  const StenoSegment *segment;
+  gsize position;
+} Step;
+
+static const float *
+weight_data (const Step *s, gint index)
+{
+  return s->graph->weights->items[index].source;
+}
+
+static void
+unfold (const Step *s)
+{
+  gsize tap_cols = s->n_cols / 3, n_copied = 3 * s->x_cols;
+
+  for (gsize tap = s->position == 0; tap < 3; tap++) {
+    const double *frames = s->x + (2 * s->row + 3 * s->segment_index + tap) * s->x_cols;
+
+    memcpy (s->out + tap * tap_cols, frames, n_copied * sizeof (double));
+    s->out[tap * tap_cols + n_copied] = 1;
+  }
+}
+
+static void
+matmul (const Step *s)
+{
+  const StenoWeight *matrix = &s->graph->weights->items[s->op->weight];
+
+  for (gsize c = 0; c < s->n_cols; c++) {
+    const double *x = s->x + s->row * s->x_cols + c / matrix->n_rows * matrix->n_cols;
+    const float *w = weight_data (s, s->op->weight) + c % matrix->n_rows * matrix->n_cols;
+    double sum = 0;
+
+    for (gsize k = 0; k < matrix->n_cols; k++)
+      sum += x[k] * w[k];
+    s->out[c] = sum;
+  }
+}
+
+static void
+product (const Step *s)
+{
+  for (gsize k = 0; k < s->x_cols; k++)
+    for (gsize c = 0; c < s->n_cols; c++)
+      s->out[c] += s->x[s->row * s->x_cols + k] * s->y[k * s->n_cols + c];
+}
+
+static void
+norm (const Step *s)
+{
+  const double *x = s->x + s->row * s->x_cols;
+  const float *gain = weight_data (s, s->op->weight), *bias = weight_data (s, s->op->bias);
+  double mean = 0, variance = 0;
+
+  for (gsize c = 0; c < s->n_cols; c++)
+    mean += x[c] / (double) s->n_cols;
+  for (gsize c = 0; c < s->n_cols; c++)
+    variance += (x[c] - mean) * (x[c] - mean) / (double) s->n_cols;
+  for (gsize c = 0; c < s->n_cols; c++)
+    s->out[c] = (x[c] - mean) / sqrt (variance + 1e-5) * gain[c] + bias[c];
+}
+
+static float *
+use_cache_row (const Step *s, gsize row, RowUse use)
+{
+  ReferenceCache *cache = (ReferenceCache *) s->segment->state + s->op->cache;
+
+  if (use == ROW_WRITTEN || !(cache->use[row] & ROW_WRITTEN))
+    cache->use[row] |= use;
+  return cache->after + row * cache_row_length (&s->graph->caches[s->op->cache]);
+}
+
+static void
+store (const Step *s)
+{
+  float *row = use_cache_row (s, s->position, ROW_WRITTEN);
+
+  for (gsize c = 0; c < cache_row_length (&s->graph->caches[s->op->cache]); c++)
+    row[c] = (float) s->x[s->row * s->x_cols + s->op->column + c];
+}
+
+/* What is added to the score of cache row @row; minus infinity where the query does not see it. */
+static double
+key_bonus (const Step *s, gsize row)
+{
+  const StenoKeys *keys = &s->op->keys;
+
+  if (keys->causal)
+    return row <= s->position ? 0 : -INFINITY;
+  if (row < s->segment->n_keys)
+    return 0;
+  if (row >= keys->spare_row && row - keys->spare_row < keys->n_spare &&
+      (row - keys->spare_row) * keys->spare_stride >= s->segment->n_keys)
+    return log (keys->spare_stride);
+  return -INFINITY;
+}
+
+/* One head's probability for every row of the cache. Test scores are far below exp's range. */
+static double *
+probabilities (const Step *s, gsize head)
+{
+  gsize n_rows = s->graph->caches[s->op->cache].n_rows;
+  const double *query = s->x + s->run_row * s->x_cols + head * STENO_HEAD_SIZE;
+  double *p = g_new0 (double, n_rows), total = 0;
+
+  for (gsize row = 0; row < n_rows; row++) {
+    double bonus = key_bonus (s, row), score = 0;
+
+    if (isinf (bonus))
+      continue;
+    const float *key = use_cache_row (s, row, ROW_READ) + head * STENO_HEAD_SIZE;
+    for (gsize c = 0; c < STENO_HEAD_SIZE; c++)
+      score += query[c] * key[c];
+    p[row] = exp (score * s->op->keys.scale + bonus);
+    total += p[row];
+  }
+  for (gsize row = 0; row < n_rows; row++)
+    p[row] /= total;
+  return p;
+}
+
+static void
+attention (const Step *s)
+{
+  const StenoCacheShape *shape = &s->graph->caches[s->op->cache];
+
+  for (gsize head = 0; head < shape->n_heads; head++) {
+    g_autofree double *p = probabilities (s, head);
+
+    for (gsize row = 0; row < shape->n_rows; row++) {
+      if (p[row] == 0)
+        continue;
+      const float *values = use_cache_row (s, row, ROW_READ) + s->n_cols;
+      for (gsize c = head * STENO_HEAD_SIZE; c < (head + 1) * STENO_HEAD_SIZE; c++)
+        s->out[c] += p[row] * values[c];
+    }
+  }
+}
+
+static void
+align (const Step *s)
+{
+  if (s->y)
+    memcpy (s->out, s->y + s->row * s->n_cols, s->n_cols * sizeof (double));
+  for (gsize head = 0; head < STENO_MAX_HEADS; head++) {
+    if (!(s->op->heads >> head & 1))
+      continue;
+    g_autofree double *p = probabilities (s, head);
+    for (gsize c = 0; c < MIN (s->n_cols, s->segment->n_keys); c++)
+      s->out[c] += s->op->share * p[c];
+  }
+}
+
+static void
+pick (const Step *s)
+{
+  const double *x = s->x + s->row * s->x_cols;
+  const float *banned = weight_data (s, s->op->weight);
+  double best = -INFINITY, allowed = 0, all = 0;
+
+  for (gsize c = 0; c < s->x_cols; c++) {
+    all += exp (x[c]);
+    if (banned[c] != 0)
+      continue;
+    allowed += exp (x[c]);
+    if (x[c] > best) {
+      best = x[c];
+      s->out[STENO_PICK_TOKEN] = (double) c;
+    }
+  }
+  s->out[STENO_PICK_LOGIT] = best;
+  s->out[STENO_PICK_LOG_ALLOWED] = log (allowed);
+  s->out[STENO_PICK_LOG_ALL] = log (all);
+  for (gsize c = STENO_PICK_RAW; c < s->n_cols; c++)
+    s->out[c] = x[s->op->column + c - STENO_PICK_RAW];
+}
+
+static double
+element (const Step *s, gsize c)
+{
+  gsize at = s->row * s->n_cols + c;
+
+  switch (s->op->code) {
+    case STENO_OP_EMBED:
+      return weight_data (s, s->op->weight)[(gsize) s->x[s->row] * s->n_cols + c];
+    case STENO_OP_POSITIONS:
+      return s->x[at] + weight_data (s, s->op->positions)[s->position * s->n_cols + c];
+    case STENO_OP_BIAS:
+      return s->x[at] + weight_data (s, s->op->bias)[c];
+    case STENO_OP_GELU:
+      return s->x[at] * (1 + erf (s->x[at] / G_SQRT2)) / 2;
+    case STENO_OP_ADD:
+      return s->x[at] + s->y[at];
+    case STENO_OP_SELECT:
+      return s->x[s->run_row * s->n_cols + c];
+    default:
+      g_error ("The reference lacks op %d", s->op->code);
+  }
+}
+
+static void
+run_step (const Step *s)
+{
+  static void (*const row_ops[]) (const Step *) = {
+    [STENO_OP_UNFOLD] = unfold,
+    [STENO_OP_MATMUL] = matmul,
+    [STENO_OP_PRODUCT] = product,
+    [STENO_OP_NORM] = norm,
+    [STENO_OP_STORE] = store,
+    [STENO_OP_ATTENTION] = attention,
+    [STENO_OP_ALIGN] = align,
+    [STENO_OP_PICK] = pick,
+  };
+
+  if (s->op->code < G_N_ELEMENTS (row_ops) && row_ops[s->op->code])
+    row_ops[s->op->code](s);
+  else
+    for (gsize c = 0; c < s->n_cols; c++)
+      s->out[c] = element (s, c);
+}
+
+static void
+locate (Step *s, const StenoRun *run, StenoRowKind kind)
+{
+  s->run_row = kind == STENO_ROWS_PICKED ? run->picks[s->row] : s->row;
+  for (gsize i = 0; i < run->n_segments && run->segments[i].first_row <= s->run_row; i++) {
+    s->segment_index = i;
+    s->segment = &run->segments[i];
+    s->position = s->segment->position + s->run_row - s->segment->first_row;
+  }
+}
+
+static void
+run_op (const StenoGraph *graph, const StenoOp *op, const StenoRun *run, double **values)
+{
+  gint result = op->out == STENO_NONE ? op->in[0] : op->out;
+  const StenoValue *out = steno_graph_value (graph, result);
+  Step s = {
+    .graph = graph,
+    .op = op,
+    .x = values[op->in[0]],
+    .y = op->in[1] == STENO_NONE ? NULL : values[op->in[1]],
+    .x_cols = steno_graph_value (graph, op->in[0])->n_cols,
+    .n_cols = out->n_cols,
+  };
+
+  for (s.row = 0; s.row < steno_run_valid_rows (run, out); s.row++) {
+    s.out = values[result] + s.row * s.n_cols;
+    locate (&s, run, out->row_kind);
+    run_step (&s);
+  }
+}
+
+GPtrArray *
+reference_run (const StenoGraph *graph, const StenoRun *run)
+{
+  GPtrArray *values = g_ptr_array_new_with_free_func (g_free);
+
+  for (guint i = 0; i < graph->values->len; i++) {
+    const StenoValue *value = steno_graph_value (graph, (gint) i);
+    gsize length = (gsize) steno_run_valid_rows (run, value) * value->n_cols;
+    double *data = g_new0 (double, length);
+
+    for (gsize j = 0; value->input != STENO_NONE && j < length; j++) {
+      gconstpointer input = run->inputs[value->input];
+
+      data[j] = value->is_index ? (double) ((const gint32 *) input)[j] : ((const float *) input)[j];
+    }
+    g_ptr_array_add (values, data);
+  }
+  for (guint i = 0; i < graph->ops->len; i++)
+    run_op (graph, steno_graph_op (graph, i), run, (double **) values->pdata);
+  return values;
+}
