@@ -1,1 +1,2 @@
-module_sources += files('error.c')
+module_sources += files('cache-file.c', 'error.c', 'io.c')
+engine_deps += dependency('libxxhash', version: '>= 0.8')
