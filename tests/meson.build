@@ -3,6 +3,7 @@ test_env.set('STENO_BACKEND_PATH', meson.project_build_root() / 'engine' / 'back
 test_env.set('GST_PLUGIN_PATH', meson.project_build_root() / 'gst')
 test_env.set('GST_REGISTRY', meson.project_build_root() / 'registry.bin')
 
+subdir('tsan')
 subdir('support')
 subdir('ops')
 subdir('cpu')
