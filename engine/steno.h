@@ -152,6 +152,10 @@ STENO_API StenoDevice *steno_device_ref (StenoDevice *device);
 STENO_API void steno_device_unref (StenoDevice *device);
 STENO_API const gchar *steno_device_get_name (StenoDevice *device);
 
+/* The measured share of their time that the devices which @options allow spend on this process's
+ * live streams: 0 when idle, and about 1 when they can only just keep up. */
+STENO_API gdouble steno_get_load (const StenoDeviceOptions *options);
+
 /* The smallest compiled plan, in row-major f32, with spat = (4 grid)^2:
  *   masks[num_masks, spat] = hyper_in[num_masks, q8] x up2[q8, spat] */
 

@@ -4,9 +4,9 @@
  * libsteno-KIND[-anything].so that exports steno_backend_get_table.
  *
  * Calls on one opened device never overlap, except that run calls do, up to n_lanes of them, each
- * on another lane and with other states, and that load_weights, free_weights, new_state,
- * free_state, read_cache and write_cache may come from any thread at any time. No call is tied to
- * a thread. A card may be open several times with different options.
+ * on another lane and with other states, and that resolve_precision, load_weights, free_weights,
+ * new_state, free_state, read_cache and write_cache may come from any thread at any time. No call
+ * is tied to a thread. A card may be open several times with different options.
  *
  * Errors are STENO_ERROR_NO_DEVICE (absent, or a limit is too small), _OUT_OF_MEMORY and
  * _DEVICE_FAILED. After a failure every free function and close still work.
@@ -115,6 +115,10 @@ typedef struct {
   void (*free_plan) (gpointer device, gpointer plan);
   /* Returns with the outputs in place. After a plan's first run on a lane it allocates nothing. */
   gboolean (*run) (gpointer device, gpointer plan, const StenoRun *run, GError **error);
+
+  /* Optional. A cheap look for signs of a real device, before enumerate starts the drivers. Where
+   * it finds none, auto leaves the back end alone. */
+  gboolean (*sees_hardware) (void);
 } StenoBackend;
 
 STENO_API const StenoBackend *steno_backend_get_table (void);

@@ -1,0 +1,539 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * Which jobs run next, together with which, and on whose thread.
+ *
+ * Jobs wait in one queue: live before files, then by deadline. Whoever changes anything calls
+ * dispatch, which turns the queue's front into batches while lanes are free.
+ */
+#include "device/scheduler.h"
+
+#include "device/batch.h"
+#include "device/wait.h"
+
+/* How long a batch waits for a stream that is about to bring its next job. For files it is the
+ * length of a run, within these bounds: what the latecomer would otherwise cost. */
+#define MIN_PATIENCE_US (2 * G_TIME_SPAN_MILLISECOND)
+#define MAX_PATIENCE_US (40 * G_TIME_SPAN_MILLISECOND)
+/* Beside live streams, file jobs are not joined into a run that takes longer than this. */
+#define FILE_SLICE_US (30 * G_TIME_SPAN_MILLISECOND)
+/* How often the oldest file job may give way to a larger group at another stage. */
+#define MAX_GIVE_WAYS 4
+
+typedef enum {
+  AWAY, /* no job, or a finished one */
+  QUEUED,
+  LEADING, /* its thread is to run its lane's batch */
+  RIDING,
+} Phase;
+
+typedef struct {
+  gboolean busy;
+  StenoPlanCache *cache;
+  guint stage;
+  gboolean live;
+  StenoPlan *plan; /* if NULL, only the leader has left the queue, to compile it */
+  StenoRider *riders[STENO_MAX_SEGMENTS];
+  StenoBatch batch;
+  GCancellable *breakup; /* ends a shared run, so that a cancelled rider can leave */
+} Lane;
+
+struct StenoScheduler {
+  GMutex lock; /* over all of the scheduler, its lanes and its riders */
+  Lane *lanes;
+  guint n_lanes;
+  guint n_free;
+  gboolean separate_lanes;
+  GQueue riders;
+  GQueue queue;
+  guint n_live; /* riders */
+  gint64 hold_until_us;
+  gdouble run_us; /* a moving average */
+};
+
+struct StenoRider {
+  StenoScheduler *scheduler;
+  StenoPlanCache *cache;
+  gpointer state;
+  GList rider_link;
+
+  gboolean live;
+  gint64 deadline_us;
+  gint64 began_us;
+  gboolean in_update;
+  gboolean had_job;  /* in its latest update */
+  gboolean eager;    /* its latest update followed at once on the one before */
+  gint64 seen_at_us; /* its last sign that a job may follow */
+
+  Phase phase;
+  GList queue_link;
+  GCond woken;
+  gint64 sleeps_until_us;
+  guint n_give_ways;
+  Lane *lane;
+  const StenoJob *job;
+  GCancellable *cancellable;
+  StenoReceipt *receipt;
+  GError *error;
+};
+
+StenoScheduler *
+steno_scheduler_new (guint n_lanes, gboolean separate_lanes)
+{
+  StenoScheduler *scheduler = g_new0 (StenoScheduler, 1);
+
+  g_mutex_init (&scheduler->lock);
+  scheduler->lanes = g_new0 (Lane, n_lanes);
+  scheduler->n_lanes = scheduler->n_free = n_lanes;
+  scheduler->separate_lanes = separate_lanes;
+  for (guint i = 0; i < n_lanes; i++)
+    scheduler->lanes[i].breakup = g_cancellable_new ();
+  return scheduler;
+}
+
+void
+steno_scheduler_free (StenoScheduler *scheduler)
+{
+  for (guint i = 0; i < scheduler->n_lanes; i++) {
+    steno_batch_clear (&scheduler->lanes[i].batch);
+    g_object_unref (scheduler->lanes[i].breakup);
+  }
+  g_free (scheduler->lanes);
+  g_mutex_clear (&scheduler->lock);
+  g_free (scheduler);
+}
+
+/* Choosing */
+
+static gboolean
+goes_before (const StenoRider *a, const StenoRider *b)
+{
+  if (a->live != b->live)
+    return a->live;
+  return a->deadline_us != b->deadline_us ? a->deadline_us < b->deadline_us
+                                          : a->began_us < b->began_us;
+}
+
+static void
+enqueue (StenoRider *rider)
+{
+  GQueue *queue = &rider->scheduler->queue;
+  GList *before = queue->tail;
+
+  while (before && goes_before (rider, before->data))
+    before = before->prev;
+  g_queue_insert_after_link (queue, before, &rider->queue_link);
+  rider->phase = QUEUED;
+}
+
+/* On shared lanes, a job does better to wait for the streams of a run under way and batch with
+ * them. A live one waits only for a live run of its own stage. */
+static gboolean
+follows_a_run (const StenoRider *rider)
+{
+  const StenoScheduler *scheduler = rider->scheduler;
+
+  for (guint i = 0; i < scheduler->n_lanes && !scheduler->separate_lanes; i++) {
+    const Lane *lane = &scheduler->lanes[i];
+
+    if (lane->busy && lane->cache == rider->cache &&
+        (!rider->live || (lane->live && lane->stage == rider->job->stage)))
+      return TRUE;
+  }
+  return FALSE;
+}
+
+/* Whether @first should let @other, which has no job yet, bring one. */
+static gboolean
+is_worth_waiting_for (const StenoRider *first, const StenoRider *other)
+{
+  gboolean last_lane = first->scheduler->n_free == 1;
+
+  if (other->phase != AWAY)
+    return FALSE;
+  if (!other->in_update && (other->live || !other->eager))
+    return FALSE;
+  if (other->live != first->live)
+    return other->live && last_lane;
+  return other->cache == first->cache && (last_lane || !first->scheduler->separate_lanes);
+}
+
+static gint64
+get_hold_until_us (const StenoRider *first)
+{
+  const StenoScheduler *scheduler = first->scheduler;
+  gint64 patience_us = first->live ? 0 : (gint64) scheduler->run_us, until_us = 0;
+
+  patience_us = CLAMP (patience_us, MIN_PATIENCE_US, MAX_PATIENCE_US);
+  for (const GList *link = scheduler->riders.head; link; link = link->next) {
+    const StenoRider *other = link->data;
+
+    if (is_worth_waiting_for (first, other))
+      until_us = MAX (until_us, other->seen_at_us + patience_us);
+  }
+  return until_us;
+}
+
+static gboolean
+can_share (const StenoRider *rider, const StenoPlanCache *cache, guint stage)
+{
+  return rider->cache == cache && rider->job->stage == stage && !rider->job->once;
+}
+
+/* Files have no deadline to keep, so the stage with the most jobs goes first. That keeps batches
+ * large although streams need different numbers of passes. Returns that stage's first job. */
+static StenoRider *
+find_largest_group (StenoRider *first)
+{
+  StenoRider *best = first;
+  guint best_size = 0;
+
+  if (first->live || first->job->once || first->n_give_ways >= MAX_GIVE_WAYS)
+    return first;
+  for (guint stage = 0; stage < first->cache->network->n_stages; stage++) {
+    StenoRider *front = NULL;
+    guint size = 0;
+
+    for (const GList *link = &first->queue_link; link; link = link->next)
+      if (can_share (link->data, first->cache, stage) && size++ == 0)
+        front = link->data;
+    if (size > best_size || (size == best_size && front == first)) {
+      best = front;
+      best_size = size;
+    }
+  }
+  first->n_give_ways += best != first;
+  return best;
+}
+
+static gboolean
+has_room (const Lane *lane, const StenoRider *rider)
+{
+  const StenoCachedStage *stage = &lane->cache->stages[lane->stage];
+  const StenoBatch *batch = &lane->batch;
+  guint n_rows = batch->n_rows + rider->job->n_rows;
+
+  if (!rider->live && rider->scheduler->n_live > 0 &&
+      (stage->us_per_row == 0 || n_rows * stage->us_per_row > FILE_SLICE_US))
+    return FALSE;
+  return batch->n_jobs < STENO_MAX_SEGMENTS && n_rows <= stage->max_batch_rows &&
+      batch->n_picks + rider->job->n_picks <= lane->cache->network->stages[lane->stage].max_picks;
+}
+
+static void
+board (Lane *lane, StenoRider *rider)
+{
+  lane->riders[lane->batch.n_jobs] = rider;
+  steno_batch_add (&lane->batch, rider->job, rider->state);
+}
+
+/* Fills a free lane from @first on. @self leads if it is aboard, since its thread is awake. */
+static void
+start_batch (StenoRider *first, StenoRider *self)
+{
+  StenoScheduler *scheduler = first->scheduler;
+  Lane *lane = scheduler->lanes;
+  StenoRider *leader = first;
+
+  while (lane->busy)
+    lane++;
+  scheduler->n_free--;
+  lane->busy = TRUE;
+  lane->cache = first->cache;
+  lane->stage = first->job->stage;
+  lane->live = first->live;
+  steno_batch_empty (&lane->batch);
+  board (lane, first);
+  for (const GList *link = first->queue_link.next; link && !first->job->once; link = link->next) {
+    if (can_share (link->data, lane->cache, lane->stage) && has_room (lane, link->data)) {
+      board (lane, link->data);
+      leader = link->data == self ? self : leader;
+    }
+  }
+
+  lane->plan = steno_plan_cache_lookup (lane->cache, lane->stage, lane->batch.n_rows);
+  for (guint i = 0; i < lane->batch.n_jobs; i++) {
+    StenoRider *rider = lane->riders[i];
+
+    if (lane->plan || rider == leader) {
+      g_queue_unlink (&scheduler->queue, &rider->queue_link);
+      rider->phase = rider == leader ? LEADING : RIDING;
+      rider->lane = lane;
+    }
+  }
+  if (leader != self)
+    g_cond_signal (&leader->woken);
+}
+
+static void
+dispatch (StenoRider *self)
+{
+  StenoScheduler *scheduler = self->scheduler;
+  GList *link = scheduler->queue.head;
+
+  scheduler->hold_until_us = 0;
+  while (link && scheduler->n_free > 0) {
+    StenoRider *first = link->data;
+    gint64 until_us;
+
+    if (follows_a_run (first)) {
+      link = link->next;
+      continue;
+    }
+    until_us = get_hold_until_us (first);
+    if (until_us > g_get_monotonic_time ()) {
+      /* The held job's thread keeps the time. */
+      scheduler->hold_until_us = until_us;
+      if (first->sleeps_until_us > until_us)
+        g_cond_signal (&first->woken);
+      return;
+    }
+    start_batch (find_largest_group (first), self);
+    link = scheduler->queue.head;
+  }
+}
+
+/* Running. Only a lane's leader touches the batch, and it does so without the lock. */
+
+typedef struct {
+  gboolean ran;
+  gint64 took_us;
+  StenoRunCounters counters;
+  GError *error;
+} Outcome;
+
+static void
+run_lane (StenoRider *leader, Outcome *outcome)
+{
+  Lane *lane = leader->lane;
+  StenoReceipt *receipt = leader->receipt;
+  StenoRun run = { .lane = (guint) (lane - leader->scheduler->lanes),
+    .cancellable = lane->batch.n_jobs > 1 ? lane->breakup : leader->cancellable,
+    .counters = &outcome->counters,
+    .warning = &receipt->warning };
+  g_autoptr (StenoPlan) one_off = NULL;
+  gboolean compiled = FALSE;
+  gint64 start_us;
+
+  if (!lane->plan && leader->job->once) {
+    one_off = steno_plan_cache_compile (
+        lane->cache, lane->stage, lane->batch.n_rows, leader->cancellable, &outcome->error);
+    compiled = one_off != NULL;
+  } else if (!lane->plan) {
+    steno_plan_cache_fill (lane->cache, lane->stage, lane->batch.n_rows, &compiled,
+        leader->cancellable, &outcome->error);
+  }
+  receipt->plans_compiled += compiled;
+  if (!lane->plan && !one_off)
+    return;
+
+  start_us = g_get_monotonic_time ();
+  outcome->ran =
+      steno_batch_run (&lane->batch, one_off ? one_off : lane->plan, &run, &outcome->error);
+  outcome->took_us = g_get_monotonic_time () - start_us;
+}
+
+static void
+average (gdouble *mean, gdouble sample)
+{
+  *mean = *mean == 0 ? sample : 0.75 * *mean + 0.25 * sample;
+}
+
+/* Segment @i's share of @total, by rows. The shares add up exactly. */
+static guint64
+share_of (guint64 total, const StenoBatch *batch, guint i)
+{
+  const StenoSegment *segment = &batch->segments[i];
+
+  return total * (segment->first_row + segment->n_rows) / batch->n_rows -
+      total * segment->first_row / batch->n_rows;
+}
+
+static void
+write_receipts (StenoRider *leader, const Outcome *outcome)
+{
+  const Lane *lane = leader->lane;
+  const StenoBatch *batch = &lane->batch;
+
+  leader->receipt->counters.captures = outcome->counters.captures;
+  for (guint i = 0; i < batch->n_jobs; i++) {
+    StenoReceipt *receipt = lane->riders[i]->receipt;
+
+    receipt->compute_ns = share_of ((guint64) outcome->took_us * 1000, batch, i);
+    receipt->plan_cache_hits = receipt->plans_compiled == 0;
+    receipt->counters.replays = outcome->counters.replays;
+    receipt->counters.dispatches = share_of (outcome->counters.dispatches, batch, i);
+    receipt->counters.bytes_moved = share_of (outcome->counters.bytes_moved, batch, i);
+  }
+  if (!leader->job->once) {
+    average (&leader->scheduler->run_us, (gdouble) outcome->took_us);
+    average (
+        &lane->cache->stages[lane->stage].us_per_row, (gdouble) outcome->took_us / batch->n_rows);
+  }
+}
+
+/* Whether the jobs go back in the queue. A job only overwrites its own cache rows, so running it
+ * again is harmless. */
+static gboolean
+should_retry (const Lane *lane, const Outcome *outcome)
+{
+  if (!outcome->error)
+    return !outcome->ran;
+  if (lane->batch.n_jobs == 1)
+    return FALSE;
+  if (g_error_matches (outcome->error, STENO_ERROR, STENO_ERROR_OUT_OF_MEMORY) ||
+      g_error_matches (outcome->error, STENO_ERROR, STENO_ERROR_NO_DEVICE)) {
+    lane->cache->stages[lane->stage].max_batch_rows = lane->batch.n_rows / 2;
+    return TRUE;
+  }
+  return g_error_matches (outcome->error, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+}
+
+static void
+release (StenoRider *rider, gboolean retry, const GError *error)
+{
+  if (retry) {
+    enqueue (rider);
+  } else {
+    rider->phase = AWAY;
+    rider->seen_at_us = g_get_monotonic_time ();
+    rider->error = error ? g_error_copy (error) : NULL;
+  }
+  g_cond_signal (&rider->woken);
+}
+
+static void
+lead (StenoRider *leader)
+{
+  StenoScheduler *scheduler = leader->scheduler;
+  Lane *lane = leader->lane;
+  Outcome outcome = { 0 };
+  gboolean retry;
+
+  g_mutex_unlock (&scheduler->lock);
+  run_lane (leader, &outcome);
+  g_mutex_lock (&scheduler->lock);
+
+  if (outcome.ran)
+    write_receipts (leader, &outcome);
+  retry = should_retry (lane, &outcome);
+  for (guint i = 0; i < lane->batch.n_jobs; i++)
+    if (lane->plan || lane->riders[i] == leader)
+      release (lane->riders[i], retry, outcome.error);
+  g_clear_error (&outcome.error);
+  if (g_cancellable_is_cancelled (lane->breakup))
+    g_cancellable_reset (lane->breakup);
+  lane->busy = FALSE;
+  scheduler->n_free++;
+}
+
+/* The leader is inside the back end, so the other riders watch its cancellable too. */
+static void
+break_up_if_cancelled (Lane *lane)
+{
+  for (guint i = 0; i < lane->batch.n_jobs; i++)
+    if (g_cancellable_is_cancelled (lane->riders[i]->cancellable))
+      g_cancellable_cancel (lane->breakup);
+}
+
+static void
+doze (StenoRider *rider)
+{
+  StenoScheduler *scheduler = rider->scheduler;
+
+  rider->sleeps_until_us = g_get_monotonic_time () + STENO_POLL_US;
+  if (rider->phase == QUEUED && scheduler->hold_until_us > 0)
+    rider->sleeps_until_us = MIN (rider->sleeps_until_us, scheduler->hold_until_us);
+  g_cond_wait_until (&rider->woken, &scheduler->lock, rider->sleeps_until_us);
+  rider->sleeps_until_us = 0;
+}
+
+gboolean
+steno_rider_run (StenoRider *rider, const StenoJob *job, StenoReceipt *receipt,
+    GCancellable *cancellable, GError **error)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&rider->scheduler->lock);
+
+  rider->job = job;
+  rider->receipt = receipt;
+  rider->cancellable = cancellable;
+  rider->n_give_ways = 0;
+  rider->had_job = TRUE;
+  enqueue (rider);
+  for (;;) {
+    if (rider->phase == QUEUED &&
+        g_cancellable_set_error_if_cancelled (cancellable, &rider->error)) {
+      g_queue_unlink (&rider->scheduler->queue, &rider->queue_link);
+      rider->phase = AWAY;
+      rider->seen_at_us = 0;
+    }
+    dispatch (rider);
+    if (rider->phase == AWAY)
+      break;
+    if (rider->phase == RIDING)
+      break_up_if_cancelled (rider->lane);
+    if (rider->phase == LEADING)
+      lead (rider);
+    else
+      doze (rider);
+  }
+  if (!rider->error)
+    return TRUE;
+  g_propagate_error (error, g_steal_pointer (&rider->error));
+  return FALSE;
+}
+
+/* Coming and going */
+
+StenoRider *
+steno_rider_new (StenoPlanCache *cache, gpointer state)
+{
+  StenoRider *rider = g_new (StenoRider, 1);
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&cache->device->scheduler->lock);
+
+  *rider = (StenoRider){ cache->device->scheduler, cache, state, { rider }, .had_job = TRUE,
+    .queue_link = { rider } };
+  g_cond_init (&rider->woken);
+  g_queue_push_tail_link (&rider->scheduler->riders, &rider->rider_link);
+  return rider;
+}
+
+void
+steno_rider_free (StenoRider *rider)
+{
+  StenoScheduler *scheduler = rider->scheduler;
+
+  g_mutex_lock (&scheduler->lock);
+  g_queue_unlink (&scheduler->riders, &rider->rider_link);
+  scheduler->n_live -= rider->live;
+  dispatch (rider);
+  g_mutex_unlock (&scheduler->lock);
+  g_cond_clear (&rider->woken);
+  g_free (rider);
+}
+
+void
+steno_rider_begin_update (StenoRider *rider, gboolean live, gint64 deadline_us)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&rider->scheduler->lock);
+  gint64 now_us = g_get_monotonic_time ();
+
+  rider->scheduler->n_live += (live != FALSE) - rider->live;
+  rider->live = live != FALSE;
+  rider->deadline_us = deadline_us;
+  rider->eager = rider->began_us == 0 || now_us - rider->seen_at_us < MAX_PATIENCE_US;
+  rider->began_us = now_us;
+  /* A stream that races through silence must not keep the others waiting. */
+  if (rider->had_job)
+    rider->seen_at_us = now_us;
+  rider->had_job = FALSE;
+  rider->in_update = TRUE;
+}
+
+void
+steno_rider_end_update (StenoRider *rider)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&rider->scheduler->lock);
+
+  rider->in_update = FALSE;
+  dispatch (rider);
+}

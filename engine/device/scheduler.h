@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * A device's scheduler. It has no thread: one of the streams in a batch runs it for the others.
+ */
+#pragma once
+
+#include "device/seat.h"
+#include "graph/plan-cache.h"
+
+/* A seat as the scheduler sees it. */
+typedef struct StenoRider StenoRider;
+
+/* A job's part of what was done for it. */
+typedef struct {
+  guint64 compute_ns;
+  guint64 plans_compiled;
+  guint64 plan_cache_hits;
+  StenoRunCounters counters;
+  GError *warning; /* the caller's to free */
+} StenoReceipt;
+
+/* With @separate_lanes each lane has processors of its own, so an idle one is a waste. Otherwise
+ * lanes share the device, and a larger batch is better than a second one. */
+StenoScheduler *steno_scheduler_new (guint n_lanes, gboolean separate_lanes);
+void steno_scheduler_free (StenoScheduler *scheduler);
+
+/* Joins the scheduler of @cache's device. @state is the back end's. */
+StenoRider *steno_rider_new (StenoPlanCache *cache, gpointer state);
+void steno_rider_free (StenoRider *rider);
+
+/* As for a seat. */
+void steno_rider_begin_update (StenoRider *rider, gboolean live, gint64 deadline_us);
+void steno_rider_end_update (StenoRider *rider);
+gboolean steno_rider_run (StenoRider *rider, const StenoJob *job, StenoReceipt *receipt,
+    GCancellable *cancellable, GError **error);

@@ -1,0 +1,292 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * From options to candidate cards, and from those to a working device.
+ */
+#include "device/search.h"
+
+#include "device/mask.h"
+#include "device/probe.h"
+
+/* Of two back ends that list one card, the earlier is used. */
+static const StenoBackendKind gpu_kinds[] = { STENO_BACKEND_CUDA, STENO_BACKEND_ROCM,
+  STENO_BACKEND_METAL, STENO_BACKEND_OTHER, STENO_BACKEND_VULKAN };
+
+static gboolean
+validate (const StenoDeviceOptions *options, GError **error)
+{
+  if ((guint) options->backend >= STENO_N_BACKEND_KINDS ||
+      (guint) options->distribution > STENO_DISTRIBUTION_SINGLE_DEVICE) {
+    g_set_error (error, STENO_ERROR, STENO_ERROR_INVALID_ARGUMENT,
+        "The backend (%d) or distribution (%d) is not a value of its enum", (gint) options->backend,
+        (gint) options->distribution);
+    return FALSE;
+  }
+  return steno_cuda_config_validate (&options->cuda, error);
+}
+
+static void
+note_fault (GError **fault, const GError *error)
+{
+  if (fault && !*fault)
+    *fault = g_error_copy (error);
+}
+
+static gboolean
+has_twin (const StenoCard *card, const GPtrArray *others)
+{
+  for (guint i = 0; i < others->len; i++)
+    if (steno_cards_are_twins (card, others->pdata[i]))
+      return TRUE;
+  return FALSE;
+}
+
+/* Applies cuda-config's device-id, also to other back ends' views of the cards that it rules out.
+ * A number that no card has rules out CUDA alone. */
+static gboolean
+keep_device_id (GPtrArray *cards, gint device_id, GError **error)
+{
+  g_autoptr (GPtrArray) ruled_out = g_ptr_array_new ();
+  gboolean found = FALSE;
+
+  for (guint i = cards->len; device_id >= 0 && i-- > 0;) {
+    const StenoCard *card = cards->pdata[i];
+
+    if (card->kind == STENO_BACKEND_CUDA && card->number == (guint) device_id)
+      found = TRUE;
+    else if (card->kind == STENO_BACKEND_CUDA)
+      g_ptr_array_add (ruled_out, g_ptr_array_steal_index (cards, i));
+  }
+  if (!found && ruled_out->len > 0) {
+    g_set_error (error, STENO_ERROR, STENO_ERROR_NO_DEVICE,
+        "There is no CUDA device %d: set cuda-config's device-id from 0 to %u, or to -1 for any",
+        device_id, ruled_out->len - 1);
+    return FALSE;
+  }
+  for (guint i = cards->len; i-- > 0;)
+    if (has_twin (cards->pdata[i], ruled_out))
+      g_ptr_array_remove_index (cards, i);
+  return TRUE;
+}
+
+static gboolean
+is_software (gconstpointer card, gconstpointer unused)
+{
+  return ((const StenoCard *) card)->info.type == STENO_DEVICE_SOFTWARE;
+}
+
+static gboolean
+is_hardware (gconstpointer card, gconstpointer unused)
+{
+  return !is_software (card, unused);
+}
+
+static void
+drop_software (GPtrArray *cards)
+{
+  guint index;
+
+  while (g_ptr_array_find_with_equal_func (cards, NULL, is_software, &index))
+    g_ptr_array_remove_index (cards, index);
+}
+
+static gboolean
+list_named (const StenoDeviceOptions *options, GPtrArray *cards, GError **error)
+{
+  if (!steno_registry_find_cards (options->backend, options->mask, FALSE, cards, error))
+    return FALSE;
+  if (g_ptr_array_find_with_equal_func (cards, NULL, is_hardware, NULL))
+    drop_software (cards);
+  return keep_device_id (cards, options->cuda.device_id, error);
+}
+
+/* An absent GPU is no fault; a broken one is. The CPU comes last. */
+static void
+list_auto (const StenoDeviceOptions *options, GPtrArray *cards, GError **fault)
+{
+  gboolean hardware_only = g_strcmp0 (g_getenv ("STENO_AUTO_SOFTWARE"), "1") != 0;
+  g_autoptr (GError) error = NULL;
+
+  for (guint i = 0; i < G_N_ELEMENTS (gpu_kinds); i++) {
+    if (!steno_registry_find_cards (gpu_kinds[i], options->mask, hardware_only, cards, &error) &&
+        !g_error_matches (error, STENO_ERROR, STENO_ERROR_NO_DEVICE))
+      note_fault (fault, error);
+    g_clear_error (&error);
+  }
+  if (hardware_only)
+    drop_software (cards);
+  if (!keep_device_id (cards, options->cuda.device_id, &error))
+    note_fault (fault, error);
+  g_ptr_array_add (cards, steno_registry_get_cpu ());
+}
+
+static GPtrArray *
+list_cards (const StenoDeviceOptions *options, GError **fault, GError **error)
+{
+  g_autoptr (GPtrArray) cards = g_ptr_array_new ();
+
+  if (!validate (options, error))
+    return NULL;
+  if (options->backend == STENO_BACKEND_AUTO)
+    list_auto (options, cards, fault);
+  else if (!list_named (options, cards, error))
+    return NULL;
+  return g_steal_pointer (&cards);
+}
+
+/* Each piece of hardware once, and the CPU only when nothing else is left. */
+static GPtrArray *
+select_rivals (const GPtrArray *cards)
+{
+  GPtrArray *rivals = g_ptr_array_new ();
+
+  for (guint i = 0; i < cards->len; i++) {
+    StenoCard *card = cards->pdata[i];
+
+    if (card->kind == STENO_BACKEND_CPU ? rivals->len == 0 : !has_twin (card, rivals))
+      g_ptr_array_add (rivals, card);
+  }
+  return rivals;
+}
+
+static gboolean
+is_measured (const StenoCard *card)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&steno_cards_lock);
+
+  return card->trusted && card->speed > 0;
+}
+
+/* Brings a rival's speed and free memory up to date. A card that is known and closed stays closed;
+ * others join @held, so that the winner need not be opened twice. */
+static gboolean
+survey (StenoSearch *search, StenoCard *card, GPtrArray *held, GCancellable *cancellable,
+    GError **error)
+{
+  StenoDevice *device = steno_device_find_open (card, search->options);
+
+  if (!device && is_measured (card))
+    return TRUE;
+  if (!device)
+    device = steno_device_open_card (card, search->options, cancellable, error);
+  if (!device)
+    return FALSE;
+  g_ptr_array_add (held, device);
+  return steno_probe (device, search->precision, TRUE, cancellable, error) &&
+      steno_device_measure_memory (device, cancellable, error);
+}
+
+gboolean
+steno_search_try (StenoSearch *search, StenoCard *card, GCancellable *cancellable, GError **error)
+{
+  g_autoptr (StenoDevice) device =
+      steno_device_open_card (card, search->options, cancellable, error);
+
+  return device && steno_probe (device, search->precision, FALSE, cancellable, error) &&
+      search->settle (device, search->user_data, cancellable, error);
+}
+
+/* Returns NULL on success, or else the card that @error is about. */
+static StenoCard *
+try_rivals (StenoSearch *search, GPtrArray *held, GCancellable *cancellable, GError **error)
+{
+  GPtrArray *rivals = search->rivals;
+  StenoCard *card;
+
+  for (guint i = 0; i < rivals->len && rivals->len > 1; i++)
+    if (!survey (search, rivals->pdata[i], held, cancellable, error))
+      return rivals->pdata[i];
+  card = steno_ledger_place (search->tenant, search->options->distribution, rivals);
+  return steno_search_try (search, card, cancellable, error) ? NULL : card;
+}
+
+gboolean
+steno_search_run (StenoSearch *search, GCancellable *cancellable, GError **error)
+{
+  g_autoptr (GPtrArray) cards = list_cards (search->options, &search->fault, error);
+  g_autoptr (GPtrArray) held = g_ptr_array_new_with_free_func ((GDestroyNotify) steno_device_unref);
+  g_autoptr (GError) failure = NULL;
+
+  if (!cards)
+    return FALSE;
+  for (guint i = 0; search->shunned && i < search->shunned->len; i++)
+    g_ptr_array_remove (cards, search->shunned->pdata[i]);
+
+  failure = g_error_new_literal (STENO_ERROR, STENO_ERROR_NO_DEVICE, "No device is left to try");
+  while (cards->len > 0 && steno_error_is_device_fault (failure)) {
+    StenoCard *failed;
+
+    g_clear_error (&failure);
+    g_clear_pointer (&search->rivals, g_ptr_array_unref);
+    search->rivals = select_rivals (cards);
+    failed = try_rivals (search, held, cancellable, &failure);
+    if (!failed)
+      return TRUE;
+    note_fault (&search->fault, failure);
+    g_ptr_array_remove (cards, failed);
+  }
+  g_propagate_error (error, g_steal_pointer (&failure));
+  return FALSE;
+}
+
+void
+steno_search_clear (StenoSearch *search)
+{
+  g_clear_error (&search->fault);
+  g_clear_pointer (&search->rivals, g_ptr_array_unref);
+}
+
+static StenoDeviceOptions
+options_or_defaults (const StenoDeviceOptions *options)
+{
+  StenoDeviceOptions defaults;
+
+  steno_device_options_init (&defaults);
+  return options ? *options : defaults;
+}
+
+static gboolean
+keep_device (StenoDevice *device, gpointer result, GCancellable *cancellable, GError **error)
+{
+  *(StenoDevice **) result = steno_device_ref (device);
+  return TRUE;
+}
+
+StenoDevice *
+steno_device_open (const StenoDeviceOptions *options, GError **error)
+{
+  StenoDeviceOptions fastest = options_or_defaults (options);
+  StenoDevice *device = NULL;
+  g_auto (StenoSearch) search = { &fastest, .settle = keep_device,
+    .user_data = (gpointer) &device };
+
+  fastest.distribution = STENO_DISTRIBUTION_SINGLE_DEVICE;
+  if (steno_search_run (&search, NULL, error) && search.fault)
+    g_message ("%s. Using %s", search.fault->message, steno_device_get_name (device));
+  return device;
+}
+
+gdouble
+steno_get_load (const StenoDeviceOptions *options)
+{
+  StenoDeviceOptions used = options_or_defaults (options);
+  g_autoptr (GPtrArray) cards = list_cards (&used, NULL, NULL);
+  g_autoptr (GPtrArray) working = g_ptr_array_new ();
+  gboolean spills = used.distribution == STENO_DISTRIBUTION_LOAD_BALANCED ||
+      used.distribution == STENO_DISTRIBUTION_DATA_LOCAL;
+  gdouble highest = 0, weighted = 0, total_speed = 0;
+
+  for (guint i = 0; cards && i < cards->len; i++) {
+    StenoCard *card = cards->pdata[i];
+    gdouble load = steno_ledger_get_live_load (card);
+
+    /* Cards that pass streams on to each other form one pool. */
+    if (spills && is_measured (card) && !has_twin (card, working)) {
+      g_ptr_array_add (working, card);
+      weighted += load * card->speed;
+      total_speed += card->speed;
+    } else if (!has_twin (card, working)) {
+      highest = MAX (highest, load);
+    }
+  }
+  return total_speed > 0 ? MAX (highest, weighted / total_speed) : highest;
+}

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * The search for a device: the cards that some options allow, tried until one takes the work.
+ */
+#pragma once
+
+#include "device/device.h"
+#include "device/ledger.h"
+
+/* Sets up on @device. A device fault sends the search on; any other error ends it. */
+typedef gboolean (*StenoSettleFunc) (
+    StenoDevice *device, gpointer user_data, GCancellable *cancellable, GError **error);
+
+typedef struct {
+  const StenoDeviceOptions *options;
+  StenoPrecision precision;
+  StenoTenant *tenant; /* is entered on each card before it is tried; may be NULL */
+  GPtrArray *shunned;  /* cards not to try; may be NULL */
+  StenoSettleFunc settle;
+  gpointer user_data;
+
+  /* Results. */
+  GError *fault;     /* the first one that was worked around */
+  GPtrArray *rivals; /* the cards that the last choice was made from */
+} StenoSearch;
+
+gboolean steno_search_run (StenoSearch *search, GCancellable *cancellable, GError **error);
+/* Opens, checks and settles on this one card. */
+gboolean steno_search_try (
+    StenoSearch *search, StenoCard *card, GCancellable *cancellable, GError **error);
+void steno_search_clear (StenoSearch *search);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (StenoSearch, steno_search_clear)

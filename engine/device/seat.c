@@ -1,0 +1,290 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * A seat: placing a stream, moving it, and keeping its accounts.
+ */
+#include "device/seat.h"
+
+#include "device/scheduler.h"
+#include "device/search.h"
+
+struct StenoSeat {
+  StenoContext *context;
+  const StenoNetwork *network;
+  StenoDeviceOptions options;
+  StenoProfile profile;
+  StenoWarningFunc warning;
+  gpointer user_data;
+
+  StenoPlanCache *cache;
+  StenoDeviceState *state;
+  StenoRider *rider;
+  StenoTenant tenant;
+  GPtrArray *rivals;  /* the cards that it may move between */
+  GPtrArray *shunned; /* those that have failed it */
+
+  gboolean in_update;
+  gboolean live;
+  gint64 deadline_us;
+  guint64 update_ns; /* compute time that the ledger has not heard of yet */
+
+  GMutex stats_lock;
+  StenoStats stats;
+};
+
+static StenoCard *
+get_card (const StenoSeat *seat)
+{
+  return seat->cache->device->card;
+}
+
+static void
+leave (StenoSeat *seat)
+{
+  g_clear_pointer (&seat->rider, steno_rider_free);
+  g_clear_pointer (&seat->state, steno_device_state_free);
+  g_clear_pointer (&seat->cache, steno_plan_cache_leave);
+}
+
+/* The old place is given up only once the new one stands. */
+static gboolean
+settle (StenoDevice *device, gpointer user_data, GCancellable *cancellable, GError **error)
+{
+  StenoSeat *seat = user_data;
+  const StenoNetwork *network = seat->network;
+  StenoPlanCache *cache =
+      steno_plan_cache_join (seat->context, network, device, &seat->profile, cancellable, error);
+  StenoDeviceState *state;
+
+  if (!cache)
+    return FALSE;
+  state = steno_device_state_new (
+      device, network->caches, network->n_caches, cache->profile.precision, error);
+  if (!state) {
+    steno_plan_cache_leave (cache);
+    return FALSE;
+  }
+
+  leave (seat);
+  seat->cache = cache;
+  seat->state = state;
+  seat->rider = steno_rider_new (cache, state->handle);
+  if (seat->in_update)
+    steno_rider_begin_update (seat->rider, seat->live, seat->deadline_us);
+
+  g_mutex_lock (&seat->stats_lock);
+  g_strlcpy (seat->stats.device, steno_device_get_name (device), sizeof seat->stats.device);
+  seat->stats.precision = cache->profile.precision;
+  g_mutex_unlock (&seat->stats_lock);
+  return TRUE;
+}
+
+static StenoSearch
+new_search (StenoSeat *seat)
+{
+  return (StenoSearch){ &seat->options, seat->profile.precision, &seat->tenant, seat->shunned,
+    settle, seat };
+}
+
+static void
+warn (StenoSeat *seat, const GError *warning)
+{
+  if (seat->warning)
+    seat->warning (warning, seat->user_data);
+}
+
+/* Gives one warning: of @cause, or else of the first device that had to be passed over. */
+static gboolean
+place (StenoSeat *seat, const GError *cause, GCancellable *cancellable, GError **error)
+{
+  g_auto (StenoSearch) search = new_search (seat);
+  g_autoptr (GError) warning = NULL;
+
+  if (!steno_search_run (&search, cancellable, error))
+    return FALSE;
+  g_clear_pointer (&seat->rivals, g_ptr_array_unref);
+  seat->rivals = g_steal_pointer (&search.rivals);
+  cause = cause ? cause : search.fault;
+  if (cause) {
+    warning = g_error_new (
+        cause->domain, cause->code, "%s. Going on with %s", cause->message, get_card (seat)->name);
+    warn (seat, warning);
+  }
+  return TRUE;
+}
+
+StenoSeat *
+steno_seat_new (StenoContext *context, const StenoNetwork *network,
+    const StenoStreamOptions *options, GCancellable *cancellable, GError **error)
+{
+  StenoSeat *seat = g_new (StenoSeat, 1);
+
+  *seat = (StenoSeat){ steno_context_ref (context), network, options->device, options->profile,
+    options->warning, options->user_data, .shunned = g_ptr_array_new () };
+  g_mutex_init (&seat->stats_lock);
+  steno_tenant_init_stream (&seat->tenant, network, options->profile.precision);
+  if (!steno_profile_validate (&seat->profile, error) || !place (seat, NULL, cancellable, error))
+    g_clear_pointer (&seat, steno_seat_free);
+  return seat;
+}
+
+void
+steno_seat_free (StenoSeat *seat)
+{
+  leave (seat);
+  steno_ledger_move (&seat->tenant, NULL);
+  g_clear_pointer (&seat->rivals, g_ptr_array_unref);
+  g_ptr_array_unref (seat->shunned);
+  g_mutex_clear (&seat->stats_lock);
+  steno_context_unref (seat->context);
+  g_free (seat);
+}
+
+void
+steno_seat_begin_update (StenoSeat *seat, gboolean live, gint64 deadline_us)
+{
+  seat->in_update = TRUE;
+  seat->live = live;
+  seat->deadline_us = deadline_us;
+  steno_rider_begin_update (seat->rider, live, deadline_us);
+}
+
+void
+steno_seat_end_update (StenoSeat *seat, guint64 audio_ns)
+{
+  const StenoDevice *device = seat->cache->device;
+  guint n_parts = steno_device_has_separate_lanes (device) ? device->n_lanes : 1;
+
+  steno_rider_end_update (seat->rider);
+  steno_ledger_charge (&seat->tenant, seat->live, seat->update_ns / n_parts, audio_ns);
+  seat->in_update = FALSE;
+  seat->update_ns = 0;
+}
+
+static void
+account (StenoSeat *seat, const StenoReceipt *receipt)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&seat->stats_lock);
+
+  seat->stats.compute_ns += receipt->compute_ns;
+  seat->stats.plans_compiled += receipt->plans_compiled;
+  seat->stats.plan_cache_hits += receipt->plan_cache_hits;
+  seat->stats.captures += receipt->counters.captures;
+  seat->stats.replays += receipt->counters.replays;
+  seat->stats.dispatches += receipt->counters.dispatches;
+  seat->stats.bytes_moved += receipt->counters.bytes_moved;
+}
+
+static gboolean
+check_job (const StenoSeat *seat, const StenoJob *job, GError **error)
+{
+  const StenoStage *stage = &seat->network->stages[job->stage];
+
+  if (job->n_rows > 0 && job->n_rows <= stage->buckets[stage->n_buckets - 1] &&
+      job->n_picks <= MIN (job->n_rows, stage->max_picks))
+    return TRUE;
+  g_set_error (error, STENO_ERROR, STENO_ERROR_INVALID_ARGUMENT,
+      "A job of %u rows and %u picks does not fit stage %u", job->n_rows, job->n_picks, job->stage);
+  return FALSE;
+}
+
+gboolean
+steno_seat_run (StenoSeat *seat, const StenoJob *job, GCancellable *cancellable, GError **error)
+{
+  StenoReceipt receipt = { 0 };
+  gboolean ok = check_job (seat, job, error) &&
+      steno_rider_run (seat->rider, job, &receipt, cancellable, error);
+
+  account (seat, &receipt);
+  /* Setting up says nothing about the load to come. */
+  if (!job->once && receipt.plans_compiled == 0)
+    seat->update_ns += receipt.compute_ns;
+  if (receipt.warning) {
+    g_prefix_error (&receipt.warning, "%s: ", get_card (seat)->name);
+    warn (seat, receipt.warning);
+    g_error_free (receipt.warning);
+  }
+  return ok;
+}
+
+gboolean
+steno_seat_read_cache (
+    StenoSeat *seat, guint cache, guint first_row, guint n_rows, float *rows, GError **error)
+{
+  StenoDevice *device = seat->cache->device;
+  GError *cause = NULL;
+
+  return device->backend->read_cache (
+             device->handle, seat->state->handle, cache, first_row, n_rows, rows, &cause) ||
+      steno_device_report (device, cause, error);
+}
+
+gboolean
+steno_seat_write_cache (
+    StenoSeat *seat, guint cache, guint first_row, guint n_rows, const float *rows, GError **error)
+{
+  StenoDevice *device = seat->cache->device;
+  GError *cause = NULL;
+
+  return device->backend->write_cache (
+             device->handle, seat->state->handle, cache, first_row, n_rows, rows, &cause) ||
+      steno_device_report (device, cause, error);
+}
+
+gboolean
+steno_seat_fail_over (
+    StenoSeat *seat, const GError *cause, GCancellable *cancellable, GError **error)
+{
+  g_autoptr (GError) failure = NULL;
+
+  if (steno_error_is_device_fault (cause)) {
+    g_ptr_array_add (seat->shunned, get_card (seat));
+    if (place (seat, cause, cancellable, &failure))
+      return TRUE;
+    g_ptr_array_remove (seat->shunned, get_card (seat));
+    steno_ledger_move (&seat->tenant, get_card (seat));
+  }
+  g_propagate_error (
+      error, g_error_copy (failure && !steno_error_is_device_fault (failure) ? failure : cause));
+  return FALSE;
+}
+
+gboolean
+steno_seat_rebalance (StenoSeat *seat, GCancellable *cancellable)
+{
+  g_auto (StenoSearch) search = new_search (seat);
+  g_autoptr (GError) error = NULL;
+  StenoCard *card = NULL;
+
+  if (seat->rivals->len > 1)
+    card = steno_ledger_reconsider (&seat->tenant, seat->options.distribution, seat->rivals);
+  if (!card)
+    return FALSE;
+  if (steno_search_try (&search, card, cancellable, &error))
+    return TRUE;
+  if (steno_error_is_device_fault (error))
+    g_ptr_array_remove (seat->rivals, card);
+  steno_ledger_move (&seat->tenant, get_card (seat));
+  return FALSE;
+}
+
+StenoPrecision
+steno_seat_get_precision (StenoSeat *seat)
+{
+  return seat->cache->profile.precision;
+}
+
+void
+steno_seat_get_stats (StenoSeat *seat, StenoStats *stats)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&seat->stats_lock);
+
+  g_strlcpy (stats->device, seat->stats.device, sizeof stats->device);
+  stats->precision = seat->stats.precision;
+  stats->compute_ns = seat->stats.compute_ns;
+  stats->plans_compiled = seat->stats.plans_compiled;
+  stats->plan_cache_hits = seat->stats.plan_cache_hits;
+  stats->captures = seat->stats.captures;
+  stats->replays = seat->stats.replays;
+  stats->dispatches = seat->stats.dispatches;
+  stats->bytes_moved = seat->stats.bytes_moved;
+}
