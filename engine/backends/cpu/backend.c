@@ -1,0 +1,228 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * The CPU back end's table.
+ */
+#include "backends/cpu/cache.h"
+#include "backends/cpu/cpu.h"
+#include "backends/cpu/plan.h"
+#include "backends/cpu/system.h"
+
+/* Past this, an update's products have too few blocks of columns to go round. */
+#define MAX_AUTO_THREADS 8
+#define MAX_THREADS 256
+
+static gint level_limit = STENO_CPU_N_LEVELS;
+
+static StenoCpuLevel
+read_environment_limit (void)
+{
+  static gint has_warned;
+  const gchar *wanted = g_getenv ("STENO_CPU_LEVEL");
+  g_autoptr (GString) names = g_string_new (NULL);
+
+  for (StenoCpuLevel level = 0; level < STENO_CPU_N_LEVELS; level++) {
+    if (wanted && g_ascii_strcasecmp (wanted, steno_cpu_level_get_name (level)) == 0)
+      return level;
+    g_string_append_printf (names, " %s", steno_cpu_level_get_name (level));
+  }
+  if (wanted && *wanted && g_atomic_int_compare_and_exchange (&has_warned, FALSE, TRUE))
+    g_warning ("Ignoring STENO_CPU_LEVEL=%s. The levels are:%s.", wanted, names->str);
+  return STENO_CPU_N_LEVELS - 1;
+}
+
+void
+steno_cpu_backend_limit_level (StenoCpuLevel level)
+{
+  g_atomic_int_set (&level_limit, level);
+}
+
+StenoCpuLevel
+steno_cpu_backend_get_level (void)
+{
+  StenoCpuLevel limit = g_atomic_int_get (&level_limit);
+
+  return steno_cpu_level_find_best (limit < STENO_CPU_N_LEVELS ? limit : read_environment_limit ());
+}
+
+static guint64
+read_memory_bytes (const gchar *key)
+{
+  g_autofree gchar *kilobytes = steno_cpu_read_field ("/proc/meminfo", key);
+
+  return kilobytes ? g_ascii_strtoull (kilobytes, NULL, 10) * 1024 : 0;
+}
+
+static gboolean
+cpu_enumerate (GArray *infos, GError **error)
+{
+  StenoDeviceInfo info = { .type = STENO_DEVICE_CPU,
+    .memory_bytes = read_memory_bytes ("MemTotal") };
+  g_autofree gchar *model = steno_cpu_read_field ("/proc/cpuinfo", "model name");
+
+  g_snprintf (info.name, sizeof info.name, "%.70s (%s)", model ? model : "CPU",
+      steno_cpu_level_get_name (steno_cpu_backend_get_level ()));
+  g_array_append_val (infos, info);
+  return TRUE;
+}
+
+static gpointer
+cpu_open (guint index, const StenoDeviceOptions *options, StenoCaptureRecord *record,
+    guint *n_lanes, GError **error)
+{
+  StenoCpuDevice *device = g_new0 (StenoCpuDevice, 1);
+
+  steno_cpu_kernels_init (&device->kernels, steno_cpu_backend_get_level ());
+  if (options->n_threads > 0)
+    device->n_threads = MIN (options->n_threads, MAX_THREADS);
+  else
+    device->n_threads = MIN (steno_cpu_count_usable (), MAX_AUTO_THREADS);
+  device->pool = steno_cpu_pool_new (device->n_threads);
+  device->plans = g_ptr_array_new ();
+  *n_lanes = 1;
+  return device;
+}
+
+static void
+cpu_close (gpointer data)
+{
+  StenoCpuDevice *device = data;
+
+  steno_cpu_pool_free (device->pool);
+  steno_cpu_memory_clear (&device->scratch);
+  g_ptr_array_unref (device->plans);
+  g_free (device);
+}
+
+static guint64
+cpu_get_free_bytes (gpointer device)
+{
+  guint64 n_bytes = read_memory_bytes ("MemAvailable");
+
+  return n_bytes > 0 ? n_bytes : G_MAXUINT64;
+}
+
+static StenoPrecision
+cpu_resolve_precision (gpointer device, StenoPrecision wanted)
+{
+  gboolean is_float = wanted == STENO_PRECISION_F32 || wanted == STENO_PRECISION_F16;
+
+  return is_float ? STENO_PRECISION_F32 : STENO_PRECISION_INT8;
+}
+
+static const StenoCpuKernels *
+get_kernels (gpointer device)
+{
+  return &((StenoCpuDevice *) device)->kernels;
+}
+
+static gpointer
+cpu_load_weights (gpointer device, const StenoWeights *weights, StenoPrecision precision,
+    GCancellable *cancellable, GError **error)
+{
+  return steno_cpu_weights_load (get_kernels (device), weights, precision, cancellable, error);
+}
+
+static void
+cpu_free_weights (gpointer device, gpointer weights)
+{
+  steno_cpu_weights_free (weights);
+}
+
+static gpointer
+cpu_new_state (gpointer device, const StenoCacheShape *caches, guint n_caches,
+    StenoPrecision precision, GError **error)
+{
+  return steno_cpu_state_new (caches, n_caches, precision, error);
+}
+
+static void
+cpu_free_state (gpointer device, gpointer state)
+{
+  steno_cpu_state_free (state);
+}
+
+/* Reads into @out, or writes from @in. */
+static void
+transfer_rows (gpointer device, gpointer state, guint cache, guint first_row, guint n_rows,
+    const float *in, float *out)
+{
+  guint n_heads = steno_cpu_state_count_heads (state, cache);
+  gsize width = (gsize) n_heads * STENO_HEAD_SIZE;
+
+  for (guint h = 0; h < n_heads; h++) {
+    const StenoCpuHead head = steno_cpu_state_get_head (state, cache, h);
+
+    for (gsize r = 0, at = h * (gsize) STENO_HEAD_SIZE; r < n_rows; r++, at += 2 * width) {
+      if (in)
+        steno_cpu_head_write (get_kernels (device), &head, first_row + r, in + at, in + at + width);
+      else
+        steno_cpu_head_read (
+            get_kernels (device), &head, first_row + r, out + at, out + at + width);
+    }
+  }
+}
+
+static gboolean
+cpu_read_cache (gpointer device, gpointer state, guint cache, guint first_row, guint n_rows,
+    float *rows, GError **error)
+{
+  transfer_rows (device, state, cache, first_row, n_rows, NULL, rows);
+  return TRUE;
+}
+
+static gboolean
+cpu_write_cache (gpointer device, gpointer state, guint cache, guint first_row, guint n_rows,
+    const float *rows, GError **error)
+{
+  transfer_rows (device, state, cache, first_row, n_rows, rows, NULL);
+  return TRUE;
+}
+
+static gpointer
+cpu_compile (gpointer device, const StenoGraph *graph, gpointer weights,
+    const StenoProfile *profile, GError **error)
+{
+  return steno_cpu_plan_new (device, graph, weights, profile, error);
+}
+
+static void
+cpu_free_plan (gpointer device, gpointer plan)
+{
+  steno_cpu_plan_free (device, plan);
+}
+
+static gboolean
+cpu_run (gpointer data, gpointer plan, const StenoRun *run, GError **error)
+{
+  StenoCpuDevice *device = data;
+  guint step = 0, n_steps = ((StenoCpuPlan *) plan)->steps->len;
+
+  while (step < n_steps && !g_cancellable_set_error_if_cancelled (run->cancellable, error))
+    steno_cpu_plan_run_step (device, plan, run, step++);
+  steno_cpu_pool_rest (device->pool);
+  return step == n_steps;
+}
+
+const StenoBackend *
+steno_cpu_backend_get_table (void)
+{
+  static const StenoBackend table = {
+    .abi = STENO_BACKEND_ABI,
+    .enumerate = cpu_enumerate,
+    .open = cpu_open,
+    .close = cpu_close,
+    .get_free_bytes = cpu_get_free_bytes,
+    .resolve_precision = cpu_resolve_precision,
+    .load_weights = cpu_load_weights,
+    .free_weights = cpu_free_weights,
+    .new_state = cpu_new_state,
+    .free_state = cpu_free_state,
+    .read_cache = cpu_read_cache,
+    .write_cache = cpu_write_cache,
+    .compile = cpu_compile,
+    .free_plan = cpu_free_plan,
+    .run = cpu_run,
+  };
+
+  return &table;
+}

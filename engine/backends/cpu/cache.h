@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * A stream's keys and values, a head at a time, as operands of the products that attention runs.
+ */
+#pragma once
+
+#include "graph/graph.h"
+#include "kernels/cpu/kernels.h"
+
+typedef struct StenoCpuState StenoCpuState;
+
+typedef struct {
+  gboolean is_quantised;
+  gsize n_rows; /* whole blocks */
+  /* Quantised: panels and the layout of StenoCpuMix, with a scale a row each.
+   * Otherwise: floats [64, n_rows] and [n_rows, 64]. */
+  gpointer keys;
+  gpointer values;
+  float *key_scales;
+  float *value_scales;
+} StenoCpuHead;
+
+StenoCpuState *steno_cpu_state_new (
+    const StenoCacheShape *caches, guint n_caches, StenoPrecision precision, GError **error);
+void steno_cpu_state_free (StenoCpuState *state);
+guint steno_cpu_state_count_heads (const StenoCpuState *state, guint cache);
+StenoCpuHead steno_cpu_state_get_head (const StenoCpuState *state, guint cache, guint head);
+
+void steno_cpu_head_write (const StenoCpuKernels *kernels, const StenoCpuHead *head, gsize row,
+    const float *key, const float *value);
+void steno_cpu_head_read (
+    const StenoCpuKernels *kernels, const StenoCpuHead *head, gsize row, float *key, float *value);

@@ -1,0 +1,197 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * Matrix products. A task is a band of rows times one block of columns, finished while its result
+ * is still in the cache.
+ */
+#include "backends/cpu/plan.h"
+
+#define BLOCK STENO_CPU_BLOCK
+/* A band's rows stay in the second-level cache while the columns stream past. */
+#define MAX_BAND_ROWS 120
+#define BLAS_MIN_ROWS 16
+
+typedef struct {
+  const StenoCpuJob *job;
+  StenoCpuTensor weight;
+  const float *x;
+  const float *bias;
+  const float *addend;
+  StenoCpuMatrix out;
+  gsize band_rows;
+  gsize n_blocks;
+  gboolean is_multiplied; /* by OpenBLAS, so that only finishing is left */
+} Matmul;
+
+typedef struct {
+  gsize row;
+  gsize n_rows;
+  gsize col;
+  gsize n_cols;
+} Patch;
+
+static StenoCpuFloatProduct
+get_float_product (const Matmul *matmul, const Patch *patch)
+{
+  const StenoCpuTensor *weight = &matmul->weight;
+
+  return (StenoCpuFloatProduct){ .x = matmul->x + patch->row * weight->n_cols,
+    .x_stride = weight->n_cols,
+    .y = weight->floats + patch->col,
+    .y_stride = weight->stride,
+    .n_rows = patch->n_rows,
+    .depth = weight->n_cols,
+    .n_cols = patch->n_cols,
+    .out = matmul->out.data + patch->row * matmul->out.n_cols + patch->col,
+    .out_stride = matmul->out.n_cols };
+}
+
+/* Leaves a whole block of columns in @out, the bias included. */
+static void
+multiply_bytes (const Matmul *matmul, const Patch *patch, float *out, gsize out_stride)
+{
+  const StenoCpuTensor *weight = &matmul->weight;
+  const StenoCpuByteProduct product = {
+    .rows = steno_cpu_job_get_quantised (matmul->job) +
+        patch->row * steno_cpu_row_bytes (weight->stride),
+    .n_rows = patch->n_rows,
+    .depth = weight->stride,
+    .n_cols = BLOCK,
+    .panels = weight->panels + patch->col * weight->stride,
+    .scales = weight->floats + patch->col,
+    .addend = matmul->bias ? matmul->bias + patch->col : NULL,
+    .out = out,
+    .out_stride = out_stride,
+  };
+
+  matmul->job->kernels->multiply_bytes (&product);
+}
+
+/* Positions come before the addend, and differ from row to row. */
+static void
+finish_with_positions (const StenoCpuJob *job, const StenoCpuFinish *finish, const Patch *patch)
+{
+  for (gsize r = 0; r < patch->n_rows; r++) {
+    StenoCpuFinish row = *finish;
+
+    row.n_rows = 1;
+    row.x += r * row.x_stride;
+    row.out += r * row.out_stride;
+    row.addend = steno_cpu_job_get_position (job, patch->row + r) + patch->col;
+    job->kernels->finish (&row);
+    if (finish->addend) {
+      job->kernels->finish (&(StenoCpuFinish){ .x = row.out,
+          .n_rows = 1,
+          .n_cols = row.n_cols,
+          .addend = finish->addend + r * finish->addend_stride,
+          .out = row.out });
+    }
+  }
+}
+
+static void
+run_patch (gconstpointer data, guint task, guint thread)
+{
+  const Matmul *matmul = data;
+  const StenoCpuJob *job = matmul->job;
+  gsize row = task / matmul->n_blocks * matmul->band_rows, col = task % matmul->n_blocks * BLOCK;
+  gsize stride = matmul->out.n_cols, offset = row * stride + col;
+  const Patch patch = { row, MIN (matmul->band_rows, matmul->out.n_rows - row), col,
+    MIN (BLOCK, stride - col) };
+  StenoCpuFinish finish = { .x = matmul->out.data + offset,
+    .x_stride = stride,
+    .n_rows = patch.n_rows,
+    .n_cols = patch.n_cols,
+    .gelu = job->op->gelu,
+    .addend = matmul->addend ? matmul->addend + offset : NULL,
+    .addend_stride = stride,
+    .out = matmul->out.data + offset,
+    .out_stride = stride };
+  gboolean has_positions = job->op->positions != STENO_NONE;
+
+  if (matmul->weight.form == STENO_CPU_FORM_COLUMNS) {
+    const StenoCpuFloatProduct product = get_float_product (matmul, &patch);
+
+    if (!matmul->is_multiplied)
+      job->kernels->multiply_floats (&product);
+    finish.bias = matmul->bias ? matmul->bias + col : NULL;
+  } else if (finish.gelu || finish.addend || patch.n_cols < BLOCK) {
+    float *work = steno_cpu_job_get_work (job, thread);
+
+    multiply_bytes (matmul, &patch, work, BLOCK);
+    finish.x = work;
+    finish.x_stride = BLOCK;
+  } else {
+    multiply_bytes (matmul, &patch, finish.out, stride);
+  }
+
+  if (has_positions)
+    finish_with_positions (job, &finish, &patch);
+  else if (finish.bias || finish.gelu || finish.addend || finish.x != finish.out)
+    job->kernels->finish (&finish);
+}
+
+static void
+multiply_with_blas (Matmul *matmul)
+{
+  const StenoCpuJob *job = matmul->job;
+  const Patch all = { 0, matmul->out.n_rows, 0, matmul->out.n_cols };
+  const StenoCpuFloatProduct product = get_float_product (matmul, &all);
+
+  steno_cpu_pool_rest (job->device->pool);
+  steno_cpu_blas_multiply (job->plan->blas, &product, job->device->n_threads);
+  matmul->is_multiplied = TRUE;
+}
+
+static void
+run_patches (Matmul *matmul)
+{
+  gsize n_rows = matmul->out.n_rows, tile_rows = matmul->job->kernels->tile_rows;
+  gsize even_rows = steno_cpu_count_chunks (n_rows, steno_cpu_count_chunks (n_rows, MAX_BAND_ROWS));
+  /* Reading a weight from memory takes about as long as using it on eight rows. */
+  gsize n_macs = (n_rows + 8) * matmul->out.n_cols * matmul->weight.n_cols;
+
+  matmul->band_rows =
+      MIN (steno_cpu_count_chunks (even_rows, tile_rows) * tile_rows, MAX_BAND_ROWS);
+  matmul->n_blocks = steno_cpu_count_chunks (matmul->out.n_cols, BLOCK);
+  steno_cpu_job_spread (matmul->job, run_patch, matmul,
+      steno_cpu_count_chunks (n_rows, matmul->band_rows) * matmul->n_blocks, n_macs / 48);
+}
+
+void
+steno_cpu_run_matmul (const StenoCpuJob *job)
+{
+  const StenoOp *op = job->op;
+  Matmul matmul = { job, *steno_cpu_job_get_tensor (job, op->weight),
+    steno_cpu_job_get_value (job, op->in[0]).data, steno_cpu_job_get_vector (job, op->bias),
+    steno_cpu_job_get_value (job, op->in[1]).data, steno_cpu_job_get_value (job, op->out) };
+
+  matmul.out.n_rows *= matmul.out.n_cols / matmul.weight.n_rows;
+  matmul.out.n_cols = matmul.weight.n_rows;
+  if (job->plan->blas && matmul.weight.form == STENO_CPU_FORM_COLUMNS &&
+      matmul.out.n_rows >= BLAS_MIN_ROWS)
+    multiply_with_blas (&matmul);
+  run_patches (&matmul);
+}
+
+void
+steno_cpu_run_product (const StenoCpuJob *job)
+{
+  StenoCpuMatrix y = steno_cpu_job_get_value (job, job->op->in[1]);
+  Matmul matmul = {
+    .job = job,
+    .weight = { STENO_CPU_FORM_COLUMNS, (guint) y.n_cols, (guint) y.n_rows, y.n_cols, y.data },
+    .x = steno_cpu_job_get_value (job, job->op->in[0]).data,
+    .out = steno_cpu_job_get_value (job, job->op->out),
+  };
+
+  if (job->plan->blas)
+    multiply_with_blas (&matmul);
+  else
+    run_patches (&matmul);
+}
+
+gsize
+steno_cpu_matmul_work_bytes (void)
+{
+  return sizeof (float) * MAX_BAND_ROWS * BLOCK;
+}

@@ -1,0 +1,249 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * Turns ops into steps, keeps the device's scratch memory at the size that its plans need, and
+ * shows a running step its operands.
+ */
+#include "backends/cpu/plan.h"
+
+/* The least work that repays handing it to another thread. */
+#define MIN_THREAD_CYCLES 12000
+#define WORK_ALIGNMENT 256
+
+static const StenoCpuStep op_steps[] = {
+  [STENO_OP_EMBED] = { "embed", steno_cpu_run_embed },
+  [STENO_OP_POSITIONS] = { "elementwise", steno_cpu_run_elementwise },
+  [STENO_OP_UNFOLD] = { "unfold", steno_cpu_run_unfold },
+  [STENO_OP_MATMUL] = { "matmul", steno_cpu_run_matmul },
+  [STENO_OP_PRODUCT] = { "product", steno_cpu_run_product },
+  [STENO_OP_BIAS] = { "elementwise", steno_cpu_run_elementwise },
+  [STENO_OP_GELU] = { "elementwise", steno_cpu_run_elementwise },
+  [STENO_OP_ADD] = { "elementwise", steno_cpu_run_elementwise },
+  [STENO_OP_NORM] = { "norm", steno_cpu_run_norm },
+  [STENO_OP_STORE] = { "store", steno_cpu_run_store },
+  [STENO_OP_ATTENTION] = { "attention", steno_cpu_run_attention },
+  [STENO_OP_ALIGN] = { "align", steno_cpu_run_align },
+  [STENO_OP_SELECT] = { "select", steno_cpu_run_select },
+  [STENO_OP_PICK] = { "pick", steno_cpu_run_pick },
+};
+static const StenoCpuStep quantise_step = { "quantise", steno_cpu_run_quantise };
+
+static gsize
+aligned (gsize n_bytes)
+{
+  return steno_cpu_count_chunks (n_bytes, WORK_ALIGNMENT) * WORK_ALIGNMENT;
+}
+
+static gboolean
+is_byte_matmul (const StenoCpuPlan *plan, const StenoOp *op)
+{
+  return op->code == STENO_OP_MATMUL &&
+      plan->weights->tensors[op->weight].form >= STENO_CPU_FORM_BYTES;
+}
+
+/* Whether @op multiplies @value's whole rows, quantised. */
+static gboolean
+takes_quantised (const StenoCpuPlan *plan, const StenoOp *op, gint value)
+{
+  return is_byte_matmul (plan, op) && op->in[0] == value &&
+      plan->weights->tensors[op->weight].n_cols == steno_graph_value (plan->graph, value)->n_cols;
+}
+
+/* Whether the result of op @index is needed only in quantised form, and before any other is. */
+static gboolean
+is_only_quantised (const StenoCpuPlan *plan, guint index)
+{
+  gint value = steno_graph_op (plan->graph, index)->out;
+  gboolean is_displaced = FALSE;
+
+  for (guint i = index + 1; i < plan->graph->ops->len; i++) {
+    const StenoOp *op = steno_graph_op (plan->graph, i);
+
+    if (op->in[1] == value ||
+        (op->in[0] == value && (is_displaced || !takes_quantised (plan, op, value))))
+      return FALSE;
+    if (op->in[0] != value && (op->code == STENO_OP_NORM || is_byte_matmul (plan, op)))
+      is_displaced = TRUE;
+  }
+  return steno_graph_value (plan->graph, value)->output == STENO_NONE;
+}
+
+static void
+add_step (StenoCpuPlan *plan, StenoCpuStep step, const StenoOp *op)
+{
+  step.op = op;
+  g_array_append_val (plan->steps, step);
+}
+
+static void
+add_quantise_step (StenoCpuPlan *plan, const StenoOp *op, guint n_cols)
+{
+  const StenoValue *x = steno_graph_value (plan->graph, op->in[0]);
+  gsize n_rows = (gsize) x->n_rows * (x->n_cols / n_cols);
+  gsize n_bytes = aligned (n_rows * steno_cpu_row_bytes (steno_cpu_whole_blocks (n_cols)));
+
+  plan->quantised_bytes = MAX (plan->quantised_bytes, n_bytes);
+  add_step (plan, quantise_step, op);
+}
+
+static void
+add_steps (StenoCpuPlan *plan, gboolean fusion)
+{
+  gint quantised = STENO_NONE; /* the value whose whole rows are at hand in that form */
+
+  for (guint i = 0; i < plan->graph->ops->len; i++) {
+    const StenoOp *op = steno_graph_op (plan->graph, i);
+
+    if (fusion && op->code == STENO_OP_NORM && is_only_quantised (plan, i)) {
+      add_quantise_step (plan, op, steno_graph_value (plan->graph, op->out)->n_cols);
+      quantised = op->out;
+      continue;
+    }
+    if (is_byte_matmul (plan, op) && !takes_quantised (plan, op, quantised)) {
+      add_quantise_step (plan, op, plan->weights->tensors[op->weight].n_cols);
+      quantised = takes_quantised (plan, op, op->in[0]) ? op->in[0] : STENO_NONE;
+    }
+    add_step (plan, op_steps[op->code], op);
+  }
+}
+
+static gsize
+measure_work (const StenoCpuDevice *device, const StenoGraph *graph)
+{
+  gsize n_bytes = steno_cpu_matmul_work_bytes ();
+
+  for (guint i = 0; i < graph->values->len; i++) {
+    gsize n_cols = steno_graph_value (graph, (gint) i)->n_cols;
+
+    n_bytes = MAX (n_bytes, steno_cpu_whole_blocks (n_cols) * sizeof (float));
+  }
+  for (guint i = 0; i < graph->n_caches; i++)
+    n_bytes = MAX (n_bytes, steno_cpu_attention_work_bytes (&device->kernels, &graph->caches[i]));
+  return aligned (n_bytes);
+}
+
+static gboolean
+needs_blas (const StenoGraph *graph, StenoPrecision precision)
+{
+  for (guint i = 0; i < graph->ops->len; i++) {
+    StenoOpCode code = steno_graph_op (graph, i)->code;
+
+    if (code == STENO_OP_PRODUCT || (code == STENO_OP_MATMUL && precision == STENO_PRECISION_F32))
+      return TRUE;
+  }
+  return FALSE;
+}
+
+static gsize
+work_offset_bytes (const StenoCpuPlan *plan, guint thread)
+{
+  return aligned (plan->graph->scratch_bytes) + plan->quantised_bytes + thread * plan->work_bytes;
+}
+
+static gboolean
+fit_scratch (StenoCpuDevice *device, GError **error)
+{
+  gsize size = 0;
+
+  for (guint i = 0; i < device->plans->len; i++)
+    size = MAX (size, work_offset_bytes (device->plans->pdata[i], device->n_threads));
+  return steno_cpu_memory_resize (&device->scratch, size, "intermediate results", error);
+}
+
+StenoCpuPlan *
+steno_cpu_plan_new (StenoCpuDevice *device, const StenoGraph *graph, const StenoCpuWeights *weights,
+    const StenoProfile *profile, GError **error)
+{
+  StenoCpuPlan *plan = g_new0 (StenoCpuPlan, 1);
+
+  plan->graph = graph;
+  plan->weights = weights;
+  plan->blas = needs_blas (graph, profile->precision) ? steno_cpu_blas_get () : NULL;
+  plan->steps = g_array_new (FALSE, FALSE, sizeof (StenoCpuStep));
+  plan->work_bytes = measure_work (device, graph);
+  add_steps (plan, profile->fusion);
+  g_ptr_array_add (device->plans, plan);
+  if (!fit_scratch (device, error)) {
+    steno_cpu_plan_free (device, plan);
+    return NULL;
+  }
+  return plan;
+}
+
+void
+steno_cpu_plan_free (StenoCpuDevice *device, StenoCpuPlan *plan)
+{
+  g_ptr_array_remove_fast (device->plans, plan);
+  g_array_unref (plan->steps);
+  g_free (plan);
+  fit_scratch (device, NULL);
+}
+
+void
+steno_cpu_plan_run_step (
+    const StenoCpuDevice *device, const StenoCpuPlan *plan, const StenoRun *run, guint index)
+{
+  const StenoCpuStep *step = &g_array_index (plan->steps, StenoCpuStep, index);
+  const StenoCpuJob job = { device, &device->kernels, plan, run, step->op };
+  gint result = step->op->out == STENO_NONE ? step->op->in[0] : step->op->out;
+
+  if (steno_run_valid_rows (run, steno_graph_value (plan->graph, result)) > 0)
+    step->run (&job);
+}
+
+StenoCpuMatrix
+steno_cpu_job_get_value (const StenoCpuJob *job, gint index)
+{
+  if (index == STENO_NONE)
+    return (StenoCpuMatrix){ 0 };
+
+  const StenoValue *value = steno_graph_value (job->plan->graph, index);
+  StenoCpuMatrix matrix = { NULL, steno_run_valid_rows (job->run, value), value->n_cols };
+
+  if (value->input != STENO_NONE)
+    matrix.data = (float *) job->run->inputs[value->input];
+  else if (value->output != STENO_NONE)
+    matrix.data = job->run->outputs[value->output];
+  else
+    matrix.data = (float *) (job->device->scratch.data + value->offset_bytes);
+  return matrix;
+}
+
+gint8 *
+steno_cpu_job_get_quantised (const StenoCpuJob *job)
+{
+  return (gint8 *) job->device->scratch.data + aligned (job->plan->graph->scratch_bytes);
+}
+
+gpointer
+steno_cpu_job_get_work (const StenoCpuJob *job, guint thread)
+{
+  return job->device->scratch.data + work_offset_bytes (job->plan, thread);
+}
+
+const StenoSegment *
+steno_cpu_job_find_segment (const StenoCpuJob *job, gsize row)
+{
+  const StenoSegment *segment = job->run->segments;
+
+  while (row >= segment->first_row + segment->n_rows)
+    segment++;
+  return segment;
+}
+
+const float *
+steno_cpu_job_get_position (const StenoCpuJob *job, gsize row)
+{
+  const StenoSegment *segment = steno_cpu_job_find_segment (job, row);
+  const StenoCpuTensor *table = steno_cpu_job_get_tensor (job, job->op->positions);
+
+  return table->floats + (segment->position + row - segment->first_row) * table->stride;
+}
+
+void
+steno_cpu_job_spread (const StenoCpuJob *job, StenoCpuTaskFunc func, gconstpointer data,
+    gsize n_tasks, gsize n_cycles)
+{
+  guint n_threads = (guint) MIN (n_cycles / MIN_THREAD_CYCLES, job->device->n_threads);
+
+  steno_cpu_pool_run (job->device->pool, func, data, (guint) n_tasks, n_threads);
+}

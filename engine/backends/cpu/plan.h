@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * A graph as the CPU runs it: a list of steps, each a job for the pool.
+ */
+#pragma once
+
+#include "backends/backend.h"
+#include "backends/cpu/blas.h"
+#include "backends/cpu/memory.h"
+#include "backends/cpu/pool.h"
+#include "backends/cpu/weights.h"
+
+typedef struct {
+  StenoCpuKernels kernels;
+  StenoCpuPool *pool;
+  guint n_threads;
+  GPtrArray *plans;       /* alive, and not owned */
+  StenoCpuMemory scratch; /* enough for the largest of them */
+} StenoCpuDevice;
+
+typedef struct StenoCpuJob StenoCpuJob;
+
+typedef struct {
+  const gchar *name;
+  void (*run) (const StenoCpuJob *job);
+  const StenoOp *op;
+} StenoCpuStep;
+
+/* In scratch memory the graph's values come first, then the quantised rows that the next products
+ * read, then a work area for each thread. */
+typedef struct {
+  const StenoGraph *graph;
+  const StenoCpuWeights *weights;
+  const StenoCpuBlas *blas; /* NULL keeps products on the kernels */
+  GArray *steps;            /* StenoCpuStep */
+  gsize quantised_bytes;
+  gsize work_bytes;
+} StenoCpuPlan;
+
+/* One step of one run. */
+struct StenoCpuJob {
+  const StenoCpuDevice *device;
+  const StenoCpuKernels *kernels;
+  const StenoCpuPlan *plan;
+  const StenoRun *run;
+  const StenoOp *op;
+};
+
+/* The valid rows of a value, dense. */
+typedef struct {
+  float *data;
+  gsize n_rows;
+  gsize n_cols;
+} StenoCpuMatrix;
+
+StenoCpuPlan *steno_cpu_plan_new (StenoCpuDevice *device, const StenoGraph *graph,
+    const StenoCpuWeights *weights, const StenoProfile *profile, GError **error);
+void steno_cpu_plan_free (StenoCpuDevice *device, StenoCpuPlan *plan);
+void steno_cpu_plan_run_step (
+    const StenoCpuDevice *device, const StenoCpuPlan *plan, const StenoRun *run, guint step);
+
+/* All zeros for STENO_NONE. */
+StenoCpuMatrix steno_cpu_job_get_value (const StenoCpuJob *job, gint index);
+gint8 *steno_cpu_job_get_quantised (const StenoCpuJob *job);
+gpointer steno_cpu_job_get_work (const StenoCpuJob *job, guint thread);
+const StenoSegment *steno_cpu_job_find_segment (const StenoCpuJob *job, gsize row);
+/* The row of op->positions that belongs to a row of the run. */
+const float *steno_cpu_job_get_position (const StenoCpuJob *job, gsize row);
+/* Runs tasks on as many threads as are worth it for about @n_cycles of work in all. */
+void steno_cpu_job_spread (const StenoCpuJob *job, StenoCpuTaskFunc func, gconstpointer data,
+    gsize n_tasks, gsize n_cycles);
+
+static inline const StenoCpuTensor *
+steno_cpu_job_get_tensor (const StenoCpuJob *job, gint index)
+{
+  return &job->plan->weights->tensors[index];
+}
+
+/* NULL for STENO_NONE. */
+static inline const float *
+steno_cpu_job_get_vector (const StenoCpuJob *job, gint index)
+{
+  return index == STENO_NONE ? NULL : steno_cpu_job_get_tensor (job, index)->floats;
+}
+
+static inline gsize
+steno_cpu_count_chunks (gsize n, gsize chunk)
+{
+  return (n + chunk - 1) / chunk;
+}
+
+/* The steps, and the bytes of work area that they need. */
+
+/* rows.c: a work area of one row in whole blocks. */
+void steno_cpu_run_embed (const StenoCpuJob *job);
+void steno_cpu_run_unfold (const StenoCpuJob *job);
+void steno_cpu_run_elementwise (const StenoCpuJob *job);
+void steno_cpu_run_norm (const StenoCpuJob *job);
+void steno_cpu_run_select (const StenoCpuJob *job);
+/* Quantises a MATMUL's input, or a NORM's result in place of writing it. */
+void steno_cpu_run_quantise (const StenoCpuJob *job);
+
+/* matmul.c */
+void steno_cpu_run_matmul (const StenoCpuJob *job);
+void steno_cpu_run_product (const StenoCpuJob *job);
+gsize steno_cpu_matmul_work_bytes (void);
+
+/* attention.c */
+void steno_cpu_run_store (const StenoCpuJob *job);
+void steno_cpu_run_attention (const StenoCpuJob *job);
+void steno_cpu_run_align (const StenoCpuJob *job);
+gsize steno_cpu_attention_work_bytes (const StenoCpuKernels *kernels, const StenoCacheShape *cache);
+
+/* pick.c: a work area of one row of logits. */
+void steno_cpu_run_pick (const StenoCpuJob *job);

@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * Packs weights a few rows at a time, through the disk cache.
+ */
+#include "backends/cpu/weights.h"
+
+#include "base/cache-file.h"
+
+#include <string.h>
+
+/* Raise it with any change to the packed bytes. */
+#define LAYOUT_VERSION 1
+#define READ_FLOATS (256 * 1024)
+
+typedef struct {
+  const StenoCpuKernels *kernels;
+  const StenoWeights *source;
+  StenoPrecision precision;
+  GCancellable *cancellable;
+  StenoCpuTensor *tensors;
+} Packer;
+
+static StenoCpuForm
+choose_form (StenoWeightRole role, StenoPrecision precision)
+{
+  if (role == STENO_WEIGHT_TABLE || role == STENO_WEIGHT_VECTOR)
+    return STENO_CPU_FORM_ROWS;
+  if (role == STENO_WEIGHT_PRECISE || precision != STENO_PRECISION_INT8)
+    return STENO_CPU_FORM_COLUMNS;
+  return STENO_CPU_FORM_BYTES;
+}
+
+/* Points the tensors into @data, unless that is NULL. Returns the size of the whole. */
+static gsize
+lay_out (const Packer *packer, guint8 *data)
+{
+  gsize size = 0;
+
+  for (guint i = 0; i < packer->source->n_items; i++) {
+    const StenoWeight *weight = &packer->source->items[i];
+    StenoCpuTensor *tensor = &packer->tensors[i];
+    gsize n_padded_rows = steno_cpu_whole_blocks (weight->n_rows), n_floats, n_panel_bytes = 0;
+
+    *tensor = (StenoCpuTensor){ choose_form (weight->role, packer->precision), weight->n_rows,
+      weight->n_cols };
+    if (tensor->form == STENO_CPU_FORM_ROWS) {
+      tensor->stride = weight->n_cols;
+      n_floats = (gsize) weight->n_rows * weight->n_cols;
+    } else if (tensor->form == STENO_CPU_FORM_COLUMNS) {
+      /* An odd number of cache lines keeps a column's floats out of each other's cache sets. */
+      tensor->stride = n_padded_rows + 16;
+      n_floats = tensor->stride * weight->n_cols;
+    } else {
+      tensor->stride = steno_cpu_whole_blocks (weight->n_cols);
+      n_floats = n_padded_rows;
+      n_panel_bytes = n_padded_rows * tensor->stride;
+    }
+    gsize n_float_bytes = steno_cpu_whole_blocks (n_floats) * sizeof (float);
+    if (data) {
+      tensor->floats = (float *) (data + size);
+      tensor->panels = data + size + n_float_bytes;
+    }
+    size += n_float_bytes + n_panel_bytes;
+  }
+  return MAX (size, 1);
+}
+
+static void
+write_row (const StenoCpuKernels *kernels, const StenoCpuTensor *tensor, guint row, const float *x,
+    float *work)
+{
+  switch (tensor->form) {
+    case STENO_CPU_FORM_ROWS:
+      memcpy (tensor->floats + row * tensor->stride, x, tensor->n_cols * sizeof (float));
+      break;
+    case STENO_CPU_FORM_COLUMNS:
+      for (guint k = 0; k < tensor->n_cols; k++)
+        tensor->floats[k * tensor->stride + row] = x[k];
+      break;
+    default:
+      tensor->floats[row] =
+          steno_cpu_pack_column (kernels, x, tensor->n_cols, work, tensor->panels, row);
+  }
+}
+
+void
+steno_cpu_tensor_read_row (
+    const StenoCpuKernels *kernels, const StenoCpuTensor *tensor, guint row, float *out)
+{
+  switch (tensor->form) {
+    case STENO_CPU_FORM_ROWS:
+      memcpy (out, tensor->floats + row * tensor->stride, tensor->n_cols * sizeof (float));
+      break;
+    case STENO_CPU_FORM_COLUMNS:
+      for (guint k = 0; k < tensor->n_cols; k++)
+        out[k] = tensor->floats[k * tensor->stride + row];
+      break;
+    default:
+      steno_cpu_unpack_column (
+          kernels, tensor->panels, row, tensor->floats[row], tensor->n_cols, out);
+  }
+}
+
+static gboolean
+pack_tensor (const Packer *packer, guint index, GError **error)
+{
+  const StenoWeight *weight = &packer->source->items[index];
+  gsize n_cols = weight->n_cols;
+  guint n_chunk_rows = CLAMP (READ_FLOATS / weight->n_cols, 1, weight->n_rows);
+  g_autofree float *rows = g_new (float, n_chunk_rows *n_cols);
+  g_autofree float *work = g_new (float, steno_cpu_whole_blocks (n_cols));
+
+  for (guint first = 0; first < weight->n_rows; first += n_chunk_rows) {
+    guint n_rows = MIN (n_chunk_rows, weight->n_rows - first);
+
+    if (g_cancellable_set_error_if_cancelled (packer->cancellable, error) ||
+        !weight->read (weight, first, n_rows, rows, error))
+      return FALSE;
+    for (guint r = 0; r < n_rows; r++)
+      write_row (packer->kernels, &packer->tensors[index], first + r, rows + r * n_cols, work);
+  }
+  return TRUE;
+}
+
+static gboolean
+pack_all (gpointer data, gpointer user_data, GError **error)
+{
+  const Packer *packer = user_data;
+
+  lay_out (packer, data);
+  for (guint i = 0; i < packer->source->n_items; i++) {
+    if (!pack_tensor (packer, i, error))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+/* The fingerprint covers the contents; this adds all that decides where they lie. */
+static gchar *
+make_key (const Packer *packer)
+{
+  const StenoWeights *source = packer->source;
+  g_autoptr (GChecksum) shapes = g_checksum_new (G_CHECKSUM_SHA256);
+
+  for (guint i = 0; i < source->n_items; i++) {
+    const StenoCpuTensor *tensor = &packer->tensors[i];
+    const guint shape[] = { tensor->form, tensor->n_rows, tensor->n_cols };
+
+    g_checksum_update (shapes, (const guchar *) shape, sizeof shape);
+  }
+  return g_strdup_printf ("%s layout=%d zero=%d shapes=%s", source->fingerprint, LAYOUT_VERSION,
+      STENO_CPU_PACKED_ZERO, g_checksum_get_string (shapes));
+}
+
+StenoCpuWeights *
+steno_cpu_weights_load (const StenoCpuKernels *kernels, const StenoWeights *source,
+    StenoPrecision precision, GCancellable *cancellable, GError **error)
+{
+  g_autofree StenoCpuWeights *weights =
+      g_malloc0 (sizeof (StenoCpuWeights) + source->n_items * sizeof (StenoCpuTensor));
+  Packer packer = { kernels, source, precision, cancellable, weights->tensors };
+  gsize size = lay_out (&packer, NULL);
+  g_autofree gchar *key = source->fingerprint ? make_key (&packer) : NULL;
+
+  weights->bytes = steno_cache_file_obtain ("cpu-weights", key, size, pack_all, &packer, error);
+  if (!weights->bytes)
+    return NULL;
+  lay_out (&packer, (guint8 *) g_bytes_get_data (weights->bytes, NULL));
+  return g_steal_pointer (&weights);
+}
+
+void
+steno_cpu_weights_free (StenoCpuWeights *weights)
+{
+  g_bytes_unref (weights->bytes);
+  g_free (weights);
+}

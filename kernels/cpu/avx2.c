@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * AVX2 with FMA. Pairs of byte products are summed in 16 bits, so one operand has only seven.
+ */
+#include "vector-256.h"
+
+#define BYTE_ROWS 4
+#define ROW_LIMIT 63
+#define SHARE_LIMIT 127
+
+INLINE Ints
+dot (Ints sums, Ints a, Ints b)
+{
+  __m256i pairs = _mm256_maddubs_epi16 ((__m256i) a, (__m256i) b);
+
+  return sums + (Ints) _mm256_madd_epi16 (pairs, _mm256_set1_epi16 (1));
+}
+
+#include "byte-kernels.h"
+#include "float-kernels.h"
+
+void
+steno_cpu_init_avx2 (StenoCpuKernels *kernels)
+{
+  use_byte_kernels (kernels);
+  use_float_kernels (kernels);
+}

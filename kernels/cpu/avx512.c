@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * AVX-512 F, BW, DQ and VL, with AVX2's seven-bit limit.
+ */
+#include "vector-512.h"
+
+#define BYTE_ROWS 6
+#define ROW_LIMIT 63
+#define SHARE_LIMIT 127
+
+INLINE Ints
+dot (Ints sums, Ints a, Ints b)
+{
+  __m512i pairs = _mm512_maddubs_epi16 ((__m512i) a, (__m512i) b);
+
+  return sums + (Ints) _mm512_madd_epi16 (pairs, _mm512_set1_epi16 (1));
+}
+
+#include "byte-kernels.h"
+#include "float-kernels.h"
+
+void
+steno_cpu_init_avx512 (StenoCpuKernels *kernels)
+{
+  use_byte_kernels (kernels);
+  use_float_kernels (kernels);
+}

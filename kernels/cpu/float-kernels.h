@@ -1,0 +1,309 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * The floating-point kernels at any register width. Include a vector-*.h first.
+ */
+#pragma once
+
+#include <math.h>
+
+#define LOG2_E 1.44269504f
+
+INLINE Floats
+sum_lanes (Floats x)
+{
+  UNROLL
+  for (size_t distance = LANES / 2; distance > 0; distance /= 2)
+    x += swap_lanes (x, distance);
+  return x;
+}
+
+INLINE Floats
+largest_lane (Floats x)
+{
+  UNROLL
+  for (size_t distance = LANES / 2; distance > 0; distance /= 2)
+    x = larger (x, swap_lanes (x, distance));
+  return x;
+}
+
+/* @terms start with the highest power's. */
+INLINE Floats
+polynomial (Floats x, const float *terms, size_t n_terms)
+{
+  Floats sum = splat (terms[0]);
+
+  UNROLL
+  for (size_t i = 1; i < n_terms; i++)
+    sum = fused (sum, x, splat (terms[i]));
+  return sum;
+}
+
+/* 2^x for x up to 127, and exactly 0 from -127 down. The polynomials are minimax fits on
+ * [-0.5, 0.5], with relative errors of 1e-7 and, if @rough, 1e-4. */
+INLINE Floats
+power_of_two (Floats x, bool rough)
+{
+  static const float fine_terms[] = { 0.00132647425f, 0.009671518f, 0.0555073376f, 0.24022242f,
+    0.693146978f, 1 };
+  static const float rough_terms[] = { 0.0550091178f, 0.242211458f, 0.693282962f, 1 };
+  /* Adding this rounds x and leaves its biased exponent in the lowest bits. */
+  const float shifter = 0x1.8p23f + 127;
+
+  x = larger (splat (-127), x);
+  Floats shifted = x + shifter, fraction = x - (shifted - shifter);
+  return (Floats) ((Bits) shifted << 23) *
+      (rough ? polynomial (fraction, rough_terms, 4) : polynomial (fraction, fine_terms, 6));
+}
+
+/* max (x, 0) - |x| Q (|x|), with a minimax fit to log2 of the normal tail Q. Within 1e-6. */
+INLINE Floats
+gelu (Floats x)
+{
+  static const float terms[] = { -0.000491607218f, 0.0072238612f, -0.0522094178f, -0.459531819f,
+    -1.15102274f, -1 };
+  Floats size = magnitude (x);
+
+  return fused (-size, power_of_two (polynomial (size, terms, 6), false), larger (splat (0), x));
+}
+
+INLINE void
+float_tile (size_t n_rows, size_t n_vectors, size_t n_lanes, const StenoCpuFloatProduct *p,
+    size_t row, size_t col)
+{
+  const float *x = p->x + row * p->x_stride, *y = p->y + col;
+  float *out = p->out + row * p->out_stride + col;
+  Floats sums[TILE_ROWS][TILE_VECTORS], ys[TILE_VECTORS];
+
+  UNROLL
+  for (size_t r = 0; r < n_rows; r++) {
+    UNROLL
+    for (size_t v = 0; v < n_vectors; v++)
+      sums[r][v] =
+          p->accumulate ? load_some (out + r * p->out_stride + v * LANES, n_lanes, 0) : splat (0);
+  }
+  for (size_t k = 0; k < p->depth; k++, y += p->y_stride) {
+    UNROLL
+    for (size_t v = 0; v < n_vectors; v++)
+      ys[v] = load_some (y + v * LANES, n_lanes, 0);
+    UNROLL
+    for (size_t r = 0; r < n_rows; r++) {
+      UNROLL
+      for (size_t v = 0; v < n_vectors; v++)
+        sums[r][v] = fused (splat (x[r * p->x_stride + k]), ys[v], sums[r][v]);
+    }
+  }
+  UNROLL
+  for (size_t r = 0; r < n_rows; r++) {
+    UNROLL
+    for (size_t v = 0; v < n_vectors; v++)
+      store_some (out + r * p->out_stride + v * LANES, n_lanes, sums[r][v]);
+  }
+}
+
+static void
+multiply_floats (const StenoCpuFloatProduct *product)
+{
+  const StenoCpuFloatProduct p = *product;
+  size_t col = 0;
+
+  for (; col + TILE_VECTORS * LANES <= p.n_cols; col += TILE_VECTORS * LANES) {
+    for (size_t row = 0, n; row < p.n_rows; row += n) {
+      n = next_tile_rows (p.n_rows - row, TILE_ROWS);
+      CALL_TILE (float_tile, n, TILE_VECTORS, LANES, &p, row, col)
+    }
+  }
+  for (size_t row = 0; row < p.n_rows; row++)
+    FOR_VECTORS (i, count, p.n_cols - col, float_tile (1, 1, count, &p, row, col + i));
+}
+
+INLINE void
+finish_vector (const StenoCpuFinish *f, size_t row, size_t col, size_t count)
+{
+  Floats x = load_some (f->x + row * f->x_stride + col, count, 0);
+
+  if (f->bias)
+    x += load_some (f->bias + col, count, 0);
+  if (f->gelu)
+    x = gelu (x);
+  if (f->addend)
+    x += load_some (f->addend + row * f->addend_stride + col, count, 0);
+  store_some (f->out + row * f->out_stride + col, count, x);
+}
+
+static void
+finish (const StenoCpuFinish *finish)
+{
+  const StenoCpuFinish f = *finish;
+
+  for (size_t row = 0; row < f.n_rows; row++)
+    FOR_VECTORS (col, count, f.n_cols, finish_vector (&f, row, col, count));
+}
+
+INLINE void
+hadamard (Floats block[BLOCK_VECTORS])
+{
+  UNROLL
+  for (size_t distance = 1; distance < LANES; distance *= 2) {
+    Floats signs;
+
+    UNROLL
+    for (size_t i = 0; i < LANES; i++)
+      signs[i] = i & distance ? -1 : 1;
+    UNROLL
+    for (size_t v = 0; v < BLOCK_VECTORS; v++)
+      block[v] = fused (block[v], signs, swap_lanes (block[v], distance));
+  }
+  UNROLL
+  for (size_t distance = 1; distance < BLOCK_VECTORS; distance *= 2) {
+    UNROLL
+    for (size_t v = 0; v < BLOCK_VECTORS; v++) {
+      if (v & distance)
+        continue;
+      Floats low = block[v], high = block[v | distance];
+      block[v] = low + high;
+      block[v | distance] = low - high;
+    }
+  }
+}
+
+static float
+rotate (const float *x, size_t n, bool back, float *out)
+{
+  Floats largest[2] = { 0 };
+
+  for (size_t i = 0; i < n; i += BLOCK) {
+    Floats block[BLOCK_VECTORS];
+
+    UNROLL
+    for (size_t v = 0; v < BLOCK_VECTORS; v++) {
+      block[v] = load (x + i + v * LANES);
+      if (!back)
+        block[v] *= load (steno_cpu_rotation_signs + v * LANES);
+    }
+    hadamard (block);
+    UNROLL
+    for (size_t v = 0; v < BLOCK_VECTORS; v++) {
+      if (back)
+        block[v] *= load (steno_cpu_rotation_signs + v * LANES);
+      store (out + i + v * LANES, block[v]);
+      largest[v % 2] = larger (largest[v % 2], magnitude (block[v]));
+    }
+  }
+  return largest_lane (larger (largest[0], largest[1]))[0];
+}
+
+static int32_t
+round_bytes (const float *x, size_t n, float factor, int8_t *out)
+{
+  Bits sums = { 0 };
+  uint32_t sum = 0;
+
+  for (size_t i = 0; i < n; i += 4 * LANES) {
+    Ints rounded[4];
+
+    UNROLL
+    for (size_t v = 0; v < 4; v++) {
+      rounded[v] = round_to_ints (load (x + i + v * LANES) * factor);
+      sums += (Bits) rounded[v];
+    }
+    store_bytes (out + i, rounded, true);
+  }
+  for (size_t i = 0; i < LANES; i++)
+    sum += sums[i];
+  return (int32_t) sum;
+}
+
+static void
+norm (const float *x, size_t n, const float *gain, const float *bias, float *out)
+{
+  Floats sums = { 0 }, squares = { 0 };
+
+  FOR_VECTORS (i, count, n, sums += load_some (x + i, count, 0));
+  float mean = sum_lanes (sums)[0] / (float) n;
+  FOR_VECTORS (i, count, n, {
+    Floats centred = load_some (x + i, count, mean) - mean;
+    squares += centred * centred;
+  });
+  float factor = 1 / sqrtf (sum_lanes (squares)[0] / (float) n + NORM_EPSILON);
+  FOR_VECTORS (i, count, n, {
+    Floats unit = (load_some (x + i, count, 0) - mean) * factor;
+    store_some (out + i, count,
+        fused (unit, load_some (gain + i, count, 0), load_some (bias + i, count, 0)));
+  });
+}
+
+static float
+peak (const float *x, size_t n)
+{
+  Floats largest = splat (-INFINITY);
+
+  for (; n >= 4 * LANES; n -= 4 * LANES, x += 4 * LANES) {
+    Floats low = larger (load (x), load (x + LANES));
+
+    largest = larger (largest, larger (low, larger (load (x + 2 * LANES), load (x + 3 * LANES))));
+  }
+  FOR_VECTORS (i, count, n, largest = larger (largest, load_some (x + i, count, -INFINITY)));
+  return largest_lane (largest)[0];
+}
+
+static float
+exponentiate (const float *x, size_t n, float top, float *out)
+{
+  Floats sums = { 0 };
+
+  FOR_VECTORS (i, count, n, {
+    Floats power = power_of_two ((load_some (x + i, count, -INFINITY) - top) * LOG2_E, false);
+    store_some (out + i, count, power);
+    sums += power;
+  });
+  return sum_lanes (sums)[0];
+}
+
+static float
+weigh (const float *scores, const float *value_scales, size_t n_blocks, float top, int limit,
+    uint8_t *shares, float *scales)
+{
+  Floats sums = { 0 };
+
+  for (size_t b = 0; b < n_blocks; b++) {
+    Floats block[BLOCK_VECTORS], largest = splat (SHARE_FLOOR), block_sums = { 0 };
+
+    UNROLL
+    for (size_t v = 0; v < BLOCK_VECTORS; v++) {
+      size_t i = b * BLOCK + v * LANES;
+      Floats power =
+          power_of_two (fused (load (scores + i), splat (LOG2_E), splat (-top * LOG2_E)), true);
+
+      block_sums = v ? block_sums + power : power;
+      block[v] = power * load (value_scales + i);
+      largest = larger (largest, block[v]);
+    }
+    sums += block_sums;
+    scales[b] = largest_lane (largest)[0] * (1 / (float) limit);
+
+    float factor = 1 / scales[b];
+    UNROLL
+    for (size_t v = 0; v < BLOCK_VECTORS; v += 4) {
+      Ints rounded[4];
+
+      UNROLL
+      for (size_t i = 0; i < 4; i++)
+        rounded[i] = round_to_ints (block[v + i] * factor);
+      store_bytes (shares + b * BLOCK + v * LANES, rounded, false);
+    }
+  }
+  return sum_lanes (sums)[0];
+}
+
+static void
+use_float_kernels (StenoCpuKernels *kernels)
+{
+  kernels->multiply_floats = multiply_floats;
+  kernels->finish = finish;
+  kernels->rotate = rotate;
+  kernels->round_bytes = round_bytes;
+  kernels->norm = norm;
+  kernels->peak = peak;
+  kernels->exponentiate = exponentiate;
+  kernels->weigh = weigh;
+}

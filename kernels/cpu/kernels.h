@@ -1,0 +1,176 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * The CPU's arithmetic, as a table of functions that is filled for an instruction set. No kernel
+ * allocates, and a row's result never depends on the rows that come with it.
+ *
+ * Eight-bit operands are rotated first: each block of 64 values is multiplied by one orthogonal
+ * matrix. Dot products stay as they were, but an outlier is spread over its block, so one scale
+ * serves a whole row.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* The unit of rotation, of a product's columns and depth, and of keys. */
+#define STENO_CPU_BLOCK 64
+
+/* A packed matrix is a list of panels, each [depth / 4][16 columns][4] bytes. */
+#define STENO_CPU_PANEL 16
+
+#define STENO_CPU_MAX_TILE_ROWS 6
+
+/* x86 multiplies unsigned bytes by signed ones, so there a packed byte is its value plus 128. */
+#if defined(__x86_64__)
+#define STENO_CPU_PACKED_ZERO 128
+#else
+#define STENO_CPU_PACKED_ZERO 0
+#endif
+
+typedef enum {
+  STENO_CPU_LEVEL_C,
+  STENO_CPU_LEVEL_AVX2,
+  STENO_CPU_LEVEL_AVX_VNNI,
+  STENO_CPU_LEVEL_AVX512,
+  STENO_CPU_LEVEL_AVX512_VNNI,
+  STENO_CPU_LEVEL_NEON,
+  STENO_CPU_LEVEL_NEON_DOT,
+  STENO_CPU_N_LEVELS,
+} StenoCpuLevel;
+
+/* A quantised row is its bytes, then this. */
+typedef struct {
+  float scale;
+  int32_t sum;
+} StenoCpuRowInfo;
+
+/* out[r][c] = rows[r] . column c, times both scales, plus addend[r][c]. */
+typedef struct {
+  const int8_t *rows; /* steno_cpu_row_bytes (depth) apart */
+  size_t n_rows;
+  size_t depth;  /* whole blocks */
+  size_t n_cols; /* whole blocks */
+  const uint8_t *panels;
+  const float *scales;
+  const float *addend; /* may be NULL, or out */
+  size_t addend_stride;
+  float *out;
+  size_t out_stride;
+} StenoCpuByteProduct;
+
+/* out[n_rows, n_cols] = x[n_rows, depth] y[depth, n_cols], or += with accumulate. Any sizes. */
+typedef struct {
+  const float *x;
+  size_t x_stride;
+  const float *y;
+  size_t y_stride;
+  size_t n_rows;
+  size_t depth;
+  size_t n_cols;
+  bool accumulate;
+  float *out;
+  size_t out_stride;
+} StenoCpuFloatProduct;
+
+/* out[r][0..64) += the sum over blocks b of scales[r][b] times shares[r] . values in block b. */
+typedef struct {
+  const uint8_t *shares; /* n_row_blocks blocks a row */
+  const float *scales;   /* n_row_blocks a row */
+  size_t n_row_blocks;
+  size_t n_rows;
+  size_t n_blocks;
+  const int8_t *values; /* [keys / 4][64][4] */
+  float *out;           /* [n_rows, 64] */
+} StenoCpuMix;
+
+/* out = gelu (x + bias) + addend, each step optional. out may be x. */
+typedef struct {
+  const float *x;
+  size_t x_stride;
+  size_t n_rows;
+  size_t n_cols;
+  const float *bias;
+  bool gelu;
+  const float *addend;
+  size_t addend_stride;
+  float *out;
+  size_t out_stride;
+} StenoCpuFinish;
+
+typedef struct {
+  StenoCpuLevel level;
+  size_t tile_rows; /* the number of rows that the byte products like best */
+  int row_limit;    /* the largest magnitude in a quantised row that they can take */
+  int share_limit;  /* and the largest share */
+
+  void (*multiply_bytes) (const StenoCpuByteProduct *product);
+  void (*multiply_floats) (const StenoCpuFloatProduct *product);
+  void (*mix) (const StenoCpuMix *mix);
+  void (*finish) (const StenoCpuFinish *finish);
+
+  /* Rotates whole blocks, or turns them back. Returns the largest magnitude. @out may be @x. */
+  float (*rotate) (const float *x, size_t n, bool back, float *out);
+  /* Rounds whole blocks of x times @factor, which must fit a byte. Returns their sum. */
+  int32_t (*round_bytes) (const float *x, size_t n, float factor, int8_t *out);
+  void (*norm) (const float *x, size_t n, const float *gain, const float *bias, float *out);
+  float (*peak) (const float *x, size_t n);
+  /* out = exp (x - peak), which is 0 at minus infinity. Returns the sum. @out may be @x. */
+  float (*exponentiate) (const float *x, size_t n, float peak, float *out);
+  /* Quantises exp (scores - peak) times value_scales to shares of up to @limit, with a scale a
+   * block. Returns the sum of the exponentials. */
+  float (*weigh) (const float *scores, const float *value_scales, size_t n_blocks, float peak,
+      int limit, uint8_t *shares, float *scales);
+} StenoCpuKernels;
+
+/* As STENO_CPU_LEVEL spells it. */
+const char *steno_cpu_level_get_name (StenoCpuLevel level);
+bool steno_cpu_level_is_supported (StenoCpuLevel level);
+/* The highest supported level that is no higher than @limit. */
+StenoCpuLevel steno_cpu_level_find_best (StenoCpuLevel limit);
+/* @level must be supported. */
+void steno_cpu_kernels_init (StenoCpuKernels *kernels, StenoCpuLevel level);
+
+static inline size_t
+steno_cpu_whole_blocks (size_t n)
+{
+  return (n + STENO_CPU_BLOCK - 1) / STENO_CPU_BLOCK * STENO_CPU_BLOCK;
+}
+
+static inline size_t
+steno_cpu_row_bytes (size_t depth)
+{
+  return depth + STENO_CPU_BLOCK;
+}
+
+static inline const StenoCpuRowInfo *
+steno_cpu_row_info (const int8_t *row, size_t depth)
+{
+  return (const StenoCpuRowInfo *) (row + depth);
+}
+
+/* Where element @k of column @col lies in a packed matrix. */
+static inline size_t
+steno_cpu_packed_index (size_t depth, size_t col, size_t k)
+{
+  return (col / STENO_CPU_PANEL * depth + k / 4 * 4) * STENO_CPU_PANEL + col % STENO_CPU_PANEL * 4 +
+      k % 4;
+}
+
+/* Making operands. Each takes @n floats and uses @work, which has room for whole blocks of them and
+ * may be @x. */
+
+/* A row for multiply_bytes, standing for @x times @gain. */
+void steno_cpu_quantise_row (
+    const StenoCpuKernels *kernels, const float *x, size_t n, float gain, float *work, int8_t *row);
+/* Column @col of a packed matrix. Returns its scale. */
+float steno_cpu_pack_column (const StenoCpuKernels *kernels, const float *x, size_t n, float *work,
+    uint8_t *panels, size_t col);
+/* The reverse; @out has room for whole blocks. */
+void steno_cpu_unpack_column (const StenoCpuKernels *kernels, const uint8_t *panels, size_t col,
+    float scale, size_t n, float *out);
+/* The one block of values that belongs to @key, for mix. Returns its scale. */
+float steno_cpu_pack_value (
+    const StenoCpuKernels *kernels, const float *x, int8_t *values, size_t key);
+void steno_cpu_unpack_value (
+    const StenoCpuKernels *kernels, const int8_t *values, size_t key, float scale, float *out);

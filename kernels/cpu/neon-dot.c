@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * NEON with the byte dot product of Armv8.2.
+ */
+#include "vector-neon.h"
+
+#define BYTE_ROWS 6
+#define ROW_LIMIT 127
+#define SHARE_LIMIT 127
+
+INLINE Ints
+dot (Ints sums, Ints a, Ints b)
+{
+  return vdotq_s32 (sums, (int8x16_t) a, (int8x16_t) b);
+}
+
+#include "byte-kernels.h"
+
+void
+steno_cpu_init_neon_dot (StenoCpuKernels *kernels)
+{
+  use_byte_kernels (kernels);
+}

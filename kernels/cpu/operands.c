@@ -1,0 +1,105 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * Turns floats into the operands of the byte products, and back.
+ */
+#include "levels.h"
+
+#include <float.h>
+#include <string.h>
+
+#define BYTE_LIMIT 127
+
+/* Coin tosses. Without them a block's mean would gather in one element. */
+#define P 0.125f
+#define M (-0.125f)
+const float steno_cpu_rotation_signs[STENO_CPU_BLOCK] = { P, M, M, P, M, P, P, P, M, M, P, M, P, M,
+  M, M, P, P, M, P, P, M, P, M, M, P, P, P, P, M, M, P, M, P, M, M, M, P, M, P, P, M, P, P, M, M, M,
+  M, P, M, P, P, P, M, M, P, M, M, P, M, P, P, M, P };
+
+/* Leaves the rotated blocks in @work, and returns the scale that brings them within @limit. It is 0
+ * for a row that is not finite, so that a stale NaN in a cache cannot spread. */
+static float
+prepare (const StenoCpuKernels *kernels, const float *x, size_t n, int limit, float *work)
+{
+  size_t depth = steno_cpu_whole_blocks (n);
+
+  if (n < depth) {
+    memmove (work, x, n * sizeof (float));
+    memset (work + n, 0, (depth - n) * sizeof (float));
+    x = work;
+  }
+  float scale = kernels->rotate (x, depth, false, work) / (float) limit;
+  return scale >= FLT_MIN && scale <= FLT_MAX ? scale : 0;
+}
+
+static float
+reciprocal (float scale)
+{
+  return scale > 0 ? 1 / scale : 0;
+}
+
+void
+steno_cpu_quantise_row (
+    const StenoCpuKernels *kernels, const float *x, size_t n, float gain, float *work, int8_t *row)
+{
+  size_t depth = steno_cpu_whole_blocks (n);
+  float scale = prepare (kernels, x, n, kernels->row_limit, work);
+  StenoCpuRowInfo *info = (StenoCpuRowInfo *) (row + depth);
+
+  info->sum = kernels->round_bytes (work, depth, reciprocal (scale), row);
+  info->scale = scale * gain;
+}
+
+float
+steno_cpu_pack_column (const StenoCpuKernels *kernels, const float *x, size_t n, float *work,
+    uint8_t *panels, size_t col)
+{
+  size_t depth = steno_cpu_whole_blocks (n);
+  float scale = prepare (kernels, x, n, BYTE_LIMIT, work);
+  uint8_t *out = panels + steno_cpu_packed_index (depth, col, 0);
+
+  for (size_t k = 0; k < depth; k += BLOCK) {
+    uint32_t quads[BLOCK / 4];
+
+    kernels->round_bytes (work + k, BLOCK, reciprocal (scale), (int8_t *) quads);
+    for (size_t i = 0; i < BLOCK / 4; i++, out += 4 * PANEL) {
+      uint32_t quad = quads[i] ^ (STENO_CPU_PACKED_ZERO * 0x01010101u);
+
+      memcpy (out, &quad, sizeof quad);
+    }
+  }
+  return scale;
+}
+
+void
+steno_cpu_unpack_column (const StenoCpuKernels *kernels, const uint8_t *panels, size_t col,
+    float scale, size_t n, float *out)
+{
+  size_t depth = steno_cpu_whole_blocks (n);
+
+  for (size_t k = 0; k < depth; k++)
+    out[k] =
+        scale * (int8_t) (panels[steno_cpu_packed_index (depth, col, k)] ^ STENO_CPU_PACKED_ZERO);
+  kernels->rotate (out, depth, true, out);
+}
+
+float
+steno_cpu_pack_value (const StenoCpuKernels *kernels, const float *x, int8_t *values, size_t key)
+{
+  float work[BLOCK], scale = prepare (kernels, x, BLOCK, BYTE_LIMIT, work);
+  int8_t bytes[BLOCK], *out = values + key / 4 * 4 * BLOCK + key % 4;
+
+  kernels->round_bytes (work, BLOCK, reciprocal (scale), bytes);
+  for (size_t i = 0; i < BLOCK; i++)
+    out[4 * i] = bytes[i];
+  return scale;
+}
+
+void
+steno_cpu_unpack_value (
+    const StenoCpuKernels *kernels, const int8_t *values, size_t key, float scale, float *out)
+{
+  for (size_t i = 0; i < BLOCK; i++)
+    out[i] = scale * values[(key / 4 * BLOCK + i) * 4 + key % 4];
+  kernels->rotate (out, BLOCK, true, out);
+}

@@ -1,0 +1,212 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * Every kernel in plain C: the reference for the others, and what a CPU without them runs.
+ */
+#include "levels.h"
+
+#include <math.h>
+
+static void
+multiply_bytes (const StenoCpuByteProduct *p)
+{
+  for (size_t c = 0; c < p->n_cols; c += PANEL) {
+    for (size_t r = 0; r < p->n_rows; r++) {
+      const int8_t *row = p->rows + r * steno_cpu_row_bytes (p->depth);
+      int32_t sums[PANEL] = { 0 };
+
+      for (size_t k = 0; k < p->depth; k += 4) {
+        const uint8_t *quads = p->panels + steno_cpu_packed_index (p->depth, c, k);
+
+        for (size_t i = 0; i < PANEL; i++) {
+          for (size_t j = 0; j < 4; j++)
+            sums[i] += row[k + j] * (int8_t) (quads[4 * i + j] ^ STENO_CPU_PACKED_ZERO);
+        }
+      }
+      for (size_t i = 0; i < PANEL; i++) {
+        float scale = steno_cpu_row_info (row, p->depth)->scale * p->scales[c + i];
+        float addend = p->addend ? p->addend[r * p->addend_stride + c + i] : 0;
+
+        p->out[r * p->out_stride + c + i] = (float) sums[i] * scale + addend;
+      }
+    }
+  }
+}
+
+static void
+multiply_floats (const StenoCpuFloatProduct *p)
+{
+  for (size_t r = 0; r < p->n_rows; r++) {
+    float *out = p->out + r * p->out_stride;
+
+    for (size_t c = 0; c < p->n_cols && !p->accumulate; c++)
+      out[c] = 0;
+    for (size_t k = 0; k < p->depth; k++) {
+      float x = p->x[r * p->x_stride + k];
+
+      for (size_t c = 0; c < p->n_cols; c++)
+        out[c] += x * p->y[k * p->y_stride + c];
+    }
+  }
+}
+
+static void
+mix (const StenoCpuMix *m)
+{
+  for (size_t r = 0; r < m->n_rows; r++) {
+    for (size_t b = 0; b < m->n_blocks; b++) {
+      size_t block = r * m->n_row_blocks + b;
+      int32_t sums[BLOCK] = { 0 };
+
+      for (size_t k = 0; k < BLOCK; k += 4) {
+        const uint8_t *shares = m->shares + block * BLOCK + k;
+        const int8_t *quads = m->values + (b * BLOCK + k) * BLOCK;
+
+        for (size_t i = 0; i < BLOCK; i++) {
+          for (size_t j = 0; j < 4; j++)
+            sums[i] += shares[j] * quads[4 * i + j];
+        }
+      }
+      for (size_t i = 0; i < BLOCK; i++)
+        m->out[r * BLOCK + i] += (float) sums[i] * m->scales[block];
+    }
+  }
+}
+
+static void
+finish (const StenoCpuFinish *f)
+{
+  for (size_t r = 0; r < f->n_rows; r++) {
+    for (size_t c = 0; c < f->n_cols; c++) {
+      float x = f->x[r * f->x_stride + c];
+
+      if (f->bias)
+        x += f->bias[c];
+      if (f->gelu)
+        x *= 0.5f * erfcf (-x * (float) M_SQRT1_2);
+      if (f->addend)
+        x += f->addend[r * f->addend_stride + c];
+      f->out[r * f->out_stride + c] = x;
+    }
+  }
+}
+
+static void
+hadamard (float *block)
+{
+  for (size_t distance = 1; distance < BLOCK; distance *= 2) {
+    for (size_t first = 0; first < BLOCK; first += 2 * distance) {
+      for (size_t i = first; i < first + distance; i++) {
+        float low = block[i], high = block[i + distance];
+
+        block[i] = low + high;
+        block[i + distance] = low - high;
+      }
+    }
+  }
+}
+
+static float
+rotate (const float *x, size_t n, bool back, float *out)
+{
+  float largest = 0;
+
+  for (size_t i = 0; i < n; i++)
+    out[i] = back ? x[i] : x[i] * steno_cpu_rotation_signs[i % BLOCK];
+  for (size_t i = 0; i < n; i += BLOCK)
+    hadamard (out + i);
+  for (size_t i = 0; i < n; i++) {
+    if (back)
+      out[i] *= steno_cpu_rotation_signs[i % BLOCK];
+    largest = fabsf (out[i]) > largest ? fabsf (out[i]) : largest;
+  }
+  return largest;
+}
+
+static int32_t
+round_bytes (const float *x, size_t n, float factor, int8_t *out)
+{
+  int32_t sum = 0;
+
+  for (size_t i = 0; i < n; i++) {
+    out[i] = (int8_t) lrintf (x[i] * factor);
+    sum += out[i];
+  }
+  return sum;
+}
+
+static void
+norm (const float *x, size_t n, const float *gain, const float *bias, float *out)
+{
+  double mean = 0, squares = 0;
+
+  for (size_t i = 0; i < n; i++)
+    mean += x[i];
+  mean /= (double) n;
+  for (size_t i = 0; i < n; i++)
+    squares += (x[i] - mean) * (x[i] - mean);
+
+  double factor = 1 / sqrt (squares / (double) n + NORM_EPSILON);
+  for (size_t i = 0; i < n; i++)
+    out[i] = (float) ((x[i] - mean) * factor) * gain[i] + bias[i];
+}
+
+static float
+peak (const float *x, size_t n)
+{
+  float largest = -INFINITY;
+
+  for (size_t i = 0; i < n; i++)
+    largest = x[i] > largest ? x[i] : largest;
+  return largest;
+}
+
+static float
+exponentiate (const float *x, size_t n, float top, float *out)
+{
+  double sum = 0;
+
+  for (size_t i = 0; i < n; i++) {
+    out[i] = expf (x[i] - top);
+    sum += out[i];
+  }
+  return (float) sum;
+}
+
+static float
+weigh (const float *scores, const float *value_scales, size_t n_blocks, float top, int limit,
+    uint8_t *shares, float *scales)
+{
+  float sum = 0;
+
+  for (size_t b = 0; b < n_blocks; b++) {
+    float block[BLOCK];
+
+    sum += exponentiate (scores + b * BLOCK, BLOCK, top, block);
+    for (size_t i = 0; i < BLOCK; i++)
+      block[i] *= value_scales[b * BLOCK + i];
+    scales[b] = fmaxf (peak (block, BLOCK), SHARE_FLOOR) / (float) limit;
+    for (size_t i = 0; i < BLOCK; i++)
+      shares[b * BLOCK + i] = (uint8_t) lrintf (block[i] / scales[b]);
+  }
+  return sum;
+}
+
+void
+steno_cpu_init_plain (StenoCpuKernels *kernels)
+{
+  *kernels = (StenoCpuKernels){
+    .tile_rows = 4,
+    .row_limit = 127,
+    .share_limit = 255,
+    .multiply_bytes = multiply_bytes,
+    .multiply_floats = multiply_floats,
+    .mix = mix,
+    .finish = finish,
+    .rotate = rotate,
+    .round_bytes = round_bytes,
+    .norm = norm,
+    .peak = peak,
+    .exponentiate = exponentiate,
+    .weigh = weigh,
+  };
+}
