@@ -50,3 +50,5 @@ void steno_whisper_checkpoint_free (StenoWhisperCheckpoint *checkpoint);
 /* @name lacks the "model." prefix. "proj_out.weight" gives the embedding when the two are tied. */
 const StenoTensor *steno_whisper_checkpoint_find (
     const StenoWhisperCheckpoint *checkpoint, const gchar *name);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (StenoWhisperCheckpoint, steno_whisper_checkpoint_free)

@@ -4,6 +4,7 @@
 #include "models/whisper/checkpoint.h"
 
 #define STENO_LANGUAGE_AUTO (-1)
+#define STENO_WHISPER_N_LANGUAGES 100
 
 /* The code of the language whose token is start + 1 + @index. English is 0. */
 const gchar *steno_whisper_language_get_code (guint index);

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * Snapshots of Hugging Face repositories, in the cache that huggingface_hub uses.
+ */
+#pragma once
+
+#include "steno.h"
+
+/* A snapshot that is being looked at or filled. */
+typedef struct StenoSnapshot StenoSnapshot;
+
+/* Asks for each file that a model needs, and returns whether it has them all. */
+typedef gboolean (*StenoGatherFunc) (StenoSnapshot *snapshot, GError **error);
+
+/* Whether @text has the form "owner/name". */
+gboolean steno_hub_is_repository (const gchar *text);
+/* Returns the folder of a cached snapshot that satisfies @gather, with no request. Failing that, it
+ * downloads from the main branch. */
+gchar *steno_hub_fetch (const gchar *repository, StenoGatherFunc gather, StenoProgressFunc progress,
+    gpointer user_data, GCancellable *cancellable, GError **error);
+
+/* Sets @found to whether the snapshot now holds the file @name, which is a plain file name. With a
+ * NULL @found, a missing file is an error. */
+gboolean steno_snapshot_obtain (
+    StenoSnapshot *snapshot, const gchar *name, gboolean *found, GError **error);
+/* Known once a file has been found. */
+const gchar *steno_snapshot_get_folder (const StenoSnapshot *snapshot);
+const gchar *steno_snapshot_get_repository (const StenoSnapshot *snapshot);
