@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * The sink pad's stream: cuts it into runs of continuous audio, converts it and queues it for the
+ * worker and the audio pad. Used with the sink pad's stream lock held.
+ */
+#pragma once
+
+#include "audio-pad.h"
+#include "backlog.h"
+#include "text-pad.h"
+
+G_BEGIN_DECLS
+
+typedef struct StenoInput StenoInput;
+
+StenoInput *steno_input_new (
+    StenoPace *pace, StenoBacklog *backlog, StenoTextPad *text_pad, StenoAudioPad *audio_pad);
+void steno_input_free (StenoInput *input);
+
+/* Forgets the audio and the segment, and keeps the format. */
+void steno_input_flush (StenoInput *input);
+/* Forgets the format too. */
+void steno_input_reset (StenoInput *input);
+
+/* Neither takes what it is given. Events are serialized ones other than a flush. */
+GstFlowReturn steno_input_add_buffer (StenoInput *input, GstBuffer *buffer);
+gboolean steno_input_add_event (StenoInput *input, GstEvent *event);
+
+G_END_DECLS

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * Whether the input is live, the latency, and what the clock makes due. Any thread may call.
+ */
+#pragma once
+
+#include <gst/gst.h>
+
+G_BEGIN_DECLS
+
+typedef struct {
+  GstElement *element;
+  GstPad *sinkpad;
+
+  GMutex lock;
+  GstClockTime latency; /* the element's own */
+  GstClockTime upstream_latency;
+  gboolean live;
+  gboolean playing;
+  gboolean stale_answer; /* a LATENCY query got an answer that upstream did not back */
+} StenoPace;
+
+void steno_pace_init (StenoPace *pace, GstElement *element, GstPad *sinkpad);
+void steno_pace_clear (StenoPace *pace);
+
+/* Sets the element's latency and forgets upstream's. */
+void steno_pace_reset (StenoPace *pace, GstClockTime latency);
+void steno_pace_set_playing (StenoPace *pace, gboolean playing);
+/* Asks upstream whether it is live. Returns whether it answered. */
+gboolean steno_pace_ask_upstream (StenoPace *pace);
+/* Answers a LATENCY query, whether or not upstream does, adding @latency if it is live. */
+void steno_pace_answer (StenoPace *pace, GstQuery *query, GstClockTime latency);
+
+gboolean steno_pace_is_live (StenoPace *pace);
+GstClockTime steno_pace_get_latency (StenoPace *pace);
+/* How long ago the clock passed @position, which may be negative. GST_CLOCK_STIME_NONE unless live
+ * and playing forwards. */
+GstClockTimeDiff steno_pace_get_age (
+    StenoPace *pace, const GstSegment *segment, GstClockTime position);
+/* How long until @position must have left; negative once it is due. GST_CLOCK_STIME_NONE when the
+ * clock sets no deadline. */
+GstClockTimeDiff steno_pace_get_time_left (
+    StenoPace *pace, const GstSegment *segment, GstClockTime position);
+
+G_END_DECLS

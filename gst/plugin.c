@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * The steno plugin. Loading it opens no model, back end or driver.
+ */
+#include "log.h"
+#include "transcriber.h"
+#include "transcript.h"
+
+#define PACKAGE "steno"
+
+GST_DEBUG_CATEGORY (steno_debug);
+
+static gboolean
+plugin_init (GstPlugin *plugin)
+{
+  GST_DEBUG_CATEGORY_INIT (steno_debug, "stenotranscriber", 0, "Steno speech transcription");
+  steno_transcript_register_meta ();
+  return gst_element_register (
+      plugin, "stenotranscriber", GST_RANK_NONE, GST_TYPE_STENO_TRANSCRIBER);
+}
+
+GST_PLUGIN_DEFINE (GST_VERSION_MAJOR, GST_VERSION_MINOR, steno, "Live speech transcription",
+    plugin_init, STENO_VERSION, "LGPL", "Steno", "Unknown package origin")

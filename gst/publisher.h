@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * Gives the engine's results buffer times and hands them to the bus and both pads. It belongs to
+ * the worker, except where a field says otherwise.
+ */
+#pragma once
+
+#include "audio-pad.h"
+#include "stats.h"
+#include "text-pad.h"
+#include "time-map.h"
+
+G_BEGIN_DECLS
+
+typedef struct {
+  StenoPace *pace;
+  StenoTextPad *text_pad;
+  StenoAudioPad *audio_pad;
+  StenoTally *tally;
+  gint post_messages; /* atomic */
+
+  GstSegment segment;
+  guint64 run;
+  StenoTimeMap map;
+  const gchar *language;
+  gchar *partial; /* the text of the partial result that stands, or NULL */
+} StenoPublisher;
+
+void steno_publisher_init (StenoPublisher *publisher, StenoPace *pace, StenoTextPad *text_pad,
+    StenoAudioPad *audio_pad, StenoTally *tally);
+void steno_publisher_clear (StenoPublisher *publisher);
+/* Forgets the stream. */
+void steno_publisher_reset (StenoPublisher *publisher);
+
+/* The engine's time starts at zero again, at @timestamp. */
+void steno_publisher_start (StenoPublisher *publisher, guint64 run, GstClockTime timestamp);
+void steno_publisher_add_result (StenoPublisher *publisher, const StenoResult *result);
+/* Lets the pads go on to @sample_ns, though the engine has not settled it. */
+void steno_publisher_presume (StenoPublisher *publisher, guint64 sample_ns);
+/* Ends the utterance where audio was skipped. */
+void steno_publisher_break (StenoPublisher *publisher);
+void steno_publisher_end_run (StenoPublisher *publisher, guint64 run, GstClockTime timestamp);
+/* Does not take @event. */
+void steno_publisher_add_event (StenoPublisher *publisher, GstEvent *event);
+
+G_END_DECLS

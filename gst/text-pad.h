@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * The src pad: negotiates the format and sends the timeline, by the audio and by the clock.
+ */
+#pragma once
+
+#include "composer.h"
+#include "outlet.h"
+#include "pace.h"
+
+G_BEGIN_DECLS
+
+#define STENO_TEXT_CAPS "text/x-raw, format = (string) utf8; text/plain; application/x-json"
+
+typedef struct StenoTextPad StenoTextPad;
+
+StenoTextPad *steno_text_pad_new (StenoPace *pace, StenoEosFunc before_eos);
+void steno_text_pad_free (StenoTextPad *pad);
+StenoOutlet *steno_text_pad_get_outlet (StenoTextPad *pad);
+/* Only while the pad is inactive. */
+void steno_text_pad_configure (StenoTextPad *pad, StenoLayout text_unit, GstClockTime lateness);
+
+/* Hands over the first segment after a start or a flush. It does not wait its turn behind the
+ * model, so that sinks preroll. Does not take @segment. */
+void steno_text_pad_open (StenoTextPad *pad, GstEvent *segment);
+/* These two wait for room, and drop what they are given while flushing. Neither takes it. */
+void steno_text_pad_add_update (StenoTextPad *pad, const StenoUpdate *update);
+void steno_text_pad_add_event (StenoTextPad *pad, GstEvent *event);
+
+/* Words that missed their deadline, since the pad was made. */
+guint64 steno_text_pad_count_moved (StenoTextPad *pad);
+
+G_END_DECLS

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * The thread that loads the model and runs inference, from the backlog to the publisher.
+ */
+#pragma once
+
+#include "backlog.h"
+#include "publisher.h"
+
+G_BEGIN_DECLS
+
+typedef struct StenoWorker StenoWorker;
+
+StenoWorker *steno_worker_new (StenoBacklog *backlog, StenoPublisher *publisher);
+void steno_worker_free (StenoWorker *worker);
+
+/* With no thread running. The strings in @options must last until steno_worker_unload. */
+void steno_worker_configure (StenoWorker *worker, StenoContext *context,
+    const StenoStreamOptions *options, GstClockTime max_backlog);
+/* Frees the stream and lets go of the context, with no thread running. */
+void steno_worker_unload (StenoWorker *worker);
+
+/* Opens the backlog and starts the thread, which loads the model unless it has already. */
+void steno_worker_start (StenoWorker *worker);
+/* Closes the backlog and cancels what the thread is doing. Any thread may call; it does not wait.
+ */
+void steno_worker_interrupt (StenoWorker *worker);
+/* Interrupts the thread and waits for it. The text pad must be flushing. */
+void steno_worker_stop (StenoWorker *worker);
+
+/* Whether an error has been posted since the start. */
+gboolean steno_worker_has_failed (StenoWorker *worker);
+
+G_END_DECLS
