@@ -30,6 +30,18 @@ steno_test_folder_free (StenoTestFolder *folder)
   g_free (folder);
 }
 
+void
+steno_test_write_file (const gchar *folder, const gchar *name, gconstpointer data, gssize size)
+{
+  g_autofree gchar *path = g_build_filename (folder, name, NULL);
+  g_autoptr (GError) error = NULL;
+
+  /* A new file needs no fsync to replace the old one safely. */
+  (void) remove (path);
+  g_file_set_contents_full (path, data, size, G_FILE_SET_CONTENTS_NONE, 0666, &error);
+  g_assert_no_error (error);
+}
+
 StenoTestFolder *
 steno_test_use_private_cache (void)
 {

@@ -1,6 +1,8 @@
 support_lib = static_library(
   'steno-test-support',
   'folder.c',
+  'generator-weights.c',
+  'generator.c',
   'speech.c',
   'tiny-model.c',
   'words.c',
@@ -12,3 +14,4 @@ support_dep = declare_dependency(
   include_directories: [root_inc, include_directories('.')],
   dependencies: [gio_dep, m_dep],
 )
+make_checkpoint = executable('make-checkpoint', 'make-checkpoint.c', dependencies: support_dep)

@@ -41,6 +41,9 @@ typedef gchar StenoTestFolder;
 
 StenoTestFolder *steno_test_folder_new (void);
 void steno_test_folder_free (StenoTestFolder *folder);
+/* Replaces the file @name in @folder. A @size of -1 means that @data is a string. */
+void steno_test_write_file (
+    const gchar *folder, const gchar *name, gconstpointer data, gssize size);
 /* Points XDG_CACHE_HOME at a new folder, leaving the Hugging Face cache where it was. Use it before
  * opening generated checkpoints, or their packed weights stay in the user's cache. */
 StenoTestFolder *steno_test_use_private_cache (void);
