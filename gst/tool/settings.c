@@ -1,0 +1,219 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * The element's properties as command-line options, and loading the plugin.
+ */
+#include "settings.h"
+
+#include <steno.h>
+
+#include "commands.h"
+
+#define ELEMENT_NAME "stenotranscriber"
+
+static const struct {
+  const gchar *option;
+  gchar letter;
+  const gchar *property;
+  const gchar *prefix; /* goes before the option's value */
+  const gchar *placeholder;
+  const gchar *help;
+} options[] = {
+  { "model", 'm', "model", "", "MODEL",
+      "tiny, base (default), small, turbo, a Hugging Face id or a folder" },
+  { "language", 'l', "language-code", "", "CODE", "Such as en or de (default: detect it)" },
+  { "latency", 0, "latency", "", "MS", "From a word's start to its output; more is cheaper" },
+  { "prompt", 0, "initial-prompt", "", "TEXT", "Names and jargon to favour" },
+  { "backend", 0, "backend", "", "KIND", "auto (default), cpu, vulkan or cuda" },
+  { "precision", 0, "compile-profile", "profile,precision=", "TYPE",
+      "auto (default), f32, f16 or int8" },
+  { "threads", 't', "threads", "", "N", "CPU threads (default: all that the process may use)" },
+  { "set", 0, NULL, "", "PROPERTY=VALUE", "Any property of " ELEMENT_NAME "; may be repeated" },
+};
+
+void
+steno_settings_init (StenoSettings *settings)
+{
+  *settings = (StenoSettings){ .properties = g_hash_table_new_full (
+                                   g_str_hash, g_str_equal, g_free, g_free) };
+}
+
+void
+steno_settings_clear (StenoSettings *settings)
+{
+  g_clear_pointer (&settings->properties, g_hash_table_unref);
+  g_clear_list (&settings->contexts, (GDestroyNotify) gst_context_unref);
+}
+
+static gboolean
+on_option (const gchar *name, const gchar *value, gpointer user_data, GError **error)
+{
+  StenoSettings *settings = user_data;
+  gsize i = 0;
+
+  while (name[1] != options[i].letter && !g_str_equal (name + 2, options[i].option))
+    i++;
+
+  g_autofree gchar *property = g_strdup (options[i].property);
+  if (!property) {
+    const gchar *equals = strchr (value, '=');
+    if (!equals) {
+      g_set_error (error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+          "--set takes PROPERTY=VALUE, not '%s'", value);
+      return FALSE;
+    }
+    property = g_strndup (value, equals - value);
+    value = equals + 1;
+  }
+  g_hash_table_insert (settings->properties, g_steal_pointer (&property),
+      g_strconcat (options[i].prefix, value, NULL));
+  return TRUE;
+}
+
+void
+steno_settings_add_options (StenoSettings *settings, GOptionContext *context)
+{
+  GOptionGroup *group = g_option_group_new ("main", "", "", settings, NULL);
+
+  for (gsize i = 0; i < G_N_ELEMENTS (options); i++) {
+    const GOptionEntry entries[] = {
+      { options[i].option, options[i].letter, 0, G_OPTION_ARG_CALLBACK, on_option, options[i].help,
+          options[i].placeholder },
+      { NULL },
+    };
+    g_option_group_add_entries (group, entries);
+  }
+  g_option_context_set_main_group (context, group);
+}
+
+void
+steno_settings_set_default (StenoSettings *settings, const gchar *property, const gchar *value)
+{
+  if (!g_hash_table_contains (settings->properties, property))
+    g_hash_table_insert (settings->properties, g_strdup (property), g_strdup (value));
+}
+
+const gchar *
+steno_settings_get_model (const StenoSettings *settings)
+{
+  const gchar *model = g_hash_table_lookup (settings->properties, "model");
+  return model ? model : STENO_DEFAULT_MODEL;
+}
+
+/* ": auto, cpu, ..." for an enumeration, and nothing for other types. */
+static gchar *
+list_choices (GParamSpec *spec)
+{
+  GString *text = g_string_new (NULL);
+
+  if (G_IS_PARAM_SPEC_ENUM (spec)) {
+    for (GEnumValue *each = G_PARAM_SPEC_ENUM (spec)->enum_class->values; each->value_nick; each++)
+      g_string_append_printf (text, "%s%s", text->len ? ", " : "; it takes ", each->value_nick);
+  }
+  return g_string_free (text, FALSE);
+}
+
+static gboolean
+parse_value (GParamSpec *spec, const gchar *text, GValue *value)
+{
+  g_value_init (value, spec->value_type);
+  /* GStreamer's parser would take quotes off a string, and wrap a negative number around. */
+  if (G_VALUE_HOLDS_STRING (value)) {
+    g_value_set_string (value, text);
+    return TRUE;
+  }
+  if (G_VALUE_HOLDS_UINT (value) &&
+      !g_ascii_string_to_unsigned (text, 10, 0, G_MAXUINT, NULL, NULL))
+    return FALSE;
+  return gst_value_deserialize (value, text) && !g_param_value_validate (spec, value);
+}
+
+static gboolean
+set_property (GstElement *element, const gchar *name, const gchar *text, GError **error)
+{
+  GParamSpec *spec = g_object_class_find_property (G_OBJECT_GET_CLASS (element), name);
+  g_auto (GValue) value = G_VALUE_INIT;
+
+  if (!spec || !(spec->flags & G_PARAM_WRITABLE) || spec->owner_type == GST_TYPE_OBJECT) {
+    g_set_error (error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+        ELEMENT_NAME " has no property '%s' to set", name);
+    return FALSE;
+  }
+  if (!parse_value (spec, text, &value)) {
+    g_autofree gchar *choices = list_choices (spec);
+    g_set_error (error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE, "'%s' is no valid %s%s", text,
+        name, choices);
+    return FALSE;
+  }
+  g_object_set_property (G_OBJECT (element), name, &value);
+  return TRUE;
+}
+
+GstElement *
+steno_settings_make_transcriber (const StenoSettings *settings, GError **error)
+{
+  GstElement *element = steno_make_element (ELEMENT_NAME, error);
+  GHashTableIter iter;
+  gpointer name, text;
+
+  if (!element)
+    return NULL;
+  g_object_set (element, "post-messages", FALSE, NULL);
+  g_hash_table_iter_init (&iter, settings->properties);
+  while (g_hash_table_iter_next (&iter, &name, &text)) {
+    if (!set_property (element, name, text, error)) {
+      gst_object_unref (element);
+      return NULL;
+    }
+  }
+  for (GList *link = settings->contexts; link; link = link->next)
+    gst_element_set_context (element, link->data);
+  return element;
+}
+
+GstElement *
+steno_make_element (const gchar *factory, GError **error)
+{
+  GstElement *element = gst_element_factory_make (factory, NULL);
+
+  if (!element) {
+    g_set_error (error, GST_CORE_ERROR, GST_CORE_ERROR_MISSING_PLUGIN,
+        "GStreamer lacks the element %s. Install its plugin, or name its folder in "
+        "GST_PLUGIN_PATH.",
+        factory);
+  }
+  return element;
+}
+
+/* The plugin that was built or installed with this program goes before any on GStreamer's path. */
+static gboolean
+load_own_plugin (GError **error)
+{
+  static const gchar *const folders[] = { "..", STENO_BIN_TO_LIB "/gstreamer-1.0" };
+  g_autofree gchar *program = g_file_read_link ("/proc/self/exe", NULL);
+  g_autofree gchar *program_folder = g_path_get_dirname (program ? program : "/");
+
+  for (gsize i = 0; i < G_N_ELEMENTS (folders); i++) {
+    g_autofree gchar *relative = g_build_filename (folders[i], "libgststeno.so", NULL);
+    g_autofree gchar *path = g_canonicalize_filename (relative, program_folder);
+    if (g_file_test (path, G_FILE_TEST_EXISTS)) {
+      g_autoptr (GstPlugin) plugin = gst_plugin_load_file (path, error);
+      return plugin != NULL;
+    }
+  }
+  return TRUE;
+}
+
+int
+steno_settings_prepare (const StenoSettings *settings)
+{
+  g_autoptr (GError) error = NULL;
+
+  if (!gst_init_check (NULL, NULL, &error) || !load_own_plugin (&error))
+    return steno_failure (error);
+
+  g_autoptr (GstElement) trial = steno_settings_make_transcriber (settings, &error);
+  if (trial)
+    return STENO_EXIT_OK;
+  return error->domain == G_OPTION_ERROR ? steno_usage_error ("%s", error->message)
+                                         : steno_failure (error);
+}
