@@ -30,6 +30,7 @@ steno_test_packages=(
   dpkg-dev ffmpeg haproxy pulseaudio pulseaudio-utils sox
   python3 python3-gi gir1.2-gstreamer-1.0
   mesa-vulkan-drivers vulkan-validationlayers
+  gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user libsimde-dev
 )
 
 steno_as_root() {
@@ -79,4 +80,13 @@ steno_build() {
   fi
   echo "$*" >"$record"
   ninja -C "$folder" >&2
+}
+
+# steno_build_for_use FOLDER: a new folder leaves the tests out, and an old one keeps its options.
+steno_build_for_use() {
+  if [[ -f $1/build.ninja ]]; then
+    ninja -C "$1" >&2
+  else
+    steno_build "$1" -Dtests=disabled
+  fi
 }
