@@ -15,7 +15,7 @@ typedef enum {
   DATA_DENSE,   /* bell-shaped, with a full mantissa */
   DATA_HALF,    /* the same, exact in f16 */
   DATA_COARSE,  /* a few levels, so that there are ties */
-  DATA_TERNARY, /* -s, 0 or s, an s a row: exact under any symmetric quantiser, and saturating */
+  DATA_TERNARY, /* -s, 0 or s, an s a row: at the ends of a quantiser's range, so it saturates */
 } DataKind;
 
 typedef struct {
@@ -33,7 +33,9 @@ typedef enum {
   LOSS_NONE,      /* f32 at every precision */
   LOSS_STORAGE,   /* values and weights may be kept as f16 */
   LOSS_CACHE,     /* and keys and values pass through a cache */
-  LOSS_QUANTISED, /* one product of dense data */
+  LOSS_ATTENTION, /* and their errors pass through a softmax */
+  LOSS_STEEP,     /* with scores that would overflow exp; at int8 their noise swamps the result */
+  LOSS_QUANTISED, /* one product, with weights at the profile's precision */
   LOSS_CHAIN,     /* whole layers */
 } Loss;
 
