@@ -102,6 +102,14 @@ steno_scheduler_free (StenoScheduler *scheduler)
   g_free (scheduler);
 }
 
+guint
+steno_scheduler_count_waiting (StenoScheduler *scheduler)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&scheduler->lock);
+
+  return scheduler->queue.length;
+}
+
 /* Choosing */
 
 static gboolean

@@ -23,6 +23,8 @@ typedef struct {
  * lanes share the device, and a larger batch is better than a second one. */
 StenoScheduler *steno_scheduler_new (guint n_lanes, gboolean separate_lanes);
 void steno_scheduler_free (StenoScheduler *scheduler);
+/* The jobs that are not in a run yet. */
+guint steno_scheduler_count_waiting (StenoScheduler *scheduler);
 
 /* Joins the scheduler of @cache's device. @state is the back end's. */
 StenoRider *steno_rider_new (StenoPlanCache *cache, gpointer state);

@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * The public matrix product, through the installed header alone.
+ */
+#include <steno.h>
+
+static StenoDevice *device;
+
+static float *
+make_matrix (gsize length)
+{
+  float *matrix = g_new (float, length);
+
+  for (gsize i = 0; i < length; i++)
+    matrix[i] = (float) g_test_rand_double_range (-1, 1);
+  return matrix;
+}
+
+static void
+assert_multiplies (StenoProduct *product, gsize m, gsize k, gsize n)
+{
+  g_autofree float *a = make_matrix (m * k), *b = make_matrix (k * n), *c = make_matrix (m * n);
+
+  g_assert_cmpuint (steno_product_get_num_masks (product), ==, m);
+  g_assert_cmpuint (steno_product_get_q8 (product), ==, k);
+  g_assert_cmpuint (steno_product_get_spat (product), ==, n);
+  g_assert_true (steno_product_run (product, a, m * k, b, k * n, c, m * n, NULL));
+  for (gsize i = 0; i < m * n; i++) {
+    double sum = 0;
+
+    for (gsize j = 0; j < k; j++)
+      sum += (double) a[i / n * k + j] * b[j * n + i % n];
+    g_assert_cmpfloat_with_epsilon (c[i], sum, 1e-4);
+  }
+}
+
+static void
+test_results (void)
+{
+  static const gsize shapes[][3] = { { 1, 1, 1 }, { 4, 32, 16 }, { 3, 7, 5 }, { 67, 130, 3 } };
+
+  for (guint i = 0; i < G_N_ELEMENTS (shapes); i++) {
+    const gsize *s = shapes[i];
+    const StenoProfile profile = { i, i % 2 == 0 };
+    g_autoptr (StenoProduct) plain = steno_product_compile (s[0], s[1], s[2], device, NULL);
+    g_autoptr (StenoProduct) profiled =
+        steno_product_compile_with_profile (s[0], s[1], s[2], device, &profile, NULL);
+
+    assert_multiplies (plain, s[0], s[1], 16 * s[2] * s[2]);
+    assert_multiplies (profiled, s[0], s[1], 16 * s[2] * s[2]);
+    assert_multiplies (plain, s[0], s[1], 16 * s[2] * s[2]);
+  }
+}
+
+static void
+take_invalid (GError **error, const gchar *start)
+{
+  g_assert_error (*error, STENO_ERROR, STENO_ERROR_INVALID_ARGUMENT);
+  if (!g_str_has_prefix ((*error)->message, start))
+    g_error ("'%s' does not start with '%s'", (*error)->message, start);
+  g_clear_error (error);
+}
+
+static void
+test_bad_sizes (void)
+{
+  static const struct {
+    gsize num_masks, q8, grid;
+    const gchar *start;
+  } cases[] = {
+    { 0, 1, 1, "num_masks must" },
+    { 1, 0, 1, "q8 must" },
+    { 1, 1, 0, "grid must" },
+    { G_MAXSIZE, 1, 1, "num_masks is" },
+    { 1, G_MAXSIZE, 1, "q8 is" },
+    { 1, 1, G_MAXSIZE / 4 + 1, "grid is" },
+    { 1, 1, 1 << 20, "grid is" },
+    { 1 << 16, 1 << 16, 1, "num_masks x q8" },
+    { 1, 1 << 20, 64, "q8 x (4 grid)" },
+    { 1 << 20, 1, 64, "num_masks x (4 grid)" },
+  };
+  const StenoProfile profile = { STENO_PRECISION_INT8 + 1 };
+  GError *error = NULL;
+
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_assert_null (
+        steno_product_compile (cases[i].num_masks, cases[i].q8, cases[i].grid, device, &error));
+    take_invalid (&error, cases[i].start);
+  }
+  g_assert_null (steno_product_compile (1, 1, 1, NULL, &error));
+  take_invalid (&error, "device ");
+  g_assert_null (steno_product_compile_with_profile (1, 1, 1, device, &profile, &error));
+  take_invalid (&error, "The profile's precision");
+}
+
+static void
+test_bad_lengths (void)
+{
+  g_autoptr (StenoProduct) product = steno_product_compile (2, 3, 1, device, NULL);
+  float a[6] = { 0 }, b[48] = { 0 }, c[32];
+  GError *error = NULL;
+
+  g_assert_false (steno_product_run (product, a, 5, b, 48, c, 32, &error));
+  take_invalid (&error, "hyper_in has length 5, but must have 6");
+  g_assert_false (steno_product_run (product, a, 6, b, 49, c, 32, &error));
+  take_invalid (&error, "up2 has length 49, but must have 48");
+  g_assert_false (steno_product_run (product, a, 6, b, 48, c, 0, &error));
+  take_invalid (&error, "masks has length 0, but must have 32");
+  g_assert_false (steno_product_run (product, a, 6, NULL, 48, c, 32, &error));
+  take_invalid (&error, "up2 must not be NULL");
+  assert_multiplies (product, 2, 3, 16);
+}
+
+static void
+test_outlives_its_device (void)
+{
+  StenoDeviceOptions options;
+  g_autoptr (StenoProduct) product = NULL;
+  StenoDevice *own;
+
+  steno_device_options_init (&options);
+  options.backend = STENO_BACKEND_CPU;
+  options.n_threads = 3;
+  own = steno_device_open (&options, NULL);
+  g_assert_true (own != device);
+  product = steno_product_compile (2, 3, 1, own, NULL);
+  steno_device_unref (own);
+  assert_multiplies (product, 2, 3, 16);
+}
+
+int
+main (int argc, char **argv)
+{
+  g_autoptr (StenoDevice) best = steno_device_open (NULL, NULL);
+
+  device = best;
+  g_test_init (&argc, &argv, NULL);
+  g_test_add_func ("/product/results", test_results);
+  g_test_add_func ("/product/bad-sizes", test_bad_sizes);
+  g_test_add_func ("/product/bad-lengths", test_bad_lengths);
+  g_test_add_func ("/product/outlives-its-device", test_outlives_its_device);
+  return g_test_run ();
+}
