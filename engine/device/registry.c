@@ -22,9 +22,6 @@ typedef struct {
   GError *error; /* the most telling reason for a missing card */
 } Kind;
 
-/* Lets the library link in a tree without the CPU back end. */
-#pragma weak steno_cpu_backend_get_table
-
 GMutex steno_cards_lock;
 static Kind kinds[STENO_N_BACKEND_KINDS];
 
