@@ -71,8 +71,10 @@ seat_new (StenoBackendKind kind)
   rig_options_init (&options, kind, NULL);
   options.device.distribution = STENO_DISTRIBUTION_SINGLE_DEVICE;
   seat = toy_seat_new (context, &options);
-  toy_job_init (&toy, TOY_ENCODER, 1, 0, 0);
-  run_toy (seat, &toy);
+  for (guint stage = TOY_ENCODER; stage <= TOY_DECODER; stage++) {
+    toy_job_init (&toy, stage, 1, 0, 0);
+    run_toy (seat, &toy);
+  }
   return seat;
 }
 
@@ -195,10 +197,10 @@ test_batches_fit_their_plan (void)
   submit_file (3);
   finish ("1 30+31+3 20 ");
 
-  /* A run's 100 dispatches are shared by rows, and each seat has run alone once. */
-  g_assert_cmpuint (toy_seat_get_stats (callers[1].seat).dispatches, ==, 100 + 46);
-  g_assert_cmpuint (toy_seat_get_stats (callers[2].seat).dispatches, ==, 100 + 49);
-  g_assert_cmpuint (toy_seat_get_stats (callers[4].seat).dispatches, ==, 100 + 5);
+  /* A run's 100 dispatches are shared by rows, and each seat has run alone twice. */
+  g_assert_cmpuint (toy_seat_get_stats (callers[1].seat).dispatches, ==, 200 + 46);
+  g_assert_cmpuint (toy_seat_get_stats (callers[2].seat).dispatches, ==, 200 + 49);
+  g_assert_cmpuint (toy_seat_get_stats (callers[4].seat).dispatches, ==, 200 + 5);
   tear_down ();
 
   set_up (1);
