@@ -214,12 +214,14 @@ find_largest_group (StenoRider *first)
 }
 
 static gboolean
-has_room (const Lane *lane, const StenoRider *rider)
+may_board (const Lane *lane, const StenoRider *rider)
 {
   const StenoCachedStage *stage = &lane->cache->stages[lane->stage];
   const StenoBatch *batch = &lane->batch;
   guint n_rows = batch->n_rows + rider->job->n_rows;
 
+  if (g_cancellable_is_cancelled (rider->cancellable))
+    return FALSE;
   if (!rider->live && rider->scheduler->n_live > 0 &&
       (stage->us_per_row == 0 || n_rows * stage->us_per_row > FILE_SLICE_US))
     return FALSE;
@@ -252,7 +254,7 @@ start_batch (StenoRider *first, StenoRider *self)
   steno_batch_empty (&lane->batch);
   board (lane, first);
   for (const GList *link = first->queue_link.next; link && !first->job->once; link = link->next) {
-    if (can_share (link->data, lane->cache, lane->stage) && has_room (lane, link->data)) {
+    if (can_share (link->data, lane->cache, lane->stage) && may_board (lane, link->data)) {
       board (lane, link->data);
       leader = link->data == self ? self : leader;
     }
@@ -399,12 +401,13 @@ should_retry (const Lane *lane, const Outcome *outcome)
 static void
 release (StenoRider *rider, gboolean retry, const GError *error)
 {
-  if (retry) {
+  if (!retry && error)
+    rider->error = g_error_copy (error);
+  if (retry && !g_cancellable_set_error_if_cancelled (rider->cancellable, &rider->error)) {
     enqueue (rider);
   } else {
     rider->phase = AWAY;
     rider->seen_at_us = g_get_monotonic_time ();
-    rider->error = error ? g_error_copy (error) : NULL;
   }
   g_cond_signal (&rider->woken);
 }
