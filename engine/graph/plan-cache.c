@@ -70,18 +70,19 @@ steno_plan_cache_join (StenoContext *context, const StenoNetwork *network, Steno
       device->serial, wanted.profile.precision, wanted.profile.fusion);
   StenoPlanCache *cache =
       steno_context_obtain (context, key, cache_load, &wanted, cache_free, cancellable, error);
-  g_autoptr (GMutexLocker) locker = NULL;
+  gboolean loaded;
 
   if (!cache)
     return NULL;
-  locker = g_mutex_locker_new (&cache->lock);
-  if (!cache->weights) {
-    g_set_error (error, STENO_ERROR, STENO_ERROR_DEVICE_FAILED, "%s has just failed",
-        steno_device_get_name (device));
-    return NULL;
-  }
-  cache->n_users++;
-  return cache;
+  g_mutex_lock (&cache->lock);
+  loaded = cache->weights != NULL;
+  cache->n_users += loaded;
+  g_mutex_unlock (&cache->lock);
+  if (loaded)
+    return cache;
+  g_set_error (error, STENO_ERROR, STENO_ERROR_DEVICE_FAILED, "%s has just failed",
+      steno_device_get_name (device));
+  return NULL;
 }
 
 void

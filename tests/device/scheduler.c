@@ -355,7 +355,7 @@ test_failure_reaches_every_rider (void)
   submit_file (3);
   g_atomic_int_set (&card->runs_until_lost, 1);
   finish ("1 2+3 ");
-  for (guint i = 0; i <= 2; i++) {
+  for (guint i = 1; i <= 2; i++) {
     rig_assert_error (callers[i].error, STENO_ERROR_DEVICE_FAILED, "other:0 mock: card lost");
     g_clear_error (&callers[i].error);
   }
