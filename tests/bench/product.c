@@ -41,14 +41,14 @@ static gdouble
 measure_gmacs (void (*run) (const Problem *), const Problem *p)
 {
   gint64 start_us, elapsed_us;
-  gdouble n_runs = 0;
+  guint n_runs = 0;
 
   g_usleep (PAUSE_US);
   run (p);
   for (start_us = g_get_monotonic_time ();
        (elapsed_us = g_get_monotonic_time () - start_us) < ROUND_US; n_runs++)
     run (p);
-  return n_runs * p->m * p->k * p->n / (gdouble) elapsed_us / 1e3;
+  return (gdouble) n_runs * p->m * p->k * p->n / (gdouble) elapsed_us / 1e3;
 }
 
 static float *
