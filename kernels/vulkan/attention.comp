@@ -200,16 +200,19 @@ main ()
     uint row = first_row + min (own + q, n_rows - 1);
 
     queries[own + q][lane] = args.scale * x_quads[row * args.x_quads + head * LANES + lane];
-    sums[q] = vec4 (0);
+    scores[q] = sums[q] = vec4 (0);
     peaks[q] = LOWEST;
     totals[q] = 0;
   }
   barrier ();
 
   for (uint block = split * args.split_keys; block < end; block += STENO_VK_KEY_BLOCK) {
-    score (block);
+    /* Threads with no valid query only keep the barriers. */
+    if (own < n_rows)
+      score (block);
     soften ();
-    weigh (block);
+    if (own < n_rows)
+      weigh (block);
   }
   hand_in (split, n_splits);
   if (n_splits > 1 && arrive (n_splits)) {

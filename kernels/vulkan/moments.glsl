@@ -33,9 +33,19 @@ measure_rows (uvec4 starts, uint n)
   return Moments (mean, inversesqrt (reduce_sum (squares) / float (args.n_in) + 1e-5));
 }
 
-vec4
-normalize_quad (vec4 v, uint quad, Moments moments, uint i)
+struct Affine {
+  vec4 weight;
+  vec4 bias;
+};
+
+Affine
+load_affine (uint quad)
 {
-  return (v - moments.mean[i]) * moments.gain[i] * Quads (args.norm_weight).at[quad] +
-      Quads (args.norm_bias).at[quad];
+  return Affine (Quads (args.norm_weight).at[quad], Quads (args.norm_bias).at[quad]);
+}
+
+vec4
+normalize_quad (vec4 v, Affine affine, Moments moments, uint i)
+{
+  return (v - moments.mean[i]) * moments.gain[i] * affine.weight + affine.bias;
 }

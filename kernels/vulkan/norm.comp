@@ -18,5 +18,6 @@ main ()
   Moments moments = measure_rows (uvec4 (start), 1);
 
   for (uint quad = THREAD; quad < args.out_quads; quad += THREADS)
-    out_quads[row * args.out_quads + quad] = normalize_quad (x_quads[start + quad], quad, moments, 0);
+    out_quads[row * args.out_quads + quad] =
+        normalize_quad (x_quads[start + quad], load_affine (quad), moments, 0);
 }

@@ -12,12 +12,31 @@
 
 const uint LANES = STENO_VK_PANEL / 4;
 
+uint starts[ROWS];
+vec4 sums[ROWS];
+Moments moments;
+
+void
+sum_slice (uint out_quad, uint n_lines)
+{
+  for (uint quad = THREAD / LANES; 4 * quad < args.n_in; quad += THREADS / LANES) {
+    mat4 weights = load_weights (out_quad, quad);
+    Affine affine;
+
+    if (NORM)
+      affine = load_affine (quad);
+    [[unroll]] for (uint i = 0; i < n_lines; i++) {
+      vec4 v = load_x (starts[i], quad);
+
+      accumulate (sums[i], weights, NORM ? normalize_quad (v, affine, moments, i % 4) : v);
+    }
+  }
+}
+
 void
 multiply_lines (uint panel, uint first_line, uint end_line)
 {
-  uint lane = THREAD % LANES, starts[ROWS];
-  vec4 sums[ROWS];
-  Moments moments;
+  uint lane = THREAD % LANES;
 
   [[unroll]] for (uint i = 0; i < ROWS; i++) {
     starts[i] = start_of_line (min (first_line + i, end_line - 1));
@@ -31,15 +50,11 @@ multiply_lines (uint panel, uint first_line, uint end_line)
     moments = measure_rows (quads, 4);
   }
 
-  for (uint quad = THREAD / LANES; 4 * quad < args.n_in; quad += THREADS / LANES) {
-    mat4 weights = load_weights (panel * LANES + lane, quad);
-
-    [[unroll]] for (uint i = 0; i < ROWS; i++) {
-      vec4 v = load_x (starts[i], quad);
-
-      accumulate (sums[i], weights, NORM ? normalize_quad (v, quad, moments, i % 4) : v);
-    }
-  }
+  /* Most decoding is one row, which is worth a loop of its own. */
+  if (end_line - first_line == 1)
+    sum_slice (panel * LANES + lane, 1);
+  else
+    sum_slice (panel * LANES + lane, ROWS);
 
   barrier ();
   [[unroll]] for (uint i = 0; i < ROWS; i++)

@@ -94,20 +94,29 @@ by_items (StenoVkStep *step, StenoVkShader shader, guint64 items_a_row)
   step->n_workgroups = steno_vk_divide_up (step->args.max_rows * items_a_row, 64);
 }
 
+/* What it takes to keep a device busy with one product. */
+static const struct {
+  guint tiles;
+  guint panel_threads;
+} enough[] = {
+  [STENO_DEVICE_DISCRETE] = { 64, 256 },
+  [STENO_DEVICE_INTEGRATED] = { 8, 256 },
+  [STENO_DEVICE_SOFTWARE] = { 1, 64 },
+};
+
 static void
 choose_product (const Lowering *lowering, StenoVkStep *step, guint32 format)
 {
   const StenoVkArgs *args = &step->args;
+  StenoDeviceType type = lowering->gpu->info.type;
   guint64 n_lines = (guint64) args->max_rows * args->n_groups;
   guint64 n_tiles =
       steno_vk_divide_up (n_lines, STENO_VK_TILE) * steno_vk_divide_up (args->n_out, STENO_VK_TILE);
-  /* About one for each compute unit. */
-  guint enough_tiles = lowering->gpu->info.type == STENO_DEVICE_DISCRETE ? 64 : 8;
   StenoVkVariant variant = { .format = format,
     .ragged = args->n_in % 4 != 0 || (args->n_groups > 1 && args->n_out % 4 != 0) };
 
   step->n_macs = n_lines * args->n_in * args->n_out;
-  if (n_lines > FEW_ROWS && n_tiles >= enough_tiles) {
+  if (n_lines > FEW_ROWS && n_tiles >= enough[type].tiles) {
     variant.threads = 128;
     step->kernel = (StenoVkKernel){ STENO_VK_SHADER_PRODUCT_TILES, variant };
     step->n_workgroups = n_tiles;
@@ -116,8 +125,9 @@ choose_product (const Lowering *lowering, StenoVkStep *step, guint32 format)
 
   /* Rows times threads is at most 1024, for 16 KiB of shared memory. */
   variant.rows = n_lines > FEW_ROWS ? 8 : 4;
-  variant.threads =
-      args->n_out >= WIDE_OUTPUTS ? 64 : threads_up_to (lowering, 1024 / variant.rows);
+  variant.threads = args->n_out >= WIDE_OUTPUTS
+      ? 64
+      : threads_up_to (lowering, MIN (enough[type].panel_threads, 1024 / variant.rows));
   step->kernel = (StenoVkKernel){ STENO_VK_SHADER_PRODUCT_ROWS, variant };
   step->n_workgroups = steno_vk_divide_up (n_lines, STENO_VK_ROWS_A_GROUP) *
       steno_vk_divide_up (args->n_out, STENO_VK_PANEL);
