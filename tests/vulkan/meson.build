@@ -1,0 +1,46 @@
+if not have_vulkan
+  subdir_done()
+endif
+
+subdir('stand-in')
+
+# Lavapipe alone, behind the stand-in loader, whatever else the machine has.
+vulkan_env = test_env
+vulkan_env.prepend('LD_LIBRARY_PATH', stand_in_dir)
+vulkan_env.set(
+  'VK_ICD_FILENAMES',
+  '/usr/share/vulkan/icd.d/lvp_icd.@0@.json'.format(host_machine.cpu_family()),
+)
+vulkan_env.set('MESA_SHADER_CACHE_DIR', meson.current_build_dir() / 'mesa-cache')
+
+vulkan_tests = {
+  'backend': [executable('test-backend', 'test-backend.c', dependencies: [engine_dep, support_dep])],
+  'ops': [check_ops, ['--backend', 'vulkan']],
+  'ops-discrete': [
+    check_ops,
+    ['--backend', 'vulkan', '-p', '/f16/matmul', '-p', '/f16/product', '-p', '/f16/layers'],
+    {'STAND_IN_CARD': 'discrete'},
+  ],
+  # With subgroups of 4 rather than 8.
+  'ops-cramped': [
+    check_ops,
+    ['--backend', 'vulkan', '--precision', 'f16'],
+    {'STAND_IN_CARD': 'cramped', 'LP_NATIVE_VECTOR_WIDTH': '128'},
+  ],
+}
+
+foreach name, spec : vulkan_tests
+  env = vulkan_env
+  foreach variable, value : spec.get(2, {})
+    env.set(variable, value)
+  endforeach
+  test(
+    'vulkan-' + name,
+    spec[0],
+    args: spec.get(1, []),
+    env: env,
+    depends: [vulkan_module, stand_in],
+    suite: name == 'backend' ? ['vulkan'] : ['vulkan', 'slow'],
+    timeout: 900,
+  )
+endforeach
