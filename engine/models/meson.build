@@ -18,6 +18,4 @@ engine_sources += files(
 # The headers alone: hub/http.c opens the library when it is needed.
 engine_deps += dependency('libcurl', version: '>= 7.66').partial_dependency(compile_args: true, includes: true)
 
-if import('fs').exists('whisper/meson.build')
-  subdir('whisper')
-endif
+subdir('whisper')

@@ -1,0 +1,1 @@
+engine_sources += files('mel.c', 'model.c', 'network.c', 'padding.c', 'runner.c', 'weights.c')

@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * The keys and values of a window that holds only padding, thinned to every 16th position. They
+ * depend on the model alone, so they are computed once and kept on disk.
+ */
+#include "models/whisper/runner.h"
+
+#include "base/cache-file.h"
+#include "device/context.h"
+
+#define CACHE_KIND "padding"
+#define FORMAT_VERSION 1
+
+typedef struct {
+  StenoRunner *runner;
+  GCancellable *cancellable;
+} Job;
+
+/* The floats in one row of a cache. */
+static gsize
+row_size (const StenoWhisper *model, guint cache)
+{
+  return (gsize) 2 * model->caches[cache].n_heads * STENO_HEAD_SIZE;
+}
+
+static gchar *
+make_key (const StenoWhisper *model, StenoPrecision precision)
+{
+  return g_strdup_printf ("padding-%d-%s-%s", FORMAT_VERSION, steno_precision_get_name (precision),
+      model->network.weights.fingerprint);
+}
+
+static gboolean
+compute (gpointer data, gpointer user_data, GError **error)
+{
+  const Job *job = user_data;
+  const StenoWhisper *model = job->runner->model;
+  float *row = data;
+
+  if (!steno_runner_encode (
+          job->runner, NULL, 0, 0, 0, STENO_WHISPER_N_POSITIONS, job->cancellable, error))
+    return FALSE;
+  for (guint cache = 0; cache < model->n_audio_caches; cache++) {
+    for (guint i = 0; i < STENO_WHISPER_N_PADDING_ROWS; i++, row += row_size (model, cache)) {
+      if (!steno_seat_read_cache (
+              job->runner->seat, cache, i * STENO_WHISPER_PADDING_STRIDE, 1, row, error))
+        return FALSE;
+    }
+  }
+  return TRUE;
+}
+
+static gpointer
+load (gpointer runner_data, GCancellable *cancellable, GError **error)
+{
+  Job job = { runner_data, cancellable };
+  const StenoWhisper *model = job.runner->model;
+  const StenoPrecision precision = steno_seat_get_precision (job.runner->seat);
+  g_autofree gchar *key = make_key (model, precision);
+  gsize size = 0;
+
+  for (guint cache = 0; cache < model->n_audio_caches; cache++)
+    size += row_size (model, cache) * STENO_WHISPER_N_PADDING_ROWS * sizeof (float);
+
+  /* What f32 has computed serves f16 as well. */
+  if (precision == STENO_PRECISION_F16) {
+    g_autofree gchar *exact_key = make_key (model, STENO_PRECISION_F32);
+    g_autoptr (GBytes) exact = steno_cache_file_load (CACHE_KIND, exact_key);
+
+    if (exact && g_bytes_get_size (exact) == size)
+      return g_steal_pointer (&exact);
+  }
+  return steno_cache_file_obtain (CACHE_KIND, key, size, compute, &job, error);
+}
+
+gboolean
+steno_runner_load_padding (StenoRunner *runner, GCancellable *cancellable, GError **error)
+{
+  const StenoWhisper *model = runner->model;
+  g_autofree gchar *key = make_key (model, steno_seat_get_precision (runner->seat));
+  GBytes *padding = steno_context_obtain (
+      runner->context, key, load, runner, (GDestroyNotify) g_bytes_unref, cancellable, error);
+  const float *rows;
+
+  if (!padding)
+    return FALSE;
+  rows = g_bytes_get_data (padding, NULL);
+  for (guint cache = 0; cache < model->n_audio_caches; cache++) {
+    if (!steno_seat_write_cache (runner->seat, cache, STENO_WHISPER_PADDING_ROW,
+            STENO_WHISPER_N_PADDING_ROWS, rows, error))
+      return FALSE;
+    rows += row_size (model, cache) * STENO_WHISPER_N_PADDING_ROWS;
+  }
+  return TRUE;
+}
