@@ -1,0 +1,12 @@
+engine_sources += files(
+  'features.c',
+  'gate.c',
+  'level.c',
+  'policy.c',
+  'speaker.c',
+  'stream.c',
+  'text.c',
+  'token.c',
+  'transcript.c',
+  'window.c',
+)

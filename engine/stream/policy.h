@@ -1,0 +1,19 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * How a latency is spent. Lengths are frames of 20 ms.
+ */
+#pragma once
+
+#include <glib.h>
+
+typedef struct {
+  gint64 latency; /* from a word's start to its output */
+  gint64 step;    /* new frames an update */
+  gint64 redo;    /* earlier frames that an update encodes again */
+  gint64 edge;    /* a word is sure once the next starts this far before the newest audio */
+  gint64 hold;    /* or once its own last token lies this far back */
+  gint64 window;  /* the length at which a window restarts */
+  gint64 context; /* the least committed speech that the next window keeps */
+} StenoPolicy;
+
+StenoPolicy steno_policy_for_latency (guint latency_ms);

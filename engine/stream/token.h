@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * Decoded tokens, and where words begin among them. A token's bytes may be any part of a character.
+ */
+#pragma once
+
+#include <glib.h>
+
+typedef struct {
+  guint32 id;
+  const guint8 *bytes;
+  gsize size;
+  gint64 frame; /* where it is heard, in the stream */
+  float probability;
+  float unbanned; /* as in StenoPrediction */
+
+  /* Set by steno_token_classify. */
+  gboolean starts_word;  /* or a short unit, in a script without spaces */
+  gboolean space_before; /* it starts a word that is set off from the one before */
+  gboolean is_mark;      /* it has no letter or digit */
+  /* The word up to and including this token: */
+  gboolean is_spoken;    /* it has a letter or digit */
+  gboolean is_spaceless; /* its last letter is of a script without spaces */
+  guint n_missing_bytes; /* of its last character */
+} StenoToken;
+
+/* @previous is NULL for a window's first token. */
+void steno_token_classify (StenoToken *token, const StenoToken *previous);
+
+/* The number of tokens in the word that begins @tokens. */
+guint steno_word_get_length (const StenoToken *tokens, guint n_tokens);
+/* The frame of its first spoken token. */
+gint64 steno_word_get_frame (const StenoToken *tokens, guint n_tokens);

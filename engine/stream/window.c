@@ -1,0 +1,330 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "stream/window.h"
+
+#include "models/whisper/languages.h"
+
+#include <string.h>
+
+/* Lengths are frames of 20 ms. */
+
+#define TAIL 5         /* padding that is encoded with the audio */
+#define COMPUTE_TIME 6 /* of a word's latency, kept for the update itself */
+#define WORD_ENDED 20  /* after its last token, a word that ends the text is finished */
+#define LAST_TOKEN 15  /* how long a last token is taken to last */
+#define RINGING 25     /* after a sound, the model may still find words in it */
+#define STUCK 250      /* without a word for this long, a window starts afresh */
+#define LEFT_OVER 50   /* this much sound after the last word deserves a window of its own */
+#define WORDLESS_KEEP 100
+#define CONTEXT_CHOICE 250 /* how much further back a restart may look for a better cut */
+#define SENTENCE_BONUS 30
+#define MIN_ROOM_TOKENS 24
+
+void
+steno_window_invalidate (StenoWindow *window)
+{
+  window->frozen = window->start;
+  steno_text_restart (&window->text, 0);
+}
+
+static void
+restart (StenoWindow *window, gint64 start, guint n_dropped_tokens)
+{
+  window->start = CLAMP (start, window->features->first, window->features->end);
+  window->frozen = window->start;
+  window->is_unprobed = TRUE;
+  steno_text_restart (&window->text, n_dropped_tokens);
+  steno_features_drop_before (window->features, window->start);
+}
+
+void
+steno_window_open (StenoWindow *window, gint64 start)
+{
+  restart (window, start, window->text.n_committed);
+  window->encoded = window->start;
+  window->speaker.n_speech_frames = 0;
+  window->is_open = TRUE;
+}
+
+void
+steno_window_drop (StenoWindow *window)
+{
+  steno_text_restart (&window->text, window->text.n_committed);
+  window->is_open = FALSE;
+}
+
+/* The frame of the last committed token, or else the window's start. */
+static gint64
+get_last_frame (const StenoWindow *window)
+{
+  const StenoText *text = &window->text;
+
+  return text->n_committed > 0 ? text->tokens[text->n_committed - 1].frame : window->start;
+}
+
+/* Starts again with no text, after the last word. Whisper often falls silent after a sentence or at
+ * a change of speaker, and then does well on the same audio alone. */
+static void
+restart_after_words (StenoWindow *window)
+{
+  const gint64 last = MAX (get_last_frame (window), window->start);
+
+  restart (window,
+      steno_features_find_quietest (window->features, last + LAST_TOKEN / 2, last + 2 * LAST_TOKEN),
+      window->text.n_committed);
+}
+
+static gboolean
+is_full_stop (const StenoToken *token)
+{
+  return token->is_mark && memchr (".?!", token->bytes[token->size - 1], 3);
+}
+
+/* Starts again at the widest gap between words, keeping the words after it as context. */
+static void
+restart_with_context (StenoWindow *window)
+{
+  const StenoText *text = &window->text;
+  const gint64 last = get_last_frame (window), least = window->policy.context;
+  gint64 best_score = G_MININT64, before, after;
+  guint best = 0;
+
+  for (guint i = text->n_committed - 1; i > 0 && text->n_committed - i <= text->n_committed / 2;
+       i--) {
+    const StenoToken *token = &text->tokens[i];
+    gint64 kept = last - token->frame;
+    gint64 score = token->frame - token[-1].frame + (is_full_stop (token - 1) ? SENTENCE_BONUS : 0);
+
+    if (kept > least + MIN (least * 5 / 4, CONTEXT_CHOICE))
+      break;
+    if (kept < least)
+      score = kept - least - STENO_WHISPER_N_POSITIONS;
+    if (token->starts_word && !token->is_mark && score > best_score) {
+      best_score = score;
+      best = i;
+    }
+  }
+  if (best == 0) {
+    restart_after_words (window);
+    return;
+  }
+  before = text->tokens[best - 1].frame;
+  after = text->tokens[best].frame;
+  restart (window,
+      steno_features_find_quietest (window->features, MIN (before, after), MAX (before, after) + 1),
+      best);
+}
+
+/* Leaves room for the next update's audio and text. */
+static void
+make_room (StenoWindow *window)
+{
+  const StenoText *text = &window->text;
+  const StenoPolicy *policy = &window->policy;
+  const gint64 now = window->features->end, n_wordless = now - get_last_frame (window);
+  const gint64 latest_start = now + MIN (policy->step, STUCK) - policy->window;
+  const gboolean is_full = window->start < latest_start ||
+      (text->n_committed > 0 && steno_text_get_room (text) < MIN_ROOM_TOKENS);
+  const gboolean is_stuck = n_wordless > STUCK && (is_full || text->n_tokens == text->n_committed);
+
+  if (is_stuck && text->n_committed == 0)
+    restart (window, now - MIN (WORDLESS_KEEP + policy->step / 2, STUCK), 0);
+  else if (is_stuck)
+    restart_after_words (window);
+  else if (is_full)
+    restart_with_context (window);
+  if (window->start < latest_start)
+    restart (window, latest_start, text->n_committed);
+}
+
+static gboolean
+encode (StenoWindow *window, GCancellable *cancellable, GError **error)
+{
+  const StenoFeatures *features = window->features;
+  const gint64 now = features->end, n_frames = now - window->start;
+  const gint64 changed = MIN (window->encoded, now - 1);
+
+  if (!steno_runner_encode (window->runner, steno_features_get_power (features, window->start),
+          2 * n_frames,
+          steno_features_get_level_log10 (features, MAX (changed, window->frozen), now),
+          window->frozen - window->start, n_frames + TAIL, cancellable, error))
+    return FALSE;
+  window->frozen = MAX (window->start, now - window->policy.redo);
+  return TRUE;
+}
+
+/* When the word that starts at token @index began. */
+static gint64
+get_word_start (const StenoWindow *window, guint index)
+{
+  const StenoText *text = &window->text;
+
+  return steno_word_get_frame (text->tokens + index, text->n_tokens - index) -
+      window->runner->model->alignment_lag_frames;
+}
+
+/* Whether the guess's first word, which has @length tokens, is ready to be final. */
+static gboolean
+is_ready (const StenoWindow *window, guint length)
+{
+  const StenoText *text = &window->text;
+  const StenoPolicy *policy = &window->policy;
+  const guint next = text->n_committed + length;
+  const gint64 now = window->features->end, age = now - text->tokens[next - 1].frame;
+  const gboolean is_followed = next < text->n_tokens && text->tokens[text->n_tokens - 1].is_spoken;
+  const gboolean is_finished = is_followed || (text->has_ended && age >= WORD_ENDED);
+  const gint64 deadline =
+      get_word_start (window, text->n_committed) + policy->latency - COMPUTE_TIME;
+
+  if (!text->tokens[next - 1].is_spoken || (!is_followed && text->tokens[next - 1].n_missing_bytes))
+    return FALSE;
+  if (is_followed &&
+      now - steno_word_get_frame (text->tokens + next, text->n_tokens - next) >= policy->edge)
+    return TRUE;
+  return age >= policy->hold || (is_finished && deadline < now + policy->step);
+}
+
+static void
+put_word (StenoWindow *window, guint index, guint length, gboolean is_final)
+{
+  const StenoText *text = &window->text;
+  const StenoToken *last = &text->tokens[index + length - 1];
+  const gint64 start = get_word_start (window, index);
+  gint64 end = last->frame - window->runner->model->alignment_lag_frames + LAST_TOKEN;
+
+  if (!last->is_spoken)
+    return;
+  if (index + length < text->n_tokens && text->tokens[text->n_tokens - 1].is_spoken)
+    end = MIN (end + LAST_TOKEN, get_word_start (window, index + length));
+  if (!text->tokens[index].starts_word && text->tokens[index].is_mark && length == 1)
+    end = start;
+  steno_transcript_add (window->transcript, text->tokens + index, length,
+      MAX (start, window->start) * STENO_FRAME_NS, end * STENO_FRAME_NS, is_final);
+}
+
+static guint
+get_word_length (const StenoText *text, guint index)
+{
+  return steno_word_get_length (text->tokens + index, text->n_tokens - index);
+}
+
+static void
+commit (StenoWindow *window, gboolean everything)
+{
+  StenoText *text = &window->text;
+
+  while (text->n_committed < text->n_tokens) {
+    guint length = get_word_length (text, text->n_committed);
+
+    if (!everything && !is_ready (window, length))
+      break;
+    put_word (window, text->n_committed, length, TRUE);
+    text->n_committed += length;
+  }
+}
+
+static void
+put_partial_words (StenoWindow *window)
+{
+  const StenoText *text = &window->text;
+
+  for (guint i = text->n_committed, length; i < text->n_tokens; i += length) {
+    length = get_word_length (text, i);
+    put_word (window, i, length, FALSE);
+  }
+}
+
+/* Asks the model about the window as a whole, where that is due. Sets @proceed if it is worth
+ * decoding. */
+static gboolean
+probe (StenoWindow *window, gboolean closing, gboolean *proceed, GCancellable *cancellable,
+    GError **error)
+{
+  StenoSpeaker *speaker = &window->speaker;
+  StenoText *text = &window->text;
+  const gboolean has_words = text->n_committed > 0;
+  StenoImpression impression;
+
+  *proceed = TRUE;
+  if (has_words && !(window->is_unprobed && speaker->wanted == STENO_LANGUAGE_AUTO))
+    return TRUE;
+  if (!steno_runner_probe (window->runner, &impression, cancellable, error))
+    return FALSE;
+  window->is_unprobed = FALSE;
+  text->n_cached = 0;
+
+  if (!has_words) {
+    *proceed = steno_speaker_listen (speaker, &impression,
+        steno_features_count_sound (window->features, window->encoded, window->features->end),
+        closing);
+  } else if (steno_speaker_reconsider (speaker, &impression)) {
+    restart_after_words (window);
+    *proceed = FALSE;
+  }
+  return TRUE;
+}
+
+static gboolean
+transcribe (StenoWindow *window, gboolean closing, GCancellable *cancellable, GError **error)
+{
+  StenoText *text = &window->text;
+  const gint64 now = window->features->end;
+  const StenoSpan span = { window->start, now, closing ? G_MAXINT64 : now - 2 };
+  gboolean proceed;
+
+  if (now == window->start)
+    return TRUE;
+  if (!encode (window, cancellable, error) ||
+      !probe (window, closing, &proceed, cancellable, error))
+    return FALSE;
+  if (proceed) {
+    steno_text_set_language (text, window->speaker.language);
+    if (!steno_text_guess (text, &span, cancellable, error))
+      return FALSE;
+  }
+  window->encoded = now;
+
+  if (!proceed ||
+      (text->n_committed == 0 &&
+          !steno_speaker_believes (&window->speaker, text->tokens, text->n_tokens)))
+    text->n_tokens = text->n_committed;
+  commit (window, closing);
+  return TRUE;
+}
+
+static gboolean
+close_window (StenoWindow *window, GCancellable *cancellable, GError **error)
+{
+  const StenoFeatures *features = window->features;
+  gint64 start;
+
+  do {
+    start = window->start;
+    if (!transcribe (window, TRUE, cancellable, error))
+      return FALSE;
+    if (window->text.n_committed > 0 &&
+        steno_features_count_sound (
+            features, get_last_frame (window) + 2 * LAST_TOKEN, features->end) >= LEFT_OVER)
+      restart_after_words (window);
+  } while (window->start > start);
+
+  steno_window_drop (window);
+  steno_transcript_end_utterance (window->transcript);
+  return TRUE;
+}
+
+gboolean
+steno_window_update (
+    StenoWindow *window, gboolean closing, GCancellable *cancellable, GError **error)
+{
+  const StenoText *text = &window->text;
+  const gboolean has_news = window->features->sound_end + RINGING > window->encoded ||
+      text->n_tokens > text->n_committed || window->frozen == window->start;
+
+  if (closing)
+    return close_window (window, cancellable, error);
+  if (has_news && !transcribe (window, FALSE, cancellable, error))
+    return FALSE;
+  put_partial_words (window);
+  make_room (window);
+  return TRUE;
+}

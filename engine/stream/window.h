@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * The stretch of audio that the model is working on, and the rules by which its words become final.
+ * A window opens at a sound, grows with each update, restarts further on when it is full or stuck,
+ * and closes at a pause.
+ */
+#pragma once
+
+#include "stream/features.h"
+#include "stream/policy.h"
+#include "stream/speaker.h"
+#include "stream/text.h"
+#include "stream/transcript.h"
+
+typedef struct {
+  StenoRunner *runner;
+  StenoFeatures *features;
+  StenoTranscript *transcript;
+  StenoPolicy policy;
+  StenoSpeaker speaker;
+  StenoText text;
+
+  gboolean is_open;
+  gint64 start;
+  gint64 frozen;        /* frames before this keep their keys and values */
+  gint64 encoded;       /* the end of the last update's audio */
+  gboolean is_unprobed; /* it has restarted, and the model has not been asked about it since */
+} StenoWindow;
+
+void steno_window_open (StenoWindow *window, gint64 start);
+/* Forgets the window and its words. */
+void steno_window_drop (StenoWindow *window);
+/* Says that the seat's caches are empty. Committed words stay. */
+void steno_window_invalidate (StenoWindow *window);
+
+/* Transcribes up to the newest frame, into the transcript. With @closing every word becomes final
+ * and the window closes. After a failure the call may be repeated, and no word is lost or doubled.
+ */
+gboolean steno_window_update (
+    StenoWindow *window, gboolean closing, GCancellable *cancellable, GError **error);

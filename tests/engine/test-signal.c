@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * The signal gate and the level, with no model.
+ */
+#include "stream/features.h"
+#include "support.h"
+
+#include <math.h>
+
+#define RATE STENO_SAMPLE_RATE
+
+static StenoWhisperConfig config = { .n_mels = 80 };
+static StenoWhisper model = { .config = &config };
+
+typedef struct {
+  double sound_share; /* of the frames */
+  float level_log10;  /* at the end */
+} Summary;
+
+static Summary
+analyse (const float *samples, gsize n_samples)
+{
+  StenoFeatures *features = steno_features_new (&model);
+  gint64 n_sound = 0;
+  Summary summary = { 0 };
+
+  steno_features_feed (features, samples, n_samples);
+  while (steno_features_advance (features)) {
+    n_sound += features->sound_end == features->end;
+    summary.level_log10 =
+        steno_features_get_level_log10 (features, features->end - 1, features->end);
+    steno_features_drop_before (features, features->end);
+  }
+  summary.sound_share = (double) n_sound / (double) features->end;
+  steno_features_free (features);
+  return summary;
+}
+
+/* Hiss, reddened by a @pole between 0 and 1, with the mains' hum at @hum. */
+static void
+add_noise (float *samples, gsize n_samples, double hiss, double pole, double hum)
+{
+  g_autoptr (GRand) rand = g_rand_new_with_seed (2);
+  double state = 0;
+
+  for (gsize i = 0; i < n_samples; i++) {
+    double phase = 2 * G_PI * 60 * (double) i / RATE;
+
+    state = state * pole + g_rand_double_range (rand, -hiss, hiss) * sqrt (1 - pole * pole);
+    samples[i] += (float) (state + hum * (sin (phase) + sin (2 * phase) / 2 + sin (3 * phase) / 3));
+  }
+}
+
+static void
+test_steady_noise_is_no_sound (void)
+{
+  static const double cases[][3] = { { 0, 0, 0 }, { 1e-4, 0, 0 }, { 1e-2, 0, 0 }, { 0.5, 0, 0 },
+    { 1e-2, 0.9, 0 }, { 0.1, 0.995, 0 }, { 0, 0, 0.1 }, { 1e-3, 0, 0.3 } };
+  const gsize n_samples = 30 * RATE;
+
+  for (gsize i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autofree float *samples = g_new0 (float, n_samples);
+
+    add_noise (samples, n_samples, cases[i][0], cases[i][1], cases[i][2]);
+    g_assert_cmpfloat (analyse (samples, n_samples).sound_share, ==, 0);
+  }
+}
+
+static void
+test_speech_is_sound (void)
+{
+  /* Gain and hiss: plain, at -50 dB, and about as loud as the hiss. */
+  static const double cases[][2] = { { 1, 0 }, { 0.003, 0 }, { 1, 0.1 } };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autoptr (StenoTestSpeech) speech = steno_test_speech_load (0);
+
+    for (gsize j = 0; j < speech->n_samples; j++)
+      speech->samples[j] *= (float) cases[i][0];
+    add_noise (speech->samples, speech->n_samples, cases[i][1], 0, 0);
+    g_assert_cmpfloat (analyse (speech->samples, speech->n_samples).sound_share, >, 0.4);
+  }
+}
+
+static void
+test_level_survives_damage (void)
+{
+  static const float damage[] = { 1, 1e30f, INFINITY, NAN };
+  g_autoptr (StenoTestSpeech) speech = steno_test_speech_load (0);
+  float plain;
+
+  for (gsize i = 0; i < speech->n_samples; i++)
+    speech->samples[i] *= 0.01f;
+  plain = analyse (speech->samples, speech->n_samples).level_log10;
+
+  for (gsize i = 0; i < G_N_ELEMENTS (damage); i++) {
+    g_autofree float *samples = g_memdup2 (speech->samples, speech->n_samples * sizeof (float));
+
+    /* A bang of 300 ms, and a click in the last half second. */
+    for (gsize j = 0; j < RATE * 3 / 10; j++)
+      samples[RATE + j] = j % 16 < 8 ? damage[i] : -damage[i];
+    samples[speech->n_samples - RATE / 2] = damage[i];
+    g_assert_cmpfloat_with_epsilon (analyse (samples, speech->n_samples).level_log10, plain, 0.5);
+  }
+}
+
+static void
+test_level_follows_a_quieter_speaker (void)
+{
+  g_autoptr (StenoTestSpeech) speech = steno_test_speech_join (0, STENO_TEST_N_SENTENCES, 0);
+  const float plain = analyse (speech->samples, speech->n_samples).level_log10;
+
+  for (gsize i = 7 * RATE; i < speech->n_samples; i++)
+    speech->samples[i] = speech->samples[i] * 0.01f + 0.2f;
+  g_assert_cmpfloat_with_epsilon (
+      analyse (speech->samples, speech->n_samples).level_log10, plain - 4, 0.3);
+}
+
+int
+main (int argc, char **argv)
+{
+  gint status;
+
+  g_test_init (&argc, &argv, NULL);
+  model.mel = steno_mel_new (config.n_mels);
+  g_test_add_func ("/signal/steady-noise-is-no-sound", test_steady_noise_is_no_sound);
+  g_test_add_func ("/signal/speech-is-sound", test_speech_is_sound);
+  g_test_add_func ("/signal/level-survives-damage", test_level_survives_damage);
+  g_test_add_func ("/signal/level-follows-a-quieter-speaker", test_level_follows_a_quieter_speaker);
+  status = g_test_run ();
+  steno_mel_free (model.mel);
+  return status;
+}

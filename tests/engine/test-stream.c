@@ -1,0 +1,262 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * The public stream, with real speech through the tiny model.
+ */
+#include "steno.h"
+#include "support.h"
+
+#include <string.h>
+
+#define RATE STENO_SAMPLE_RATE
+#define SECOND G_GUINT64_CONSTANT (1000000000)
+
+static StenoContext *context;
+
+typedef struct {
+  GString *text;
+  GString *timed; /* the same with every word's times */
+  guint64 first_start_ns;
+  guint64 free_ns;
+  guint n_words;
+  guint n_late_words; /* final more than the default latency after their start */
+  guint n_partial_words;
+  guint n_utterances;
+  const gchar *language;
+} Heard;
+
+static void
+heard_free (Heard *heard)
+{
+  g_string_free (heard->text, TRUE);
+  g_string_free (heard->timed, TRUE);
+  g_free (heard);
+}
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (Heard, heard_free)
+
+static StenoStreamOptions
+make_options (const gchar *language, guint latency_ms)
+{
+  StenoStreamOptions options;
+
+  steno_stream_options_init (&options);
+  options.model = steno_test_get_tiny_model ();
+  options.language = language;
+  options.latency_ms = latency_ms;
+  options.device.backend = STENO_BACKEND_CPU;
+  return options;
+}
+
+static StenoStream *
+open_stream (StenoStreamOptions options)
+{
+  g_autoptr (GError) error = NULL;
+  StenoStream *stream = steno_stream_new (context, &options, NULL, &error);
+
+  g_assert_no_error (error);
+  return stream;
+}
+
+/* Also checks what every result promises. */
+static void
+collect (StenoStream *stream, Heard *heard)
+{
+  g_autoptr (GError) error = NULL;
+  const StenoResult *result;
+
+  while (steno_stream_update (stream, &result, NULL, &error) && result) {
+    for (const StenoWord *word = result->words; word < result->words + result->n_final; word++) {
+      g_assert_cmpuint (word->start_ns, >=, heard->free_ns);
+      g_assert_cmpuint (word->end_ns, >, word->start_ns);
+      heard->free_ns = word->end_ns;
+      if (heard->n_words++ == 0)
+        heard->first_start_ns = word->start_ns;
+      heard->n_late_words += result->heard_ns > word->start_ns + 3 * SECOND / 2;
+      g_string_append_printf (heard->text, "%s%s", word->space_before ? " " : "", word->text);
+      g_string_append_printf (heard->timed, "%s %" G_GUINT64_FORMAT " %" G_GUINT64_FORMAT "\n",
+          word->text, word->start_ns, word->end_ns);
+    }
+    g_assert_cmpuint (result->settled_ns, >=, heard->free_ns);
+    heard->free_ns = result->settled_ns;
+    heard->n_partial_words += result->n_partial;
+    heard->n_utterances += result->utterance_end;
+    heard->language = result->language;
+  }
+  g_assert_no_error (error);
+}
+
+/* Feeds pieces of random sizes up to @max_piece. */
+static Heard *
+hear (StenoStream *stream, const float *samples, gsize n_samples, gint max_piece)
+{
+  g_autoptr (GRand) rand = g_rand_new_with_seed (max_piece);
+  Heard *heard = g_new0 (Heard, 1);
+
+  heard->text = g_string_new (NULL);
+  heard->timed = g_string_new (NULL);
+  steno_stream_reset (stream);
+  for (gsize at = 0, size; at < n_samples; at += size) {
+    size = g_rand_int_range (rand, max_piece / 2, max_piece + 1);
+    size = MIN (size, n_samples - at);
+    steno_stream_feed (stream, samples + at, size);
+    collect (stream, heard);
+  }
+  steno_stream_finish (stream);
+  collect (stream, heard);
+  g_test_message ("%s", heard->text->str);
+  return heard;
+}
+
+/* Offline, tiny gets about one word in eight of these sentences wrong. */
+static void
+assert_understood (const StenoTestSpeech *speech, const Heard *heard)
+{
+  g_assert_cmpuint (steno_test_count_word_errors (speech->text, heard->text->str), <=,
+      1 + steno_test_count_words (speech->text) / 4);
+}
+
+static void
+test_longer_than_a_window (gconstpointer latency_ms)
+{
+  g_autoptr (StenoTestSpeech) speech = steno_test_speech_join (0, STENO_TEST_N_SENTENCES, 1500);
+  g_autoptr (StenoStream) stream = open_stream (make_options ("en", GPOINTER_TO_UINT (latency_ms)));
+  g_autoptr (Heard) heard = hear (stream, speech->samples, speech->n_samples, 1600);
+
+  g_assert_cmpuint (speech->n_samples, >, 30 * RATE);
+  assert_understood (speech, heard);
+  g_assert_cmpuint (heard->n_utterances, >, 0);
+  if (GPOINTER_TO_UINT (latency_ms) == STENO_DEFAULT_LATENCY_MS) {
+    g_assert_cmpuint (heard->n_late_words, <=, heard->n_words / 20);
+    g_assert_cmpuint (heard->n_partial_words, >, heard->n_words / 2);
+  }
+}
+
+static void
+test_feeding_changes_nothing (void)
+{
+  g_autoptr (StenoTestSpeech) speech = steno_test_speech_join (1, 1, 2500);
+  g_autoptr (StenoStream) stream = open_stream (make_options ("auto", STENO_DEFAULT_LATENCY_MS));
+  g_autoptr (Heard) whole = hear (stream, speech->samples, speech->n_samples, 100 * RATE);
+
+  assert_understood (speech, whole);
+  g_assert_cmpstr (whole->language, ==, "en");
+  for (gint max_piece = 3; max_piece < 10000; max_piece *= 50) {
+    g_autoptr (Heard) pieces = hear (stream, speech->samples, speech->n_samples, max_piece);
+
+    g_assert_cmpstr (pieces->timed->str, ==, whole->timed->str);
+  }
+}
+
+static void
+test_live_backlog_takes_bigger_steps (void)
+{
+  g_autoptr (StenoTestSpeech) speech = steno_test_speech_load (0);
+  g_autoptr (StenoStream) stream = open_stream (make_options ("en", STENO_DEFAULT_LATENCY_MS));
+  g_autoptr (Heard) heard = NULL;
+  StenoStats stats;
+
+  steno_stream_set_live (stream, TRUE);
+  heard = hear (stream, speech->samples, speech->n_samples, 5 * RATE);
+  steno_stream_get_stats (stream, &stats);
+  assert_understood (speech, heard);
+  g_assert_cmpuint (stats.encoder_passes, <=, 5);
+}
+
+static void
+test_silence_skips_the_model (void)
+{
+  g_autoptr (StenoTestSpeech) speech = steno_test_speech_load (1);
+  g_autoptr (StenoStream) stream = open_stream (make_options ("en", STENO_DEFAULT_LATENCY_MS));
+  g_autoptr (Heard) alone = hear (stream, speech->samples, speech->n_samples, 1600);
+  const gsize n_samples = 120 * RATE;
+  g_autofree float *samples = g_new0 (float, n_samples);
+  g_autoptr (Heard) heard = NULL;
+  StenoStats before, after;
+
+  memcpy (samples + 75 * RATE, speech->samples, speech->n_samples * sizeof (float));
+  steno_stream_get_stats (stream, &before);
+  heard = hear (stream, samples, n_samples, 1600);
+  steno_stream_get_stats (stream, &after);
+
+  assert_understood (speech, heard);
+  g_assert_cmpfloat_with_epsilon (
+      heard->first_start_ns / 1e9, 75 + alone->first_start_ns / 1e9, 0.25);
+  g_assert_cmpuint (after.encoder_passes - before.encoder_passes, <=, before.encoder_passes + 5);
+  g_assert_cmpuint (after.audio_ns - before.audio_ns, ==, 120 * SECOND);
+  g_assert_cmpuint (heard->free_ns, ==, 120 * SECOND);
+}
+
+static void
+test_short_streams_end (void)
+{
+  static const gsize sizes[] = { 0, 1, 319, 320, 321, 6400, 8001 };
+  g_autoptr (StenoTestSpeech) speech = steno_test_speech_load (1);
+  g_autoptr (StenoStream) stream = open_stream (make_options ("auto", STENO_DEFAULT_LATENCY_MS));
+
+  for (gsize i = 0; i < G_N_ELEMENTS (sizes); i++) {
+    g_autoptr (Heard) heard = hear (stream, speech->samples, sizes[i], 1600);
+
+    g_assert_cmpuint (heard->n_words, <=, 3);
+    g_assert_cmpuint (heard->free_ns, >=, sizes[i] * SECOND / RATE);
+  }
+}
+
+static void
+test_prompt_gives_the_spelling (void)
+{
+  g_autoptr (StenoTestSpeech) speech = steno_test_speech_load (0);
+  StenoStreamOptions options = make_options ("en", 4000);
+
+  for (guint is_prompted = 0; is_prompted < 2; is_prompted++) {
+    g_autoptr (StenoStream) stream = open_stream (options);
+    g_autoptr (Heard) heard = hear (stream, speech->samples, speech->n_samples, 1600);
+
+    assert_understood (speech, heard);
+    g_assert_cmpint (strstr (heard->text->str, "Jon Dashwoode") != NULL, ==, is_prompted);
+    options.initial_prompt = "The story of Mr. Jon Dashwoode.";
+  }
+}
+
+static void
+test_errors (void)
+{
+  StenoStreamOptions options = make_options ("tlh", STENO_DEFAULT_LATENCY_MS);
+  g_autoptr (GCancellable) cancellable = g_cancellable_new ();
+  g_autoptr (StenoStream) stream = NULL;
+  g_autoptr (GError) error = NULL;
+  const StenoResult *result;
+
+  g_assert_null (steno_stream_new (context, &options, NULL, &error));
+  g_assert_error (error, STENO_ERROR, STENO_ERROR_LANGUAGE);
+  g_clear_error (&error);
+
+  options.language = "en";
+  options.initial_prompt = "caf\xE9";
+  g_assert_null (steno_stream_new (context, &options, NULL, &error));
+  g_assert_error (error, STENO_ERROR, STENO_ERROR_INVALID_ARGUMENT);
+  g_clear_error (&error);
+
+  stream = open_stream (make_options ("en", STENO_DEFAULT_LATENCY_MS));
+  g_cancellable_cancel (cancellable);
+  g_assert_false (steno_stream_update (stream, &result, cancellable, &error));
+  g_assert_error (error, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+}
+
+int
+main (int argc, char **argv)
+{
+  g_autoptr (StenoContext) shared = context = steno_context_new ();
+
+  g_test_init (&argc, &argv, NULL);
+  g_test_add_data_func (
+      "/stream/longer-than-a-window/live", GUINT_TO_POINTER (1500), test_longer_than_a_window);
+  g_test_add_data_func (
+      "/stream/longer-than-a-window/file", GUINT_TO_POINTER (30000), test_longer_than_a_window);
+  g_test_add_func ("/stream/feeding-changes-nothing", test_feeding_changes_nothing);
+  g_test_add_func ("/stream/live-backlog-takes-bigger-steps", test_live_backlog_takes_bigger_steps);
+  g_test_add_func ("/stream/silence-skips-the-model", test_silence_skips_the_model);
+  g_test_add_func ("/stream/short-streams-end", test_short_streams_end);
+  g_test_add_func ("/stream/prompt-gives-the-spelling", test_prompt_gives_the_spelling);
+  g_test_add_func ("/stream/errors", test_errors);
+  return g_test_run ();
+}
