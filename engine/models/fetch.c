@@ -99,28 +99,41 @@ find_repository (const gchar *model)
   return steno_hub_is_repository (model) ? model : NULL;
 }
 
+static gchar *
+resolve (const gchar *folder, GError **error)
+{
+  gchar resolved[PATH_MAX];
+
+  if (realpath (folder, resolved))
+    return g_strdup (resolved);
+  steno_model_file_fail (
+      error, folder, "Check its permissions", "cannot enter it (%s)", g_strerror (errno));
+  return NULL;
+}
+
 /* A checkpoint's own file stands for its folder. */
 static gchar *
 find_folder_of_file (const gchar *path, GError **error)
 {
   g_autofree gchar *name = g_path_get_basename (path);
+  g_autofree gchar *folder = g_path_get_dirname (path);
 
   if (g_str_equal (name, STENO_WEIGHTS_FILE) || g_str_equal (name, STENO_SHARD_INDEX_FILE) ||
       g_str_equal (name, STENO_CONFIG_FILE))
-    return g_path_get_dirname (path);
+    return resolve (folder, error);
   if (steno_model_file_check_format (path, error))
     steno_model_file_fail (error, path, REMEDY_NAME, "this is a file, not a checkpoint's folder");
   return NULL;
 }
 
 static gchar *
-find_folder (const gchar *model, const gchar *path, GError **error)
+find_folder (const gchar *path, GError **error)
 {
-  g_autofree gchar *name = g_filename_display_name (model);
+  g_autofree gchar *name = g_utf8_make_valid (path, -1);
 
-  if (*model && g_file_test (path, G_FILE_TEST_IS_DIR))
-    return g_strdup (path);
-  if (*model && g_file_test (path, G_FILE_TEST_EXISTS))
+  if (g_file_test (path, G_FILE_TEST_IS_DIR))
+    return resolve (path, error);
+  if (g_file_test (path, G_FILE_TEST_EXISTS))
     return find_folder_of_file (path, error);
   g_set_error (error, STENO_ERROR, STENO_ERROR_MODEL_NOT_FOUND,
       "There is no model or folder \"%s\". " REMEDY_NAME ".", name);
@@ -129,24 +142,22 @@ find_folder (const gchar *model, const gchar *path, GError **error)
 
 /* A folder that merely happens to be called "base" does not hide the alias. */
 static gboolean
-is_local (const gchar *model, const gchar *path)
+is_local (const gchar *path)
 {
-  return strchr (model, '/') ? g_file_test (path, G_FILE_TEST_EXISTS)
-                             : steno_model_file_exists (path, STENO_CONFIG_FILE);
+  return strchr (path, '/') ? g_file_test (path, G_FILE_TEST_EXISTS)
+                            : steno_model_file_exists (path, STENO_CONFIG_FILE);
 }
 
 gchar *
 steno_model_fetch (const gchar *model, StenoProgressFunc progress, gpointer user_data,
     GCancellable *cancellable, GError **error)
 {
-  const gchar *name = model ? model : STENO_DEFAULT_MODEL;
+  g_autofree gchar *name = steno_expand_home (model ? model : STENO_DEFAULT_MODEL);
   const gchar *repository = find_repository (name);
-  g_autofree gchar *expanded = steno_expand_home (name);
-  g_autofree gchar *path = g_canonicalize_filename (expanded, NULL);
 
   if (g_cancellable_set_error_if_cancelled (cancellable, error))
     return NULL;
-  if (!repository || is_local (name, path))
-    return find_folder (name, path, error);
+  if (!repository || is_local (name))
+    return find_folder (name, error);
   return steno_hub_fetch (repository, gather_whisper, progress, user_data, cancellable, error);
 }

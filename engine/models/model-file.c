@@ -148,8 +148,10 @@ decode_text (const gchar *data, gsize size)
 {
   g_autofree gchar *converted = NULL;
 
-  if (g_str_has_prefix (data, "\xff\xfe") || g_str_has_prefix (data, "\xfe\xff"))
-    data = converted = g_convert (data, (gssize) size, "UTF-8", "UTF-16", NULL, &size, NULL);
+  if (g_str_has_prefix (data, "\xff\xfe") || g_str_has_prefix (data, "\xfe\xff")) {
+    converted = g_convert (data, (gssize) size, "UTF-8", "UTF-16", NULL, &size, NULL);
+    data = converted;
+  }
   if (!data || !g_utf8_validate_len (data, size, NULL))
     return NULL;
   return g_strdup (g_str_has_prefix (data, UTF8_MARK) ? data + strlen (UTF8_MARK) : data);

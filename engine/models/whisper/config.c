@@ -34,7 +34,7 @@ check_architecture (JsonNode *root, const gchar *path, GError **error)
   if (!type && steno_json_get_member (root, "suppress_ids"))
     return steno_model_file_fail (
         error, path, remedy, "this is a CTranslate2 model for faster-whisper");
-  if (!type && steno_json_get_member (root, "n_audio_state"))
+  if (steno_json_get_member (root, "n_audio_state"))
     return steno_model_file_fail (error, path, remedy, "this is a model in MLX's layout");
   if (!type)
     return steno_model_file_fail (error, path, remedy, "it names no model_type");

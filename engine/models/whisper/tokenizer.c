@@ -8,9 +8,12 @@
 #include "base/cache-file.h"
 
 #define CACHE_KIND "tokenizer"
+/* Unicode's white space. PCRE's \s has U+180E too. */
+#define SPACE "\\t-\\r\\x{85}\\p{Z}"
 /* GPT-2's rule for cutting text into the pieces that merges stay within. */
 #define PIECE_PATTERN                                                                              \
-  "'(?:[stmd]|re|ve|ll)| ?\\p{L}+| ?\\p{N}+| ?[^\\s\\p{L}\\p{N}]+|\\s+(?!\\S)|\\s+"
+  "'(?:[stmd]|re|ve|ll)| ?\\p{L}+| ?\\p{N}+| ?[^" SPACE "\\p{L}\\p{N}]+"                           \
+  "|[" SPACE "]+(?![^" SPACE "])|[" SPACE "]+"
 /* Merging is quadratic, so a piece far longer than any word is cut. */
 #define MAX_PIECE_BYTES 1024
 
