@@ -1,0 +1,23 @@
+if not have_cuda
+  subdir_done()
+endif
+
+cuda_module = shared_module(
+  'steno-cuda',
+  files(
+    'backend.c',
+    'device.c',
+    'driver.c',
+    'layout.c',
+    'lower.c',
+    'plan.c',
+    'pool.c',
+    'step.c',
+    'storage.c',
+  ),
+  cuda_kernels[0],
+  dependencies: [module_dep, cuda_headers_dep],
+  gnu_symbol_visibility: 'hidden',
+  install: true,
+  install_dir: module_install_dir,
+)

@@ -1,0 +1,224 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * A first-fit pool over the driver's allocations. Without pools each block holds one allocation.
+ */
+#include "pool.h"
+
+/* Left free beside managed weights, for the driver's own needs. */
+#define MANAGED_HEADROOM_BYTES (64 << 20)
+
+typedef struct {
+  CUdeviceptr start;
+  CUdeviceptr end;
+} Range;
+
+typedef struct {
+  Range whole;
+  GArray *used; /* Range, ascending; never empty */
+} Block;
+
+/* Memory on its way back to the driver. */
+typedef struct {
+  StenoCudaDevice *device;
+  CUdeviceptr address;
+  gpointer pinned;
+} Release;
+
+static void
+release_now (gpointer data)
+{
+  g_autofree Release *release = data;
+  StenoCudaScope *scope = steno_cuda_enter (release->device, NULL);
+
+  if (release->pinned)
+    steno_cuda_api.cuMemFreeHost (release->pinned);
+  else
+    steno_cuda_api.cuMemFree (release->address);
+  g_clear_pointer (&scope, steno_cuda_leave);
+  steno_cuda_device_unref (release->device);
+}
+
+static void
+release_later (StenoCudaDevice *device, CUdeviceptr address, gpointer pinned)
+{
+  Release release = { g_atomic_rc_box_acquire (device), address, pinned };
+
+  steno_capture_record_defer (device->record, release_now, g_memdup2 (&release, sizeof release));
+}
+
+/* Adds a block whose start is in use. */
+static CUdeviceptr
+add_block (StenoCudaDevice *device, CUdeviceptr start, gsize block_bytes, gsize used_bytes)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&device->pool_lock);
+  Block block = { { start, start + block_bytes }, g_array_new (FALSE, FALSE, sizeof (Range)) };
+  Range used = { start, start + used_bytes };
+
+  g_array_append_val (block.used, used);
+  device->blocks = g_list_append (device->blocks, g_memdup2 (&block, sizeof block));
+  return start;
+}
+
+static CUdeviceptr
+take_from_block (Block *block, gsize n_bytes)
+{
+  Range gap = { block->whole.start };
+
+  for (guint i = 0; i <= block->used->len; i++) {
+    const Range *next = i < block->used->len ? &g_array_index (block->used, Range, i) : NULL;
+
+    gap.end = gap.start + n_bytes;
+    if (gap.end <= (next ? next->start : block->whole.end)) {
+      g_array_insert_val (block->used, i, gap);
+      return gap.start;
+    }
+    if (next)
+      gap.start = steno_cuda_round_up (next->end, STENO_CUDA_ALIGNMENT);
+  }
+  return 0;
+}
+
+static CUdeviceptr
+take_from_pool (StenoCudaDevice *device, gsize n_bytes)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&device->pool_lock);
+  CUdeviceptr address = 0;
+
+  for (GList *link = device->blocks; link && !address; link = link->next)
+    address = take_from_block (link->data, n_bytes);
+  return address;
+}
+
+CUdeviceptr
+steno_cuda_alloc (StenoCudaDevice *device, gsize n_bytes, GError **error)
+{
+  gsize growth_bytes = device->config.enable_memory_pools ? device->config.pool_growth_size : 0;
+  CUdeviceptr address;
+
+  n_bytes = MAX (n_bytes, 1);
+  address = take_from_pool (device, n_bytes);
+  if (address)
+    return address;
+  /* A card too full for another block may still have room for the request itself. */
+  if (growth_bytes > n_bytes && STENO_CU (NULL, cuMemAlloc, &address, growth_bytes))
+    return add_block (device, address, growth_bytes, n_bytes);
+  if (STENO_CU (error, cuMemAlloc, &address, n_bytes))
+    return add_block (device, address, n_bytes, n_bytes);
+  return 0;
+}
+
+gboolean
+steno_cuda_zero (StenoCudaDevice *device, CUdeviceptr start, gsize n_bytes, GError **error)
+{
+  g_autoptr (StenoCudaLane) lane = steno_cuda_lane_take (device, 0, error);
+
+  return lane &&
+      steno_cuda_lane_finish (
+          lane, STENO_CU (error, cuMemsetD8Async, start, 0, n_bytes, lane->stream), error);
+}
+
+/* The driver grants more managed memory than it has, and using that can hang the card. */
+CUdeviceptr
+steno_cuda_alloc_managed (StenoCudaDevice *device, gsize n_bytes, GError **error)
+{
+  static GMutex one_at_a_time;
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&one_at_a_time);
+  size_t free_bytes, total_bytes;
+  CUdeviceptr address;
+
+  if (!STENO_CU (error, cuMemGetInfo, &free_bytes, &total_bytes))
+    return 0;
+  if (n_bytes + MANAGED_HEADROOM_BYTES > free_bytes) {
+    g_set_error (error, STENO_ERROR, STENO_ERROR_OUT_OF_MEMORY,
+        "The card is out of memory: the weights need %zu MiB of unified memory, and %zu MiB are "
+        "free; free some, or use a smaller model",
+        (n_bytes + MANAGED_HEADROOM_BYTES) >> 20, free_bytes >> 20);
+    return 0;
+  }
+  if (!STENO_CU (error, cuMemAllocManaged, &address, n_bytes, CU_MEM_ATTACH_GLOBAL))
+    return 0;
+  add_block (device, address, n_bytes, n_bytes);
+  if (steno_cuda_zero (device, address, n_bytes, error))
+    return address;
+  steno_cuda_free (device, address);
+  return 0;
+}
+
+/* Returns the block, off the list, if that leaves it empty. */
+static Block *
+return_to_pool (StenoCudaDevice *device, CUdeviceptr address)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&device->pool_lock);
+
+  for (GList *link = device->blocks; link; link = link->next) {
+    Block *block = link->data;
+
+    for (guint i = 0; i < block->used->len; i++) {
+      if (g_array_index (block->used, Range, i).start != address)
+        continue;
+      if (g_array_remove_index (block->used, i)->len > 0)
+        return NULL;
+      device->blocks = g_list_delete_link (device->blocks, link);
+      return block;
+    }
+  }
+  return NULL;
+}
+
+void
+steno_cuda_free (StenoCudaDevice *device, CUdeviceptr address)
+{
+  g_autofree Block *emptied = return_to_pool (device, address);
+
+  if (emptied) {
+    release_later (device, emptied->whole.start, NULL);
+    g_array_unref (emptied->used);
+  }
+}
+
+guint64
+steno_cuda_get_free_bytes (gpointer opened)
+{
+  StenoCudaDevice *device = opened;
+  g_autoptr (StenoCudaScope) scope = steno_cuda_enter (device, NULL);
+  size_t free_bytes, total_bytes;
+
+  if (!scope || !STENO_CU (NULL, cuMemGetInfo, &free_bytes, &total_bytes))
+    return 0;
+  g_mutex_lock (&device->pool_lock);
+  for (GList *link = device->blocks; link; link = link->next) {
+    const Block *block = link->data;
+
+    free_bytes += block->whole.end - block->whole.start;
+    for (guint i = 0; i < block->used->len; i++) {
+      const Range *used = &g_array_index (block->used, Range, i);
+
+      free_bytes -= used->end - used->start;
+    }
+  }
+  g_mutex_unlock (&device->pool_lock);
+  return free_bytes;
+}
+
+gpointer
+steno_cuda_alloc_pinned (
+    StenoCudaDevice *device, gsize n_bytes, CUdeviceptr *mapped, GError **error)
+{
+  gboolean map = device->config.enable_mapped_memory;
+  gpointer host;
+
+  *mapped = 0;
+  if (!STENO_CU (error, cuMemHostAlloc, &host, n_bytes, map ? CU_MEMHOSTALLOC_DEVICEMAP : 0))
+    return NULL;
+  if (!map || STENO_CU (error, cuMemHostGetDevicePointer, mapped, host, 0))
+    return host;
+  steno_cuda_free_pinned (device, host);
+  return NULL;
+}
+
+void
+steno_cuda_free_pinned (StenoCudaDevice *device, gpointer host)
+{
+  if (host)
+    release_later (device, 0, host);
+}
