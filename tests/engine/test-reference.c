@@ -12,10 +12,10 @@
 #define N_MEL_FRAMES (2 * STENO_WHISPER_N_POSITIONS)
 #define N_SAMPLES (N_MEL_FRAMES * STENO_MEL_HOP)
 
-/* The largest difference allowed. Keys and values are kept as f16, which sets the last two. */
-#define MEL_TOLERANCE 1e-3
-#define ENCODER_TOLERANCE 3e-2
-#define LOGITS_TOLERANCE 3e-2
+/* The largest difference allowed. */
+#define MEL_TOLERANCE 2e-4
+#define ENCODER_TOLERANCE 5e-3
+#define LOGITS_TOLERANCE 2e-3
 
 static GKeyFile *reference;
 static const StenoWhisper *model;

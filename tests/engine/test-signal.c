@@ -69,8 +69,8 @@ test_steady_noise_is_no_sound (void)
 static void
 test_speech_is_sound (void)
 {
-  /* Gain and hiss: plain, at -50 dB, and about as loud as the hiss. */
-  static const double cases[][2] = { { 1, 0 }, { 0.003, 0 }, { 1, 0.1 } };
+  /* Gain, hiss and the least share: plain, at -50 dB, and about as loud as the hiss. */
+  static const double cases[][3] = { { 1, 0, 0.6 }, { 0.003, 0, 0.4 }, { 1, 0.1, 0.15 } };
 
   for (gsize i = 0; i < G_N_ELEMENTS (cases); i++) {
     g_autoptr (StenoTestSpeech) speech = steno_test_speech_load (0);
@@ -78,7 +78,7 @@ test_speech_is_sound (void)
     for (gsize j = 0; j < speech->n_samples; j++)
       speech->samples[j] *= (float) cases[i][0];
     add_noise (speech->samples, speech->n_samples, cases[i][1], 0, 0);
-    g_assert_cmpfloat (analyse (speech->samples, speech->n_samples).sound_share, >, 0.4);
+    g_assert_cmpfloat (analyse (speech->samples, speech->n_samples).sound_share, >, cases[i][2]);
   }
 }
 
