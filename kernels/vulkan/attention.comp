@@ -12,6 +12,8 @@
 #include "cache.glsl"
 
 const uint LANES = 16, TILE = STENO_VK_QUERY_LANES * ROWS;
+/* Steps unrolled together. With few queries there is little arithmetic to hide a load behind. */
+const uint IN_FLIGHT = ROWS == 1 ? 4 : 2;
 
 layout (binding = STENO_VK_BINDING_PARTIALS, std430) coherent buffer Partials { vec4 partials[]; };
 /* A count for each tile and head, zero between dispatches. */
@@ -36,6 +38,23 @@ keys_of_lane (uint block, uint of_lane)
 }
 
 void
+score_octet (uvec4 numbers, uint octet)
+{
+  mat4 low, high;
+
+  [[unroll]] for (uint i = 0; i < 4; i++) {
+    uvec4 key = HalfOctets (state).at[key_octet (head, row_of_key (keys, numbers[i]), octet)];
+
+    low[i] = unpack_quad (key.xy);
+    high[i] = unpack_quad (key.zw);
+  }
+  [[unroll]] for (uint q = 0; q < ROWS; q++) {
+    accumulate (scores[q], transpose (low), queries[own + q][2 * octet]);
+    accumulate (scores[q], transpose (high), queries[own + q][2 * octet + 1]);
+  }
+}
+
+void
 score (uint block)
 {
   uvec4 numbers = keys_of_lane (block, lane);
@@ -44,19 +63,9 @@ score (uint block)
     [[unroll]] for (uint i = 0; i < 4; i++)
       scores[q][i] = bonus_of_key (keys, numbers[i]);
   }
-  [[dont_unroll]] for (uint octet = 0; octet < 8; octet++) {
-    mat4 low, high;
-
-    [[unroll]] for (uint i = 0; i < 4; i++) {
-      uvec4 key = HalfOctets (state).at[key_octet (head, row_of_key (keys, numbers[i]), octet)];
-
-      low[i] = unpack_quad (key.xy);
-      high[i] = unpack_quad (key.zw);
-    }
-    [[unroll]] for (uint q = 0; q < ROWS; q++) {
-      accumulate (scores[q], transpose (low), queries[own + q][2 * octet]);
-      accumulate (scores[q], transpose (high), queries[own + q][2 * octet + 1]);
-    }
+  [[dont_unroll]] for (uint octet = 0; octet < 8; octet += IN_FLIGHT) {
+    [[unroll]] for (uint i = 0; i < IN_FLIGHT; i++)
+      score_octet (numbers, octet + i);
   }
   [[unroll]] for (uint q = 0; q < ROWS; q++) {
     /* The keys are those of the tile's last row. */
@@ -94,19 +103,26 @@ soften ()
 }
 
 void
+weigh_lane (uint block, uint other)
+{
+  uvec4 numbers = keys_of_lane (block, other);
+  mat4 values;
+
+  [[unroll]] for (uint i = 0; i < 4; i++) {
+    uint at = value_quad (head, row_of_key (keys, numbers[i]), lane);
+
+    values[i] = unpack_quad (HalfQuads (state).at[at]);
+  }
+  [[unroll]] for (uint q = 0; q < ROWS; q++)
+    accumulate (sums[q], values, shares[own + q][other]);
+}
+
+void
 weigh (uint block)
 {
-  [[dont_unroll]] for (uint other = 0; other < LANES; other++) {
-    uvec4 numbers = keys_of_lane (block, other);
-    mat4 values;
-
-    [[unroll]] for (uint i = 0; i < 4; i++) {
-      uint at = value_quad (head, row_of_key (keys, numbers[i]), lane);
-
-      values[i] = unpack_quad (HalfQuads (state).at[at]);
-    }
-    [[unroll]] for (uint q = 0; q < ROWS; q++)
-      accumulate (sums[q], values, shares[own + q][other]);
+  [[dont_unroll]] for (uint other = 0; other < LANES; other += IN_FLIGHT) {
+    [[unroll]] for (uint i = 0; i < IN_FLIGHT; i++)
+      weigh_lane (block, other + i);
   }
 }
 
