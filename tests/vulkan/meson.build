@@ -15,6 +15,7 @@ vulkan_env.set('MESA_SHADER_CACHE_DIR', meson.current_build_dir() / 'mesa-cache'
 
 vulkan_tests = {
   'backend': [executable('test-backend', 'test-backend.c', dependencies: [engine_dep, support_dep])],
+  'speech': [executable('test-speech', 'test-speech.c', dependencies: [engine_dep, support_dep])],
   'ops': [check_ops, ['--backend', 'vulkan']],
   'ops-discrete': [
     check_ops,
