@@ -4,16 +4,20 @@
  */
 #include "vector-256.h"
 
-#define BYTE_ROWS 4
-#define ROW_LIMIT 63
-#define SHARE_LIMIT 127
+#define BYTE_ROWS 6
+#define MIX_ROWS 3
+#define SHORT_SUMS
 
 INLINE Ints
-dot (Ints sums, Ints a, Ints b)
+multiply_pairs (Ints a, Ints b)
 {
-  __m256i pairs = _mm256_maddubs_epi16 ((__m256i) a, (__m256i) b);
+  return (Ints) _mm256_maddubs_epi16 ((__m256i) a, (__m256i) b);
+}
 
-  return sums + (Ints) _mm256_madd_epi16 (pairs, _mm256_set1_epi16 (1));
+INLINE Ints
+widen (Ints pairs)
+{
+  return (Ints) _mm256_madd_epi16 ((__m256i) pairs, _mm256_set1_epi16 (1));
 }
 
 #include "byte-kernels.h"

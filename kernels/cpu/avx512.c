@@ -5,15 +5,19 @@
 #include "vector-512.h"
 
 #define BYTE_ROWS 6
-#define ROW_LIMIT 63
-#define SHARE_LIMIT 127
+#define MIX_ROWS 6
+#define SHORT_SUMS
 
 INLINE Ints
-dot (Ints sums, Ints a, Ints b)
+multiply_pairs (Ints a, Ints b)
 {
-  __m512i pairs = _mm512_maddubs_epi16 ((__m512i) a, (__m512i) b);
+  return (Ints) _mm512_maddubs_epi16 ((__m512i) a, (__m512i) b);
+}
 
-  return sums + (Ints) _mm512_madd_epi16 (pairs, _mm512_set1_epi16 (1));
+INLINE Ints
+widen (Ints pairs)
+{
+  return (Ints) _mm512_madd_epi16 ((__m512i) pairs, _mm512_set1_epi16 (1));
 }
 
 #include "byte-kernels.h"

@@ -1,81 +1,245 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * The eight-bit products at any register width. Include a vector-*.h first, and define:
+ * The eight-bit products at any register width. Include a vector-*.h first, and define BYTE_ROWS,
+ * the height of a tile, SHARE_LIMIT, and one of these:
  *
  *   dot (sums, a, b)    adds to each lane the dot product of its four bytes of a and of b. On x86
  *                       a's are unsigned
- *   BYTE_ROWS           the height of a tile, at most TILE_ROWS
- *   ROW_LIMIT and SHARE_LIMIT, the operands that dot can take without saturating
+ *   SHORT_SUMS          with multiply_pairs (a, b), the two halves of that product in 16 bits each,
+ *                       and widen (pairs), their sum
  */
 #pragma once
 
 #define TILE_COLS (TILE_VECTORS * LANES)
-#define TILE_PANELS (TILE_COLS / PANEL)
+#define LINE_BYTES 64
+#define MIN_PREFETCH_BYTES 4096
 
-/* While a column of tiles is at work it fetches the next one's panels, spread over its steps. */
+/* Unrolled whole, a run's steps would be reordered until its sums no longer fit the registers. */
+#if defined(STENO_CPU_EMULATED)
+#define KEEP_IN_REGISTER(x)
+#elif defined(__x86_64__)
+#define KEEP_IN_REGISTER(x) __asm__("" : "+v"(x))
+#else
+#define KEEP_IN_REGISTER(x) __asm__("" : "+w"(x))
+#endif
+
+#ifdef SHORT_SUMS
+INLINE Ints
+dot (Ints sums, Ints a, Ints b)
+{
+  return sums + widen (multiply_pairs (a, b));
+}
+
+/* Within a run, sums are pairs of 16-bit numbers that may wrap round. Given intrinsics, GCC copies
+ * every sum between its types and runs out of registers. */
+INLINE Ints
+run_dot (Ints sums, Ints a, Ints b)
+{
+#ifdef STENO_CPU_EMULATED
+  return (Ints) ((Shorts) sums + (Shorts) multiply_pairs (a, b));
+#else
+  Ints pairs;
+
+  __asm__ volatile("vpmaddubsw %3, %2, %1; vpaddw %1, %0, %0"
+                   : "+v"(sums), "=&v"(pairs)
+                   : "v"(a), "v"(b));
+  return sums;
+#endif
+}
+#define HAS_SHORT_SUMS true
+#define UNROLL_RUN UNROLL
+#else
+#define run_dot dot
+#define widen(x) (x)
+#define HAS_SHORT_SUMS false
+#define UNROLL_RUN _Pragma ("GCC unroll 1")
+#endif
+
+#define FOR_TILE(r, v, n_rows)                                                                     \
+  UNROLL                                                                                           \
+  for (size_t r = 0; (r) < (n_rows); (r)++)                                                        \
+    UNROLL                                                                                         \
+  for (size_t v = 0; (v) < TILE_VECTORS; (v)++)
+
+typedef Ints Tile[TILE_ROWS][TILE_VECTORS];
+
+/* While a column of tiles is at work it fetches panels that come later, a few lines a run. */
 typedef struct {
   uintptr_t address;
-  size_t step_bytes;
+  size_t n_lines;
 } Prefetch;
+
+INLINE void
+prefetch (Prefetch *ahead)
+{
+  for (size_t i = 0; i < ahead->n_lines; i++, ahead->address += LINE_BYTES)
+    __builtin_prefetch ((const void *) ahead->address, 0, 2);
+}
+
+/* Adds to each row's sums the product of its four bytes at @rows with @columns. */
+INLINE void
+step (size_t n_rows, Tile sums, const Ints *columns, const int8_t *rows, size_t row_bytes)
+{
+  FOR_TILE (r, v, n_rows)
+  sums[r][v] = run_dot (sums[r][v], columns[v], splat_quad (rows + r * row_bytes));
+}
+
+INLINE void
+add_run (size_t n_rows, Tile sums, const uint8_t *panels, size_t depth, const int8_t *rows,
+    bool is_nibbles)
+{
+  const size_t row_bytes = steno_cpu_row_bytes (depth),
+               column_bytes = is_nibbles ? depth / 2 : depth;
+  Ints columns[TILE_VECTORS], nibbles[TILE_VECTORS];
+
+  UNROLL_RUN
+  for (size_t k = 0; k < RUN; k += is_nibbles ? 8 : 4, panels += 4 * PANEL) {
+    UNROLL
+    for (size_t v = 0; v < TILE_VECTORS; v++)
+      columns[v] = load_ints (panels + steno_cpu_packed_index (column_bytes, v * LANES, 0));
+    if (!is_nibbles) {
+      step (n_rows, sums, columns, rows + k, row_bytes);
+      continue;
+    }
+    UNROLL
+    for (size_t half = 0; half < 2; half++) {
+      UNROLL
+      for (size_t v = 0; v < TILE_VECTORS; v++)
+        nibbles[v] = (Ints) ((Bits) columns[v] >> 4 * half & 0x0f0f0f0f);
+      step (n_rows, sums, nibbles, rows + k + 4 * half, row_bytes);
+    }
+  }
+}
+
+/* The exact sums over the whole depth: of values, or of a plane's four-bit numbers as they are. */
+INLINE void
+sum_tile (size_t n_rows, Tile sums, const uint8_t *panels, size_t depth, const int8_t *rows,
+    bool is_nibbles, Prefetch *ahead)
+{
+  const size_t row_bytes = steno_cpu_row_bytes (depth);
+  const int zero = is_nibbles || HAS_SHORT_SUMS ? 0 : STENO_CPU_PACKED_ZERO;
+
+  FOR_TILE (r, v, n_rows)
+  sums[r][v] = splat_int (-zero * steno_cpu_row_info (rows + r * row_bytes, depth)->sum);
+  for (size_t k = 0; k < depth; k += RUN, panels += RUN * PANEL / (is_nibbles ? 2 : 1)) {
+    Tile run;
+
+    prefetch (ahead);
+    if (!HAS_SHORT_SUMS) {
+      add_run (n_rows, sums, panels, depth, rows + k, is_nibbles);
+      continue;
+    }
+    FOR_TILE (r, v, n_rows)
+    {
+      const uint16_t *starts = steno_cpu_row_info (rows + r * row_bytes, depth)->run_starts;
+
+      run[r][v] = is_nibbles ? splat_int (0) : splat_quad (starts + 2 * (k / RUN));
+    }
+    add_run (n_rows, run, panels, depth, rows + k, is_nibbles);
+    FOR_TILE (r, v, n_rows)
+    {
+      sums[r][v] += widen (run[r][v]);
+      /* The run's own sums need every register. */
+      __asm__("" : "+m"(sums[r][v]));
+    }
+  }
+}
 
 INLINE void
 byte_tile (size_t n_rows, const StenoCpuByteProduct *p, size_t row, size_t col, Prefetch *ahead)
 {
-  const size_t depth = p->depth, row_bytes = steno_cpu_row_bytes (depth);
+  const size_t row_bytes = steno_cpu_row_bytes (p->depth);
   const int8_t *rows = p->rows + row * row_bytes;
-  const uint8_t *panels = p->panels + col * depth;
-  Ints sums[TILE_ROWS][TILE_VECTORS], columns[TILE_VECTORS];
+  Floats scales[TILE_VECTORS];
+  Tile sums;
 
+  sum_tile (n_rows, sums, p->panels + col * p->depth, p->depth, rows, false, ahead);
+  UNROLL
+  for (size_t v = 0; v < TILE_VECTORS; v++)
+    scales[v] = load (p->scales + col + v * LANES);
   UNROLL
   for (size_t r = 0; r < n_rows; r++) {
-    UNROLL
-    for (size_t v = 0; v < TILE_VECTORS; v++)
-      sums[r][v] = splat_int (
-          -STENO_CPU_PACKED_ZERO * steno_cpu_row_info (rows + r * row_bytes, depth)->sum);
-  }
-  for (size_t k = 0; k < depth; k += 4, panels += 4 * PANEL) {
-    UNROLL
-    for (size_t v = 0; v < TILE_VECTORS; v++)
-      columns[v] = load_ints (panels + steno_cpu_packed_index (depth, v * LANES, 0));
-    UNROLL
-    for (size_t i = 0; i < TILE_PANELS; i++, ahead->address += ahead->step_bytes)
-      __builtin_prefetch ((const void *) ahead->address, 0, 2);
-    UNROLL
-    for (size_t r = 0; r < n_rows; r++) {
-      Ints quad = splat_quad (rows + r * row_bytes + k);
-
-      UNROLL
-      for (size_t v = 0; v < TILE_VECTORS; v++)
-        sums[r][v] = dot (sums[r][v], columns[v], quad);
-    }
-  }
-  UNROLL
-  for (size_t r = 0; r < n_rows; r++) {
-    float row_scale = steno_cpu_row_info (rows + r * row_bytes, depth)->scale;
+    float row_scale = steno_cpu_row_info (rows + r * row_bytes, p->depth)->scale;
+    float *out = p->out + (row + r) * p->out_stride + col;
 
     UNROLL
     for (size_t v = 0; v < TILE_VECTORS; v++) {
-      size_t c = col + v * LANES;
-      Floats addend = p->addend ? load (p->addend + (row + r) * p->addend_stride + c) : splat (0);
+      Floats bias = p->bias ? load (p->bias + col + v * LANES) : splat (0);
 
-      store (p->out + (row + r) * p->out_stride + c,
-          fused (to_floats (sums[r][v]), load (p->scales + c) * row_scale, addend));
+      store (out + v * LANES, fused (to_floats (sums[r][v]), scales[v] * row_scale, bias));
     }
   }
+}
+
+INLINE void
+nibble_tile (size_t n_rows, const StenoCpuByteProduct *p, StenoCpuPlane plane, size_t row,
+    size_t col, Prefetch *ahead)
+{
+  const size_t row_bytes = steno_cpu_row_bytes (p->depth);
+  const int8_t *rows = p->rows + row * row_bytes;
+  Tile sums;
+
+  sum_tile (n_rows, sums, p->panels + col * p->depth / 2, p->depth, rows, true, ahead);
+  FOR_TILE (r, v, n_rows)
+  {
+    const StenoCpuRowInfo *info = steno_cpu_row_info (rows + r * row_bytes, p->depth);
+    Ints sum = PLANE_STEP (plane) * sums[r][v] - PLANE_ZERO (plane) * info->sum;
+    float *out = p->out + (row + r) * p->out_stride + col + v * LANES;
+
+    store (out,
+        fused (to_floats (sum), load (p->scales + col + v * LANES) * info->scale,
+            plane == STENO_CPU_PLANE_HIGH ? splat (info->offset) : load (out)));
+  }
+}
+
+/* For the column of tiles at @col, in a matrix whose columns are @column_bytes long. */
+INLINE Prefetch
+plan_prefetch (const StenoCpuByteProduct *p, size_t col, size_t column_bytes, size_t n_lines)
+{
+  size_t distance = TILE_COLS * column_bytes;
+
+  return (Prefetch){ (uintptr_t) p->panels + col * column_bytes +
+        (distance > MIN_PREFETCH_BYTES ? distance : MIN_PREFETCH_BYTES),
+    n_lines };
+}
+
+/* Each of a column's tiles takes an equal part of the @n_bytes that a run reads. */
+INLINE size_t
+count_prefetch_lines (size_t n_rows, size_t n_bytes)
+{
+  return (n_bytes / LINE_BYTES - 1) / ((n_rows - 1) / BYTE_ROWS + 1) + 1;
 }
 
 static void
 multiply_bytes (const StenoCpuByteProduct *product)
 {
   const StenoCpuByteProduct p = *product;
-  const size_t n_tiles = (p.n_rows + BYTE_ROWS - 1) / BYTE_ROWS;
-  Prefetch ahead = { .step_bytes = (4 * PANEL + n_tiles - 1) / n_tiles };
+  const size_t n_lines = count_prefetch_lines (p.n_rows, RUN * TILE_COLS);
 
   for (size_t col = 0; col < p.n_cols; col += TILE_COLS) {
-    ahead.address = (uintptr_t) p.panels + (col + TILE_COLS) * p.depth;
+    Prefetch ahead = plan_prefetch (&p, col, p.depth, n_lines);
+
     for (size_t row = 0, n; row < p.n_rows; row += n) {
       n = next_tile_rows (p.n_rows - row, BYTE_ROWS);
       CALL_TILE (byte_tile, n, &p, row, col, &ahead)
+    }
+  }
+}
+
+static void
+multiply_nibbles (const StenoCpuByteProduct *product, StenoCpuPlane plane)
+{
+  const StenoCpuByteProduct p = *product;
+  /* The low plane is read here and there, so what follows is of no use. */
+  const size_t n_lines =
+      plane == STENO_CPU_PLANE_HIGH ? count_prefetch_lines (p.n_rows, RUN * TILE_COLS / 2) : 0;
+
+  for (size_t col = 0; col < p.n_cols; col += TILE_COLS) {
+    Prefetch ahead = plan_prefetch (&p, col, p.depth / 2, n_lines);
+
+    for (size_t row = 0, n; row < p.n_rows; row += n) {
+      n = next_tile_rows (p.n_rows - row, BYTE_ROWS);
+      CALL_TILE (nibble_tile, n, &p, plane, row, col, &ahead)
     }
   }
 }
@@ -85,31 +249,33 @@ mix_tile (size_t n_rows, const StenoCpuMix *m, size_t row, size_t block, size_t 
 {
   const size_t first = row * m->n_row_blocks + block;
   const int8_t *values = m->values + block * BLOCK * BLOCK + 4 * col;
-  Ints sums[TILE_ROWS][TILE_VECTORS] = { 0 }, columns[TILE_VECTORS];
+  Ints columns[TILE_VECTORS];
+  Tile sums;
 
-  for (size_t k = 0; k < BLOCK; k += 4, values += 4 * BLOCK) {
-    UNROLL
-    for (size_t v = 0; v < TILE_VECTORS; v++)
-      columns[v] = load_ints (values + 4 * v * LANES);
-    UNROLL
-    for (size_t r = 0; r < n_rows; r++) {
-      Ints quad = splat_quad (m->shares + (first + r * m->n_row_blocks) * BLOCK + k);
-
-      UNROLL
-      for (size_t v = 0; v < TILE_VECTORS; v++)
-        sums[r][v] = dot (sums[r][v], quad, columns[v]);
-    }
-  }
-  UNROLL
-  for (size_t r = 0; r < n_rows; r++) {
-    Floats scale = splat (m->scales[first + r * m->n_row_blocks]);
-
+  FOR_TILE (r, v, n_rows)
+  sums[r][v] = splat_int (0);
+  _Pragma ("GCC unroll 2") for (size_t k = 0; k < BLOCK; k += 4, values += 4 * BLOCK)
+  {
     UNROLL
     for (size_t v = 0; v < TILE_VECTORS; v++) {
-      float *out = m->out + (row + r) * BLOCK + col + v * LANES;
-
-      store (out, fused (to_floats (sums[r][v]), scale, load (out)));
+      columns[v] = load_ints (values + 4 * v * LANES);
+      if (4 * v * LANES % LINE_BYTES == 0)
+        __builtin_prefetch (values + 4 * v * LANES + MIN_PREFETCH_BYTES);
     }
+    FOR_TILE (r, v, n_rows)
+    {
+      Ints shares = splat_quad (m->shares + (first + r * m->n_row_blocks) * BLOCK + k);
+
+      sums[r][v] = dot (sums[r][v], shares, columns[v]);
+      KEEP_IN_REGISTER (sums[r][v]);
+    }
+  }
+  FOR_TILE (r, v, n_rows)
+  {
+    float *out = m->out + (row + r) * BLOCK + col + v * LANES;
+
+    store (out,
+        fused (to_floats (sums[r][v]), splat (m->scales[first + r * m->n_row_blocks]), load (out)));
   }
 }
 
@@ -120,19 +286,43 @@ mix (const StenoCpuMix *mix)
 
   for (size_t block = 0; block < m.n_blocks; block++) {
     for (size_t row = 0, n; row < m.n_rows; row += n) {
-      n = next_tile_rows (m.n_rows - row, BYTE_ROWS);
+      n = next_tile_rows (m.n_rows - row, MIX_ROWS);
       for (size_t col = 0; col < BLOCK; col += TILE_COLS)
         CALL_TILE (mix_tile, n, &m, row, block, col)
     }
   }
 }
 
+#ifdef SHORT_SUMS
+static void
+start_runs (const int8_t *row, size_t n, uint16_t *starts)
+{
+  for (size_t k = 0; k < n; k += 4 * LANES) {
+    Ints sums = multiply_pairs (splat_int (0x01010101), load_ints (row + k));
+
+    UNROLL
+    for (size_t distance = 1; distance < RUN / 4; distance *= 2)
+      sums = (Ints) ((Shorts) sums + (Shorts) swap_lanes ((Floats) sums, distance));
+    sums = (Ints) - ((Shorts) sums * STENO_CPU_PACKED_ZERO);
+    UNROLL
+    for (size_t lane = 0; lane < LANES; lane += RUN / 4, starts += 2)
+      memcpy (starts, &(int32_t){ sums[lane] }, sizeof (int32_t));
+  }
+}
+#endif
+
 static void
 use_byte_kernels (StenoCpuKernels *kernels)
 {
   kernels->tile_rows = BYTE_ROWS;
-  kernels->row_limit = ROW_LIMIT;
-  kernels->share_limit = SHARE_LIMIT;
+  /* A pair of products with unsigned bytes must not saturate 16 bits. */
+  kernels->row_limit = HAS_SHORT_SUMS ? 63 : 127;
+  kernels->share_limit = HAS_SHORT_SUMS || STENO_CPU_PACKED_ZERO == 0 ? 127 : 255;
+  kernels->has_short_sums = HAS_SHORT_SUMS;
   kernels->multiply_bytes = multiply_bytes;
+  kernels->multiply_nibbles = multiply_nibbles;
   kernels->mix = mix;
+#ifdef SHORT_SUMS
+  kernels->start_runs = start_runs;
+#endif
 }

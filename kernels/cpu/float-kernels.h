@@ -213,6 +213,27 @@ round_bytes (const float *x, size_t n, float factor, int8_t *out)
   return (int32_t) sum;
 }
 
+static float
+measure_runs (const float *x, size_t n)
+{
+  Floats largest = { 0 };
+
+  for (size_t first = 0; first < n; first += RUN) {
+    Floats squares = { 0 };
+
+    UNROLL
+    for (size_t i = 0; i < RUN; i += LANES)
+      squares = fused (load (x + first + i), load (x + first + i), squares);
+    UNROLL
+    for (size_t distance = 1; distance < LANES; distance *= 2) {
+      if (distance != 2)
+        squares += swap_lanes (squares, distance);
+    }
+    largest = larger (largest, squares);
+  }
+  return sqrtf (larger (largest, swap_lanes (largest, 2))[0]);
+}
+
 static void
 norm (const float *x, size_t n, const float *gain, const float *bias, float *out)
 {
@@ -244,6 +265,17 @@ peak (const float *x, size_t n)
   }
   FOR_VECTORS (i, count, n, largest = larger (largest, load_some (x + i, count, -INFINITY)));
   return largest_lane (largest)[0];
+}
+
+static void
+ban (const float *x, const float *banned, size_t n, float *out)
+{
+  FOR_VECTORS (i, count, n, {
+    Ints allowed = load_some (banned + i, count, 0) == 0;
+    store_some (out + i, count,
+        (Floats) (((Ints) load_some (x + i, count, 0) & allowed) |
+            ((Ints) splat (-INFINITY) & ~allowed)));
+  });
 }
 
 static float
@@ -302,8 +334,10 @@ use_float_kernels (StenoCpuKernels *kernels)
   kernels->finish = finish;
   kernels->rotate = rotate;
   kernels->round_bytes = round_bytes;
+  kernels->measure_runs = measure_runs;
   kernels->norm = norm;
   kernels->peak = peak;
+  kernels->ban = ban;
   kernels->exponentiate = exponentiate;
   kernels->weigh = weigh;
 }

@@ -39,13 +39,30 @@ typedef enum {
   STENO_CPU_N_LEVELS,
 } StenoCpuLevel;
 
+/* Without a dot product instruction, x86 sums a run of 32 products in two 16-bit lanes: elements 0
+ * and 1 of each four in one, 2 and 3 in the other. The operands' Euclidean norms over such a half
+ * run are kept within these limits, whose product fits 16 bits, so that no sum can overflow. */
+#define STENO_CPU_RUN 32
+#define STENO_CPU_ROW_NORM_LIMIT 136
+#define STENO_CPU_COLUMN_NORM_LIMIT 240
+
 /* A quantised row is its bytes, then this. */
 typedef struct {
   float scale;
   int32_t sum;
+  float offset; /* for multiply_nibbles, and up to its caller to set */
+  /* If has_short_sums: each half run's sum times -STENO_CPU_PACKED_ZERO, modulo 2^16. */
+  uint16_t run_starts[];
 } StenoCpuRowInfo;
 
-/* out[r][c] = rows[r] . column c, times both scales, plus addend[r][c]. */
+/* A matrix in two planes, each a list of panels [depth / 8][16 columns][4] bytes. The planes hold
+ * the high and the low four bits of each value plus 128; a byte has those of k and k + 4. */
+typedef enum {
+  STENO_CPU_PLANE_HIGH,
+  STENO_CPU_PLANE_LOW,
+} StenoCpuPlane;
+
+/* out[r][c] = rows[r] . column c, times both scales, plus bias[c]. */
 typedef struct {
   const int8_t *rows; /* steno_cpu_row_bytes (depth) apart */
   size_t n_rows;
@@ -53,8 +70,7 @@ typedef struct {
   size_t n_cols; /* whole blocks */
   const uint8_t *panels;
   const float *scales;
-  const float *addend; /* may be NULL, or out */
-  size_t addend_stride;
+  const float *bias; /* may be NULL */
   float *out;
   size_t out_stride;
 } StenoCpuByteProduct;
@@ -100,11 +116,15 @@ typedef struct {
 
 typedef struct {
   StenoCpuLevel level;
-  size_t tile_rows; /* the number of rows that the byte products like best */
-  int row_limit;    /* the largest magnitude in a quantised row that they can take */
-  int share_limit;  /* and the largest share */
+  size_t tile_rows;    /* the number of rows that the byte products like best */
+  int row_limit;       /* the largest magnitude in a quantised row that they can take */
+  int share_limit;     /* and the largest share */
+  bool has_short_sums; /* see STENO_CPU_RUN */
 
   void (*multiply_bytes) (const StenoCpuByteProduct *product);
+  /* Takes one plane for panels, and no bias. The high one gives an estimate of the product, plus
+   * each row's offset. The low one adds to out what the estimate lacks. */
+  void (*multiply_nibbles) (const StenoCpuByteProduct *product, StenoCpuPlane plane);
   void (*multiply_floats) (const StenoCpuFloatProduct *product);
   void (*mix) (const StenoCpuMix *mix);
   void (*finish) (const StenoCpuFinish *finish);
@@ -113,8 +133,14 @@ typedef struct {
   float (*rotate) (const float *x, size_t n, bool back, float *out);
   /* Rounds whole blocks of x times @factor, which must fit a byte. Returns their sum. */
   int32_t (*round_bytes) (const float *x, size_t n, float factor, int8_t *out);
+  /* The largest Euclidean norm of a half run, in whole blocks. */
+  float (*measure_runs) (const float *x, size_t n);
+  /* Fills run_starts for whole blocks of a row. */
+  void (*start_runs) (const int8_t *row, size_t n, uint16_t *starts);
   void (*norm) (const float *x, size_t n, const float *gain, const float *bias, float *out);
   float (*peak) (const float *x, size_t n);
+  /* out = x, but minus infinity where @banned is not 0. */
+  void (*ban) (const float *x, const float *banned, size_t n, float *out);
   /* out = exp (x - peak), which is 0 at minus infinity. Returns the sum. @out may be @x. */
   float (*exponentiate) (const float *x, size_t n, float peak, float *out);
   /* Quantises exp (scores - peak) times value_scales to shares of up to @limit, with a scale a
@@ -140,13 +166,15 @@ steno_cpu_whole_blocks (size_t n)
 static inline size_t
 steno_cpu_row_bytes (size_t depth)
 {
-  return depth + STENO_CPU_BLOCK;
+  size_t info_bytes = sizeof (StenoCpuRowInfo) + 2 * sizeof (uint16_t) * depth / STENO_CPU_RUN;
+
+  return depth + steno_cpu_whole_blocks (info_bytes);
 }
 
-static inline const StenoCpuRowInfo *
+static inline StenoCpuRowInfo *
 steno_cpu_row_info (const int8_t *row, size_t depth)
 {
-  return (const StenoCpuRowInfo *) (row + depth);
+  return (StenoCpuRowInfo *) (row + depth);
 }
 
 /* Where element @k of column @col lies in a packed matrix. */
@@ -168,6 +196,11 @@ float steno_cpu_pack_column (const StenoCpuKernels *kernels, const float *x, siz
     uint8_t *panels, size_t col);
 /* The reverse; @out has room for whole blocks. */
 void steno_cpu_unpack_column (const StenoCpuKernels *kernels, const uint8_t *panels, size_t col,
+    float scale, size_t n, float *out);
+/* The same for a matrix in two planes. */
+float steno_cpu_pack_nibbles (const StenoCpuKernels *kernels, const float *x, size_t n, float *work,
+    uint8_t *const planes[2], size_t col);
+void steno_cpu_unpack_nibbles (const StenoCpuKernels *kernels, uint8_t *const planes[2], size_t col,
     float scale, size_t n, float *out);
 /* The one block of values that belongs to @key, for mix. Returns its scale. */
 float steno_cpu_pack_value (

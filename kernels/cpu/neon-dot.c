@@ -5,8 +5,7 @@
 #include "vector-neon.h"
 
 #define BYTE_ROWS 6
-#define ROW_LIMIT 127
-#define SHARE_LIMIT 127
+#define MIX_ROWS BYTE_ROWS
 
 INLINE Ints
 dot (Ints sums, Ints a, Ints b)

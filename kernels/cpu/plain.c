@@ -24,9 +24,38 @@ multiply_bytes (const StenoCpuByteProduct *p)
       }
       for (size_t i = 0; i < PANEL; i++) {
         float scale = steno_cpu_row_info (row, p->depth)->scale * p->scales[c + i];
-        float addend = p->addend ? p->addend[r * p->addend_stride + c + i] : 0;
 
-        p->out[r * p->out_stride + c + i] = (float) sums[i] * scale + addend;
+        p->out[r * p->out_stride + c + i] =
+            (float) sums[i] * scale + (p->bias ? p->bias[c + i] : 0);
+      }
+    }
+  }
+}
+
+static void
+multiply_nibbles (const StenoCpuByteProduct *p, StenoCpuPlane plane)
+{
+  for (size_t c = 0; c < p->n_cols; c += PANEL) {
+    for (size_t r = 0; r < p->n_rows; r++) {
+      const int8_t *row = p->rows + r * steno_cpu_row_bytes (p->depth);
+      const StenoCpuRowInfo *info = steno_cpu_row_info (row, p->depth);
+      float *out = p->out + r * p->out_stride + c;
+      int32_t sums[PANEL] = { 0 };
+
+      for (size_t k = 0; k < p->depth; k += 8) {
+        const uint8_t *quads = p->panels + steno_cpu_packed_index (p->depth / 2, c, k / 2);
+
+        for (size_t i = 0; i < PANEL; i++) {
+          for (size_t j = 0; j < 4; j++)
+            sums[i] +=
+                row[k + j] * (quads[4 * i + j] & 15) + row[k + 4 + j] * (quads[4 * i + j] >> 4);
+        }
+      }
+      for (size_t i = 0; i < PANEL; i++) {
+        int32_t sum = PLANE_STEP (plane) * sums[i] - PLANE_ZERO (plane) * info->sum;
+
+        out[i] = (float) sum * (info->scale * p->scales[c + i]) +
+            (plane == STENO_CPU_PLANE_HIGH ? info->offset : out[i]);
       }
     }
   }
@@ -134,6 +163,31 @@ round_bytes (const float *x, size_t n, float factor, int8_t *out)
   return sum;
 }
 
+static float
+measure_runs (const float *x, size_t n)
+{
+  float largest = 0;
+
+  for (size_t first = 0; first < n; first += RUN) {
+    float squares[2] = { 0 };
+
+    for (size_t i = first; i < first + RUN; i++)
+      squares[i / 2 % 2] += x[i] * x[i];
+    largest = fmaxf (largest, fmaxf (squares[0], squares[1]));
+  }
+  return sqrtf (largest);
+}
+
+static void
+start_runs (const int8_t *row, size_t n, uint16_t *starts)
+{
+  for (size_t first = 0; first < n; first += RUN, starts += 2) {
+    starts[0] = starts[1] = 0;
+    for (size_t i = first; i < first + RUN; i++)
+      starts[i / 2 % 2] -= STENO_CPU_PACKED_ZERO * row[i];
+  }
+}
+
 static void
 norm (const float *x, size_t n, const float *gain, const float *bias, float *out)
 {
@@ -158,6 +212,13 @@ peak (const float *x, size_t n)
   for (size_t i = 0; i < n; i++)
     largest = x[i] > largest ? x[i] : largest;
   return largest;
+}
+
+static void
+ban (const float *x, const float *banned, size_t n, float *out)
+{
+  for (size_t i = 0; i < n; i++)
+    out[i] = banned[i] != 0 ? -INFINITY : x[i];
 }
 
 static float
@@ -199,13 +260,17 @@ steno_cpu_init_plain (StenoCpuKernels *kernels)
     .row_limit = 127,
     .share_limit = 255,
     .multiply_bytes = multiply_bytes,
+    .multiply_nibbles = multiply_nibbles,
     .multiply_floats = multiply_floats,
     .mix = mix,
     .finish = finish,
     .rotate = rotate,
     .round_bytes = round_bytes,
+    .measure_runs = measure_runs,
+    .start_runs = start_runs,
     .norm = norm,
     .peak = peak,
+    .ban = ban,
     .exponentiate = exponentiate,
     .weigh = weigh,
   };

@@ -40,10 +40,10 @@ round_to_ints (Floats x)
 INLINE void
 store_bytes (void *to, const Ints x[4], bool is_signed)
 {
+  const Ints order = { 0, 4, 1, 5, 2, 6, 3, 7 };
   __m256i low = _mm256_packs_epi32 ((__m256i) x[0], (__m256i) x[1]);
   __m256i high = _mm256_packs_epi32 ((__m256i) x[2], (__m256i) x[3]);
   __m256i bytes = is_signed ? _mm256_packs_epi16 (low, high) : _mm256_packus_epi16 (low, high);
 
-  _mm256_storeu_si256 (
-      to, _mm256_permutevar8x32_epi32 (bytes, (__m256i) (Ints){ 0, 4, 1, 5, 2, 6, 3, 7 }));
+  _mm256_storeu_si256 (to, _mm256_permutevar8x32_epi32 (bytes, (__m256i) order));
 }

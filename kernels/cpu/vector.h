@@ -22,6 +22,7 @@
 
 typedef float Floats __attribute__ ((vector_size (4 * LANES)));
 typedef int32_t Ints __attribute__ ((vector_size (4 * LANES)));
+typedef uint16_t Shorts __attribute__ ((vector_size (4 * LANES)));
 typedef uint32_t Bits __attribute__ ((vector_size (4 * LANES)));
 
 INLINE Floats

@@ -19,6 +19,7 @@ typedef struct {
   StenoCpuMatrix out;
   gsize band_rows;
   gsize n_blocks;
+  StenoCpuPlane last_plane;
   gboolean is_multiplied; /* by OpenBLAS, so that only finishing is left */
 } Matmul;
 
@@ -45,25 +46,32 @@ get_float_product (const Matmul *matmul, const Patch *patch)
     .out_stride = matmul->out.n_cols };
 }
 
-/* Leaves a whole block of columns in @out, the bias included. */
+/* Leaves a whole block of columns in @out. */
 static void
-multiply_bytes (const Matmul *matmul, const Patch *patch, float *out, gsize out_stride)
+multiply_quantised (const Matmul *matmul, const Patch *patch, float *out, gsize out_stride)
 {
+  const StenoCpuKernels *kernels = matmul->job->kernels;
   const StenoCpuTensor *weight = &matmul->weight;
-  const StenoCpuByteProduct product = {
-    .rows = steno_cpu_job_get_quantised (matmul->job) +
-        patch->row * steno_cpu_row_bytes (weight->stride),
+  StenoCpuByteProduct product = {
+    .rows = steno_cpu_job_get_quantised (matmul->job, patch->row, weight->stride),
     .n_rows = patch->n_rows,
     .depth = weight->stride,
     .n_cols = BLOCK,
-    .panels = weight->panels + patch->col * weight->stride,
     .scales = weight->floats + patch->col,
-    .addend = matmul->bias ? matmul->bias + patch->col : NULL,
     .out = out,
     .out_stride = out_stride,
   };
 
-  matmul->job->kernels->multiply_bytes (&product);
+  if (weight->form == STENO_CPU_FORM_BYTES) {
+    product.panels = weight->panels[0] + patch->col * weight->stride;
+    product.bias = matmul->bias ? matmul->bias + patch->col : NULL;
+    kernels->multiply_bytes (&product);
+    return;
+  }
+  for (StenoCpuPlane plane = STENO_CPU_PLANE_HIGH; plane <= matmul->last_plane; plane++) {
+    product.panels = weight->panels[plane] + patch->col * weight->stride / 2;
+    kernels->multiply_nibbles (&product, plane);
+  }
 }
 
 /* Positions come before the addend, and differ from row to row. */
@@ -101,6 +109,7 @@ run_patch (gconstpointer data, guint task, guint thread)
     .x_stride = stride,
     .n_rows = patch.n_rows,
     .n_cols = patch.n_cols,
+    .bias = matmul->bias && matmul->weight.form != STENO_CPU_FORM_BYTES ? matmul->bias + col : NULL,
     .gelu = job->op->gelu,
     .addend = matmul->addend ? matmul->addend + offset : NULL,
     .addend_stride = stride,
@@ -113,15 +122,15 @@ run_patch (gconstpointer data, guint task, guint thread)
 
     if (!matmul->is_multiplied)
       job->kernels->multiply_floats (&product);
-    finish.bias = matmul->bias ? matmul->bias + col : NULL;
+
   } else if (finish.gelu || finish.addend || patch.n_cols < BLOCK) {
     float *work = steno_cpu_job_get_work (job, thread);
 
-    multiply_bytes (matmul, &patch, work, BLOCK);
+    multiply_quantised (matmul, &patch, work, BLOCK);
     finish.x = work;
     finish.x_stride = BLOCK;
   } else {
-    multiply_bytes (matmul, &patch, finish.out, stride);
+    multiply_quantised (matmul, &patch, finish.out, stride);
   }
 
   if (has_positions)
@@ -157,8 +166,26 @@ run_patches (Matmul *matmul)
       steno_cpu_count_chunks (n_rows, matmul->band_rows) * matmul->n_blocks, n_macs / 48);
 }
 
-void
-steno_cpu_run_matmul (const StenoCpuJob *job)
+/* Each row's product with the mean that was taken out of the weight. */
+static void
+set_offsets (const Matmul *matmul)
+{
+  gsize depth = matmul->weight.stride;
+  const float *mean = matmul->weight.mean + depth;
+
+  for (gsize r = 0; r < matmul->out.n_rows; r++) {
+    const gint8 *row = steno_cpu_job_get_quantised (matmul->job, r, depth);
+    StenoCpuRowInfo *info = steno_cpu_row_info (row, depth);
+    float sum = 0;
+
+    for (gsize k = 0; k < depth; k++)
+      sum += (float) row[k] * mean[k];
+    info->offset = sum * info->scale;
+  }
+}
+
+static void
+run_matmul (const StenoCpuJob *job, StenoCpuPlane last_plane)
 {
   const StenoOp *op = job->op;
   Matmul matmul = { job, *steno_cpu_job_get_tensor (job, op->weight),
@@ -167,10 +194,25 @@ steno_cpu_run_matmul (const StenoCpuJob *job)
 
   matmul.out.n_rows *= matmul.out.n_cols / matmul.weight.n_rows;
   matmul.out.n_cols = matmul.weight.n_rows;
+  matmul.last_plane = last_plane;
+  if (matmul.weight.form == STENO_CPU_FORM_NIBBLES)
+    set_offsets (&matmul);
   if (job->plan->blas && matmul.weight.form == STENO_CPU_FORM_COLUMNS &&
       matmul.out.n_rows >= BLAS_MIN_ROWS)
     multiply_with_blas (&matmul);
   run_patches (&matmul);
+}
+
+void
+steno_cpu_run_matmul (const StenoCpuJob *job)
+{
+  run_matmul (job, STENO_CPU_PLANE_LOW);
+}
+
+void
+steno_cpu_run_estimate (const StenoCpuJob *job)
+{
+  run_matmul (job, STENO_CPU_PLANE_HIGH);
 }
 
 void

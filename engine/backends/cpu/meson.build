@@ -14,5 +14,4 @@ engine_sources += files(
 )
 engine_deps += dependency('threads')
 engine_libs += cpu_kernels_lib
-# The registry's reference is weak, and would not draw the back end out of the static library.
-engine_deps += declare_dependency(link_args: '-Wl,-u,steno_cpu_backend_get_table')
+

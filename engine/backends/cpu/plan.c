@@ -26,6 +26,8 @@ static const StenoCpuStep op_steps[] = {
   [STENO_OP_PICK] = { "pick", steno_cpu_run_pick },
 };
 static const StenoCpuStep quantise_step = { "quantise", steno_cpu_run_quantise };
+static const StenoCpuStep estimate_step = { "estimate", steno_cpu_run_estimate };
+static const StenoCpuStep refined_pick_step = { "pick", steno_cpu_run_refined_pick };
 
 static gsize
 aligned (gsize n_bytes)
@@ -67,6 +69,29 @@ is_only_quantised (const StenoCpuPlan *plan, guint index)
   return steno_graph_value (plan->graph, value)->output == STENO_NONE;
 }
 
+/* Whether op @index is a bare product with a vocabulary that only the next op, a PICK, reads. */
+static gboolean
+is_only_picked (const StenoCpuPlan *plan, guint index)
+{
+  const StenoOp *op = steno_graph_op (plan->graph, index);
+  guint n_picks = 0;
+
+  if (!takes_quantised (plan, op, op->in[0]) ||
+      plan->weights->tensors[op->weight].form != STENO_CPU_FORM_NIBBLES || op->gelu ||
+      op->bias != STENO_NONE || op->positions != STENO_NONE || op->in[1] != STENO_NONE)
+    return FALSE;
+  for (guint i = index + 1; i < plan->graph->ops->len; i++) {
+    const StenoOp *reader = steno_graph_op (plan->graph, i);
+
+    if (reader->in[0] != op->out && reader->in[1] != op->out)
+      continue;
+    if (i > index + 1 || reader->code != STENO_OP_PICK)
+      return FALSE;
+    n_picks++;
+  }
+  return n_picks > 0 && steno_graph_value (plan->graph, op->out)->output == STENO_NONE;
+}
+
 static void
 add_step (StenoCpuPlan *plan, StenoCpuStep step, const StenoOp *op)
 {
@@ -102,7 +127,12 @@ add_steps (StenoCpuPlan *plan, gboolean fusion)
       add_quantise_step (plan, op, plan->weights->tensors[op->weight].n_cols);
       quantised = takes_quantised (plan, op, op->in[0]) ? op->in[0] : STENO_NONE;
     }
-    add_step (plan, op_steps[op->code], op);
+    if (fusion && is_only_picked (plan, i)) {
+      add_step (plan, estimate_step, op);
+      add_step (plan, refined_pick_step, steno_graph_op (plan->graph, ++i));
+    } else {
+      add_step (plan, op_steps[op->code], op);
+    }
   }
 }
 
@@ -209,9 +239,10 @@ steno_cpu_job_get_value (const StenoCpuJob *job, gint index)
 }
 
 gint8 *
-steno_cpu_job_get_quantised (const StenoCpuJob *job)
+steno_cpu_job_get_quantised (const StenoCpuJob *job, gsize row, gsize depth)
 {
-  return (gint8 *) job->device->scratch.data + aligned (job->plan->graph->scratch_bytes);
+  return (gint8 *) job->device->scratch.data + aligned (job->plan->graph->scratch_bytes) +
+      row * steno_cpu_row_bytes (depth);
 }
 
 gpointer

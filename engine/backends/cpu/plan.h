@@ -61,7 +61,7 @@ void steno_cpu_plan_run_step (
 
 /* All zeros for STENO_NONE. */
 StenoCpuMatrix steno_cpu_job_get_value (const StenoCpuJob *job, gint index);
-gint8 *steno_cpu_job_get_quantised (const StenoCpuJob *job);
+gint8 *steno_cpu_job_get_quantised (const StenoCpuJob *job, gsize row, gsize depth);
 gpointer steno_cpu_job_get_work (const StenoCpuJob *job, guint thread);
 const StenoSegment *steno_cpu_job_find_segment (const StenoCpuJob *job, gsize row);
 /* The row of op->positions that belongs to a row of the run. */
@@ -102,6 +102,8 @@ void steno_cpu_run_quantise (const StenoCpuJob *job);
 
 /* matmul.c */
 void steno_cpu_run_matmul (const StenoCpuJob *job);
+/* A MATMUL on the high plane alone. */
+void steno_cpu_run_estimate (const StenoCpuJob *job);
 void steno_cpu_run_product (const StenoCpuJob *job);
 gsize steno_cpu_matmul_work_bytes (void);
 
@@ -113,3 +115,5 @@ gsize steno_cpu_attention_work_bytes (const StenoCpuKernels *kernels, const Sten
 
 /* pick.c: a work area of one row of logits. */
 void steno_cpu_run_pick (const StenoCpuJob *job);
+/* A PICK that follows an estimate, and first completes the logits that matter. */
+void steno_cpu_run_refined_pick (const StenoCpuJob *job);

@@ -123,14 +123,14 @@ static void
 quantise_row (const Rows *rows, const float *x, gsize row, float *work)
 {
   const StenoCpuJob *job = rows->job;
-  gsize row_bytes = steno_cpu_row_bytes (steno_cpu_whole_blocks (rows->x.n_cols));
+  gsize depth = steno_cpu_whole_blocks (rows->x.n_cols);
 
   if (job->op->code == STENO_OP_NORM) {
     normalise (rows, x, work);
     x = work;
   }
-  steno_cpu_quantise_row (job->kernels, x, rows->x.n_cols, 1, work,
-      steno_cpu_job_get_quantised (job) + row * row_bytes);
+  steno_cpu_quantise_row (
+      job->kernels, x, rows->x.n_cols, 1, work, steno_cpu_job_get_quantised (job, row, depth));
 }
 
 #define DEFINE_STEP(name)                                                                          \

@@ -9,8 +9,9 @@
 #include <string.h>
 
 /* Raise it with any change to the packed bytes. */
-#define LAYOUT_VERSION 1
+#define LAYOUT_VERSION 2
 #define READ_FLOATS (256 * 1024)
+#define MEAN_SAMPLES 1024
 
 typedef struct {
   const StenoCpuKernels *kernels;
@@ -27,7 +28,7 @@ choose_form (StenoWeightRole role, StenoPrecision precision)
     return STENO_CPU_FORM_ROWS;
   if (role == STENO_WEIGHT_PRECISE || precision != STENO_PRECISION_INT8)
     return STENO_CPU_FORM_COLUMNS;
-  return STENO_CPU_FORM_BYTES;
+  return role == STENO_WEIGHT_VOCABULARY ? STENO_CPU_FORM_NIBBLES : STENO_CPU_FORM_BYTES;
 }
 
 /* Points the tensors into @data, unless that is NULL. Returns the size of the whole. */
@@ -52,13 +53,15 @@ lay_out (const Packer *packer, guint8 *data)
       n_floats = tensor->stride * weight->n_cols;
     } else {
       tensor->stride = steno_cpu_whole_blocks (weight->n_cols);
-      n_floats = n_padded_rows;
+      n_floats = n_padded_rows + (tensor->form == STENO_CPU_FORM_NIBBLES ? 2 * tensor->stride : 0);
       n_panel_bytes = n_padded_rows * tensor->stride;
     }
     gsize n_float_bytes = steno_cpu_whole_blocks (n_floats) * sizeof (float);
     if (data) {
       tensor->floats = (float *) (data + size);
-      tensor->panels = data + size + n_float_bytes;
+      tensor->panels[STENO_CPU_PLANE_HIGH] = data + size + n_float_bytes;
+      tensor->panels[STENO_CPU_PLANE_LOW] = data + size + n_float_bytes + n_panel_bytes / 2;
+      tensor->mean = tensor->form == STENO_CPU_FORM_NIBBLES ? tensor->floats + n_padded_rows : NULL;
     }
     size += n_float_bytes + n_panel_bytes;
   }
@@ -77,9 +80,15 @@ write_row (const StenoCpuKernels *kernels, const StenoCpuTensor *tensor, guint r
       for (guint k = 0; k < tensor->n_cols; k++)
         tensor->floats[k * tensor->stride + row] = x[k];
       break;
-    default:
+    case STENO_CPU_FORM_BYTES:
       tensor->floats[row] =
-          steno_cpu_pack_column (kernels, x, tensor->n_cols, work, tensor->panels, row);
+          steno_cpu_pack_column (kernels, x, tensor->n_cols, work, tensor->panels[0], row);
+      break;
+    default:
+      for (guint k = 0; k < tensor->n_cols; k++)
+        work[k] = x[k] - tensor->mean[k];
+      tensor->floats[row] =
+          steno_cpu_pack_nibbles (kernels, work, tensor->n_cols, work, tensor->panels, row);
   }
 }
 
@@ -95,10 +104,34 @@ steno_cpu_tensor_read_row (
       for (guint k = 0; k < tensor->n_cols; k++)
         out[k] = tensor->floats[k * tensor->stride + row];
       break;
-    default:
+    case STENO_CPU_FORM_BYTES:
       steno_cpu_unpack_column (
+          kernels, tensor->panels[0], row, tensor->floats[row], tensor->n_cols, out);
+      break;
+    default:
+      steno_cpu_unpack_nibbles (
           kernels, tensor->panels, row, tensor->floats[row], tensor->n_cols, out);
+      for (guint k = 0; k < tensor->n_cols; k++)
+        out[k] += tensor->mean[k];
   }
+}
+
+/* Any vector would give the right product, so a sample of the rows will do. */
+static gboolean
+find_mean (const Packer *packer, guint index, float *row, GError **error)
+{
+  const StenoWeight *weight = &packer->source->items[index];
+  const StenoCpuTensor *tensor = &packer->tensors[index];
+  guint n_samples = MIN (weight->n_rows, MEAN_SAMPLES);
+
+  for (guint64 i = 0; i < n_samples; i++) {
+    if (!weight->read (weight, (guint) (i * weight->n_rows / n_samples), 1, row, error))
+      return FALSE;
+    for (guint k = 0; k < weight->n_cols; k++)
+      tensor->mean[k] += row[k] / (float) n_samples;
+  }
+  packer->kernels->rotate (tensor->mean, tensor->stride, FALSE, tensor->mean + tensor->stride);
+  return TRUE;
 }
 
 static gboolean
@@ -110,6 +143,8 @@ pack_tensor (const Packer *packer, guint index, GError **error)
   g_autofree float *rows = g_new (float, n_chunk_rows *n_cols);
   g_autofree float *work = g_new (float, steno_cpu_whole_blocks (n_cols));
 
+  if (packer->tensors[index].mean && !find_mean (packer, index, rows, error))
+    return FALSE;
   for (guint first = 0; first < weight->n_rows; first += n_chunk_rows) {
     guint n_rows = MIN (n_chunk_rows, weight->n_rows - first);
 
@@ -148,8 +183,9 @@ make_key (const Packer *packer)
 
     g_checksum_update (shapes, (const guchar *) shape, sizeof shape);
   }
-  return g_strdup_printf ("%s layout=%d zero=%d shapes=%s", source->fingerprint, LAYOUT_VERSION,
-      STENO_CPU_PACKED_ZERO, g_checksum_get_string (shapes));
+  return g_strdup_printf ("%s layout=%d zero=%d short-sums=%d shapes=%s", source->fingerprint,
+      LAYOUT_VERSION, STENO_CPU_PACKED_ZERO, packer->kernels->has_short_sums,
+      g_checksum_get_string (shapes));
 }
 
 StenoCpuWeights *

@@ -11,15 +11,19 @@ typedef enum {
   STENO_CPU_FORM_ROWS,    /* floats as the model has them, then zeros to a whole block */
   STENO_CPU_FORM_COLUMNS, /* floats, transposed */
   STENO_CPU_FORM_BYTES,   /* panels: each of the model's rows is a column, with a scale */
+  /* The same in two planes, so that half the bytes give an estimate. The rows' mean is taken out
+   * first: a vocabulary's is larger than what tells its tokens apart. */
+  STENO_CPU_FORM_NIBBLES,
 } StenoCpuForm;
 
 typedef struct {
   StenoCpuForm form;
   guint n_rows; /* as in StenoWeight */
   guint n_cols;
-  gsize stride;  /* floats from row to row as stored, or the panels' depth */
-  float *floats; /* or the panels' scales */
-  guint8 *panels;
+  gsize stride;      /* floats from row to row as stored, or the panels' depth */
+  float *floats;     /* or the panels' scales */
+  guint8 *panels[2]; /* by StenoCpuPlane; bytes use the first */
+  float *mean;       /* and after it, from stride on, the same rotated */
 } StenoCpuTensor;
 
 typedef struct {

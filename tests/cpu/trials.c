@@ -1,0 +1,272 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * The trials. Seeds go round a few kinds of data, the extremes of the integer sums among them.
+ */
+#include "trials.h"
+
+#include <math.h>
+#include <string.h>
+
+#define BLOCK ((size_t) STENO_CPU_BLOCK)
+#define GAP 3 /* between rows, to tell a stride from a width */
+
+static uint32_t
+draw (Operands *o)
+{
+  o->random ^= o->random << 13;
+  o->random ^= o->random >> 17;
+  o->random ^= o->random << 5;
+  return o->random;
+}
+
+/* From 1 to @most. */
+static size_t
+draw_size (Operands *o, size_t most, size_t for_bench)
+{
+  return o->seed == BENCH_SEED ? for_bench : 1 + draw (o) % most;
+}
+
+static void
+fill (Operands *o, float *x, size_t n, float low, float high)
+{
+  for (size_t i = 0; i < n; i++)
+    x[i] = low + (high - low) * (float) (draw (o) >> 8) * 0x1p-24f;
+}
+
+/* One seed in three gives vectors that are constant once rotated, so that every product in a sum is
+ * as large as it may be and has the same sign. */
+static void
+fill_operand (const StenoCpuKernels *kernels, Operands *o, float *x)
+{
+  fill (o, x, o->depth, -1, 1);
+  if (o->seed % 3 == 1) {
+    float level = x[0] < 0 ? -1 : 1;
+
+    fill (o, x, o->depth, level, level);
+    kernels->rotate (x, o->depth, true, x);
+  }
+}
+
+static void
+prepare_rows (const StenoCpuKernels *kernels, Operands *o)
+{
+  o->n_rows = draw_size (o, 15, 75);
+  o->n_cols = BLOCK * draw_size (o, 2, 1);
+  o->depth = BLOCK * draw_size (o, 5, 8);
+  fill (o, o->z, o->n_cols, -1, 1);
+  for (size_t r = 0; r < o->n_rows; r++) {
+    int8_t *row = o->rows + r * steno_cpu_row_bytes (o->depth);
+
+    fill_operand (kernels, o, o->x);
+    steno_cpu_quantise_row (kernels, o->x, o->depth, 1, o->x, row);
+    steno_cpu_row_info (row, o->depth)->offset = (float) r;
+  }
+}
+
+static StenoCpuByteProduct
+get_byte_product (Operands *o, const uint8_t *panels, const float *bias)
+{
+  return (StenoCpuByteProduct){ o->rows, o->n_rows, o->depth, o->n_cols, panels, o->y, bias, o->out,
+    o->n_cols + GAP };
+}
+
+static void
+prepare_bytes (const StenoCpuKernels *kernels, Operands *o)
+{
+  prepare_rows (kernels, o);
+  for (size_t c = 0; c < o->n_cols; c++) {
+    fill_operand (kernels, o, o->x);
+    o->y[c] = steno_cpu_pack_column (kernels, o->x, o->depth, o->x, o->panels, c);
+  }
+}
+
+static void
+call_bytes (const StenoCpuKernels *kernels, Operands *o)
+{
+  StenoCpuByteProduct product = get_byte_product (o, o->panels, o->seed % 2 ? NULL : o->z);
+
+  kernels->multiply_bytes (&product);
+}
+
+static void
+prepare_nibbles (const StenoCpuKernels *kernels, Operands *o)
+{
+  uint8_t *const planes[] = { o->panels, o->panels + sizeof o->panels / 2 };
+
+  prepare_rows (kernels, o);
+  for (size_t c = 0; c < o->n_cols; c++) {
+    fill_operand (kernels, o, o->x);
+    o->y[c] = steno_cpu_pack_nibbles (kernels, o->x, o->depth, o->x, planes, c);
+  }
+}
+
+static void
+call_nibbles (const StenoCpuKernels *kernels, Operands *o)
+{
+  StenoCpuByteProduct product = get_byte_product (o, o->panels, NULL);
+
+  kernels->multiply_nibbles (&product, STENO_CPU_PLANE_HIGH);
+  product.panels += sizeof o->panels / 2;
+  if (o->seed % 2)
+    kernels->multiply_nibbles (&product, STENO_CPU_PLANE_LOW);
+}
+
+static void
+prepare_matrices (const StenoCpuKernels *kernels, Operands *o)
+{
+  o->n_rows = draw_size (o, 15, 75);
+  o->n_cols = draw_size (o, 150, BLOCK);
+  o->depth = draw_size (o, 40, 256);
+  fill (o, o->x, o->n_rows * (o->depth + o->n_cols + GAP), -8, 8);
+  fill (o, o->y, (o->depth + o->n_rows) * (o->n_cols + GAP), -1, 1);
+  fill (o, o->z, o->n_cols, -1, 1);
+  for (size_t r = 0; r < o->n_rows; r++)
+    fill (o, o->out + r * (o->n_cols + GAP), o->n_cols, -1, 1);
+}
+
+static void
+call_floats (const StenoCpuKernels *kernels, Operands *o)
+{
+  kernels->multiply_floats (&(StenoCpuFloatProduct){ o->x, o->depth + GAP, o->y, o->n_cols + GAP,
+      o->n_rows, o->depth, o->n_cols, o->seed % 2, o->out, o->n_cols + GAP });
+}
+
+static void
+call_finish (const StenoCpuKernels *kernels, Operands *o)
+{
+  kernels->finish (
+      &(StenoCpuFinish){ o->x, o->n_cols + 1, o->n_rows, o->n_cols, o->seed & 1 ? NULL : o->z,
+          !(o->seed & 2), o->seed & 4 ? o->y : NULL, o->n_cols + 2, o->out, o->n_cols + GAP });
+}
+
+static void
+prepare_mix (const StenoCpuKernels *kernels, Operands *o)
+{
+  bool is_extreme = o->seed % 3 == 1;
+
+  o->n_rows = draw_size (o, 9, 6);
+  o->depth = BLOCK * draw_size (o, 3, 14);
+  for (size_t i = 0; i < o->n_rows * (o->depth + BLOCK); i++)
+    o->panels[i] = (uint8_t) (is_extreme ? (uint32_t) kernels->share_limit
+                                         : draw (o) % (kernels->share_limit + 1));
+  for (size_t i = 0; i < o->depth * BLOCK; i++)
+    o->rows[i] = (int8_t) (is_extreme ? (i & 4 ? 127 : -127) : (int) (draw (o) % 255) - 127);
+  fill (o, o->y, o->n_rows * (o->depth / BLOCK + 1), 0, 1e-5f);
+  fill (o, o->out, o->n_rows * BLOCK, -1, 1);
+}
+
+static void
+call_mix (const StenoCpuKernels *kernels, Operands *o)
+{
+  kernels->mix (&(StenoCpuMix){
+      o->panels, o->y, o->depth / BLOCK + 1, o->n_rows, o->depth / BLOCK, o->rows, o->out });
+}
+
+/* x has any length n_cols, and also whole blocks to depth. */
+static void
+prepare_vectors (const StenoCpuKernels *kernels, Operands *o)
+{
+  float centre = o->seed % 3 == 1 ? -30 : 0;
+
+  o->n_cols = draw_size (o, o->seed % 2 ? 20 : 700, 896);
+  o->depth = steno_cpu_whole_blocks (o->n_cols);
+  o->limit = kernels->share_limit;
+  fill (o, o->x, o->depth, centre - 6, centre + 6);
+  fill (o, o->y, o->depth, 0, 2);
+  for (size_t i = 0; i < o->depth; i++) {
+    o->z[i] = (float) (draw (o) % 2);
+    o->rows[i] = (int8_t) ((int) (draw (o) % 127) - 63);
+  }
+}
+
+/* As after masking, whole blocks included. */
+static void
+prepare_scores (const StenoCpuKernels *kernels, Operands *o)
+{
+  prepare_vectors (kernels, o);
+  for (size_t i = o->seed % 4 == 3 ? o->n_cols / 2 + 1 : o->n_cols; i < o->depth; i++)
+    o->x[i] = -INFINITY;
+}
+
+static void
+call_rotate (const StenoCpuKernels *kernels, Operands *o)
+{
+  o->out[0] = kernels->rotate (o->x, o->depth, o->seed % 2, o->out + 1);
+}
+
+static void
+call_round_bytes (const StenoCpuKernels *kernels, Operands *o)
+{
+  o->out[0] = (float) kernels->round_bytes (o->x, o->depth, 3.5f, o->rows);
+  for (size_t i = 0; i < o->depth && o->seed != BENCH_SEED; i++)
+    o->out[1 + i] = o->rows[i];
+}
+
+static void
+call_runs (const StenoCpuKernels *kernels, Operands *o)
+{
+  uint16_t starts[OUT_FLOATS];
+
+  o->out[0] = kernels->measure_runs (o->x, o->depth);
+  kernels->start_runs (o->rows, o->depth, starts);
+  for (size_t i = 0; i < 2 * o->depth / STENO_CPU_RUN; i++)
+    o->out[1 + i] = starts[i];
+}
+
+static void
+call_norm (const StenoCpuKernels *kernels, Operands *o)
+{
+  kernels->norm (o->x, o->n_cols, o->y, o->z, o->out);
+}
+
+static void
+call_peak (const StenoCpuKernels *kernels, Operands *o)
+{
+  o->out[0] = kernels->peak (o->x, o->n_cols);
+}
+
+static void
+call_ban (const StenoCpuKernels *kernels, Operands *o)
+{
+  kernels->ban (o->x, o->z, o->n_cols, o->out);
+}
+
+static void
+call_exponentiate (const StenoCpuKernels *kernels, Operands *o)
+{
+  o->out[0] = kernels->exponentiate (o->x, o->n_cols, 6, o->out + 1);
+}
+
+/* A share may round either way, so it is compared here with the exact value: NaN agrees with
+ * nothing. */
+static void
+call_weigh (const StenoCpuKernels *kernels, Operands *o)
+{
+  size_t n_blocks = o->depth / BLOCK;
+  float *scales = o->out + 1;
+
+  o->out[0] = kernels->weigh (o->x, o->y, n_blocks, 6, o->limit, o->panels, scales);
+  for (size_t i = 0; i < o->depth && o->seed != BENCH_SEED; i++) {
+    float exact = expf (o->x[i] - 6) * o->y[i] / scales[i / BLOCK];
+
+    scales[n_blocks + i] =
+        o->panels[i] <= o->limit && fabsf (o->panels[i] - exact) < 0.55f ? 0 : NAN;
+  }
+}
+
+const Trial trials[] = {
+  { "multiply_bytes", prepare_bytes, call_bytes, 2e-6f, 1e-6f },
+  { "multiply_nibbles", prepare_nibbles, call_nibbles, 4e-6f, 1e-6f },
+  { "multiply_floats", prepare_matrices, call_floats, 5e-5f, 1e-6f },
+  { "mix", prepare_mix, call_mix, 2e-6f, 1e-6f },
+  { "finish", prepare_matrices, call_finish, 1e-6f, 1e-6f },
+  { "rotate", prepare_vectors, call_rotate, 0, 0 },
+  { "round_bytes", prepare_vectors, call_round_bytes, 0, 0 },
+  { "runs", prepare_vectors, call_runs, 0, 1e-6f },
+  { "norm", prepare_vectors, call_norm, 2e-5f, 1e-5f },
+  { "peak", prepare_scores, call_peak, 0, 0 },
+  { "ban", prepare_vectors, call_ban, 0, 0 },
+  { "exponentiate", prepare_scores, call_exponentiate, 0, 1e-5f },
+  { "weigh", prepare_scores, call_weigh, 0, 2e-4f },
+  { NULL },
+};
