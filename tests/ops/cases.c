@@ -467,7 +467,7 @@ const Case cases[] = {
   { "attention/causal-long", build_attention, LOSS_ATTENTION, 4, 0, 64, 0, 448, { DATA_HALF, 2 }, CAUSAL },
   { "align/plain", build_align, LOSS_CACHE, 5, 5, 64, 33, 77, { DATA_HALF } },
   { "align/spare", build_align, LOSS_CACHE, 11, 4, 192, 150, 150, { DATA_HALF }, SPARE | RESIDUAL },
-  { "align/long", build_align, LOSS_CACHE, 2, 2, 64, 1500, 1500, { DATA_HALF }, SPARE },
+  { "align/long", build_align, LOSS_ATTENTION, 2, 2, 64, 1500, 1500, { DATA_HALF }, SPARE },
   { "align/all-heads", build_align, LOSS_CACHE, 1, 1, 4096, 5, 5, { DATA_HALF }, RESIDUAL },
 
   { "pick/short", build_pick, LOSS_STORAGE, 5, 0, 7, 0, 0, { DATA_HALF } },
