@@ -20,17 +20,17 @@ typedef struct {
   GstClockTime end;
 } StenoSpan;
 
-StenoAudioPad *steno_audio_pad_new (StenoPace *pace, StenoEosFunc before_eos);
-void steno_audio_pad_free (StenoAudioPad *pad);
-StenoOutlet *steno_audio_pad_get_outlet (StenoAudioPad *pad);
+StenoAudioPad *steno_audio_pad_new (StenoPace *self, StenoEosFunc before_eos);
+void steno_audio_pad_free (StenoAudioPad *self);
+StenoOutlet *steno_audio_pad_get_outlet (StenoAudioPad *self);
 /* Only before streaming starts. */
-void steno_audio_pad_configure (StenoAudioPad *pad, GstClockTime max_backlog);
+void steno_audio_pad_configure (StenoAudioPad *self, GstClockTime max_backlog);
 
 /* For the streaming thread. They wait while downstream does, never for inference, and do not take
  * what they are given. */
-void steno_audio_pad_add_buffer (StenoAudioPad *pad, GstBuffer *buffer, const StenoSpan *span);
-void steno_audio_pad_add_event (StenoAudioPad *pad, GstEvent *event);
+void steno_audio_pad_add_buffer (StenoAudioPad *self, GstBuffer *buffer, const StenoSpan *span);
+void steno_audio_pad_add_event (StenoAudioPad *self, GstEvent *event);
 /* For the worker. It never waits. */
-void steno_audio_pad_add_update (StenoAudioPad *pad, const StenoUpdate *update);
+void steno_audio_pad_add_update (StenoAudioPad *self, const StenoUpdate *update);
 
 G_END_DECLS

@@ -31,24 +31,24 @@ typedef struct StenoBacklog StenoBacklog;
 
 /* Warnings about skipped audio are posted on @element. */
 StenoBacklog *steno_backlog_new (GstElement *element);
-void steno_backlog_free (StenoBacklog *backlog);
+void steno_backlog_free (StenoBacklog *self);
 
 /* Empties the backlog and lets it take jobs, with at most @limit of live audio. */
-void steno_backlog_open (StenoBacklog *backlog, GstClockTime limit);
+void steno_backlog_open (StenoBacklog *self, GstClockTime limit);
 /* Empties the backlog, wakes whoever waits on it, and refuses jobs. */
-void steno_backlog_close (StenoBacklog *backlog);
+void steno_backlog_close (StenoBacklog *self);
 
 /* Takes the contents of @job. Returns FALSE if the backlog is closed. */
-gboolean steno_backlog_push (StenoBacklog *backlog, const StenoJob *job, gboolean live);
+gboolean steno_backlog_push (StenoBacklog *self, const StenoJob *job, gboolean live);
 /* Returns FALSE if no job comes within @timeout and the backlog stays open. */
-gboolean steno_backlog_wait (StenoBacklog *backlog, GstClockTime timeout);
+gboolean steno_backlog_wait (StenoBacklog *self, GstClockTime timeout);
 /* Waits for the next job. Returns NULL if the backlog is closed. */
-StenoJob *steno_backlog_pop (StenoBacklog *backlog);
+StenoJob *steno_backlog_pop (StenoBacklog *self);
 /* The next job if it is there and is audio, else NULL. */
-StenoJob *steno_backlog_try_pop_audio (StenoBacklog *backlog);
+StenoJob *steno_backlog_try_pop_audio (StenoBacklog *self);
 
-GstClockTime steno_backlog_get_queued (StenoBacklog *backlog);
+GstClockTime steno_backlog_get_queued (StenoBacklog *self);
 /* Since the backlog was made. */
-GstClockTime steno_backlog_get_skipped (StenoBacklog *backlog);
+GstClockTime steno_backlog_get_skipped (StenoBacklog *self);
 
 G_END_DECLS

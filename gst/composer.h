@@ -32,14 +32,14 @@ typedef struct {
   gboolean in_utterance; /* words have come since the last utterance end */
 } StenoComposer;
 
-void steno_composer_init (StenoComposer *composer);
-void steno_composer_clear (StenoComposer *composer);
+void steno_composer_init (StenoComposer *self);
+void steno_composer_clear (StenoComposer *self);
 
-void steno_composer_set_layout (StenoComposer *composer, StenoLayout layout);
+void steno_composer_set_layout (StenoComposer *self, StenoLayout layout);
 /* Takes in a step's words and covers the time that it settled. @segment is the input's. */
 void steno_composer_update (
-    StenoComposer *composer, const StenoUpdate *update, const GstSegment *segment);
+    StenoComposer *self, const StenoUpdate *update, const GstSegment *segment);
 /* Covers the time up to @position whatever is still to come, so an unfinished cue leaves. */
-void steno_composer_force (StenoComposer *composer, GstClockTime position);
+void steno_composer_force (StenoComposer *self, GstClockTime position);
 
 G_END_DECLS

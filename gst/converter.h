@@ -16,15 +16,15 @@ typedef struct StenoConverter StenoConverter;
 
 /* Returns NULL if GStreamer cannot convert from @info. */
 StenoConverter *steno_converter_new (const GstAudioInfo *info);
-void steno_converter_free (StenoConverter *converter);
+void steno_converter_free (StenoConverter *self);
 
 /* Returns the floats that @n_frames of @audio, from frame @first on, make available. */
 GArray *steno_converter_process (
-    StenoConverter *converter, const GstAudioBuffer *audio, gsize first, gsize n_frames);
+    StenoConverter *self, const GstAudioBuffer *audio, gsize first, gsize n_frames);
 /* Returns the floats still held, and starts afresh. */
-GArray *steno_converter_drain (StenoConverter *converter);
+GArray *steno_converter_drain (StenoConverter *self);
 /* How far the next output lies before the next input. */
-GstClockTime steno_converter_get_delay (const StenoConverter *converter);
+GstClockTime steno_converter_get_delay (const StenoConverter *self);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (StenoConverter, steno_converter_free)
 

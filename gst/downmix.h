@@ -24,10 +24,9 @@ typedef struct {
   gfloat weights[STENO_MAX_CHANNELS];
 } StenoDownmix;
 
-void steno_downmix_init (StenoDownmix *downmix, guint n_channels, guint rate);
+void steno_downmix_init (StenoDownmix *self, guint n_channels, guint rate);
 /* @frames is interleaved and may hold anything; @mono is finite. The result does not depend on how
  * the audio is cut into calls. */
-void steno_downmix_process (
-    StenoDownmix *downmix, const gfloat *frames, gsize n_frames, gfloat *mono);
+void steno_downmix_process (StenoDownmix *self, const gfloat *frames, gsize n_frames, gfloat *mono);
 
 G_END_DECLS

@@ -14,16 +14,16 @@ G_BEGIN_DECLS
 typedef struct StenoInput StenoInput;
 
 StenoInput *steno_input_new (
-    StenoPace *pace, StenoBacklog *backlog, StenoTextPad *text_pad, StenoAudioPad *audio_pad);
-void steno_input_free (StenoInput *input);
+    StenoPace *self, StenoBacklog *backlog, StenoTextPad *text_pad, StenoAudioPad *audio_pad);
+void steno_input_free (StenoInput *self);
 
 /* Forgets the audio and the segment, and keeps the format. */
-void steno_input_flush (StenoInput *input);
+void steno_input_flush (StenoInput *self);
 /* Forgets the format too. */
-void steno_input_reset (StenoInput *input);
+void steno_input_reset (StenoInput *self);
 
 /* Neither takes what it is given. Events are serialized ones other than a flush. */
-GstFlowReturn steno_input_add_buffer (StenoInput *input, GstBuffer *buffer);
-gboolean steno_input_add_event (StenoInput *input, GstEvent *event);
+GstFlowReturn steno_input_add_buffer (StenoInput *self, GstBuffer *buffer);
+gboolean steno_input_add_event (StenoInput *self, GstEvent *event);
 
 G_END_DECLS

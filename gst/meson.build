@@ -43,7 +43,6 @@ gststeno = shared_library(
   'worker.c',
   dependencies: gst_logic_dep,
   gnu_symbol_visibility: 'hidden',
-  override_options: ['b_lundef=false'],
   install: true,
   install_dir: get_option('libdir') / 'gstreamer-1.0',
   install_rpath: '$ORIGIN/..',

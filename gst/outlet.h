@@ -35,35 +35,35 @@ struct StenoOutlet {
   GstFlowReturn flow;
 };
 
-void steno_outlet_init (StenoOutlet *outlet, const StenoOutletClass *klass, GstElement *element,
-    StenoEosFunc before_eos);
-void steno_outlet_clear (StenoOutlet *outlet);
+void steno_outlet_init (
+    StenoOutlet *self, const StenoOutletClass *klass, GstElement *element, StenoEosFunc before_eos);
+void steno_outlet_clear (StenoOutlet *self);
 /* Runs the task for as long as @pad is active. Returns FALSE if the outlet has a pad already. */
-gboolean steno_outlet_attach (StenoOutlet *outlet, GstPad *pad);
+gboolean steno_outlet_attach (StenoOutlet *self, GstPad *pad);
 /* Stops the task and lets go of the pad. */
-void steno_outlet_detach (StenoOutlet *outlet);
+void steno_outlet_detach (StenoOutlet *self);
 /* A new reference, or NULL. */
-GstPad *steno_outlet_get_pad (StenoOutlet *outlet);
+GstPad *steno_outlet_get_pad (StenoOutlet *self);
 
 /* Starts flushing if nobody has, and waits until the task is at rest. */
-void steno_outlet_pause (StenoOutlet *outlet);
+void steno_outlet_pause (StenoOutlet *self);
 /* Each sends @event, which it does not take, downstream. */
-void steno_outlet_flush_start (StenoOutlet *outlet, GstEvent *event);
-void steno_outlet_flush_stop (StenoOutlet *outlet, GstEvent *event);
+void steno_outlet_flush_start (StenoOutlet *self, GstEvent *event);
+void steno_outlet_flush_stop (StenoOutlet *self, GstEvent *event);
 
 /* Makes the task look at the clock and the pad again. */
-void steno_outlet_wake (StenoOutlet *outlet);
+void steno_outlet_wake (StenoOutlet *self);
 /* The pad has a new peer, which earlier flow returns say nothing about. */
-void steno_outlet_relink (StenoOutlet *outlet);
-GstFlowReturn steno_outlet_get_flow (StenoOutlet *outlet);
+void steno_outlet_relink (StenoOutlet *self);
+GstFlowReturn steno_outlet_get_flow (StenoOutlet *self);
 
 /* For the task, with the lock held: waits for a wake-up, or about @timeout if that is valid. */
-void steno_outlet_wait (StenoOutlet *outlet, GstClockTimeDiff timeout);
+void steno_outlet_wait (StenoOutlet *self, GstClockTimeDiff timeout);
 /* For the task, without the lock. Each takes what it sends. */
-void steno_outlet_push_buffer (StenoOutlet *outlet, GstBuffer *buffer);
-void steno_outlet_push_event (StenoOutlet *outlet, GstEvent *event);
-void steno_outlet_push_gap (StenoOutlet *outlet, GstClockTime start, GstClockTime duration);
-void steno_outlet_set_flow (StenoOutlet *outlet, GstFlowReturn flow);
+void steno_outlet_push_buffer (StenoOutlet *self, GstBuffer *buffer);
+void steno_outlet_push_event (StenoOutlet *self, GstEvent *event);
+void steno_outlet_push_gap (StenoOutlet *self, GstClockTime start, GstClockTime duration);
+void steno_outlet_set_flow (StenoOutlet *self, GstFlowReturn flow);
 
 /* Where playback of @segment begins. */
 GstClockTime steno_segment_get_origin (const GstSegment *segment);

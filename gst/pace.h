@@ -20,26 +20,26 @@ typedef struct {
   gboolean stale_answer; /* a LATENCY query got an answer that upstream did not back */
 } StenoPace;
 
-void steno_pace_init (StenoPace *pace, GstElement *element, GstPad *sinkpad);
-void steno_pace_clear (StenoPace *pace);
+void steno_pace_init (StenoPace *self, GstElement *element, GstPad *sinkpad);
+void steno_pace_clear (StenoPace *self);
 
 /* Sets the element's latency and forgets upstream's. */
-void steno_pace_reset (StenoPace *pace, GstClockTime latency);
-void steno_pace_set_playing (StenoPace *pace, gboolean playing);
+void steno_pace_reset (StenoPace *self, GstClockTime latency);
+void steno_pace_set_playing (StenoPace *self, gboolean playing);
 /* Asks upstream whether it is live. Returns whether it answered. */
-gboolean steno_pace_ask_upstream (StenoPace *pace);
+gboolean steno_pace_ask_upstream (StenoPace *self);
 /* Answers a LATENCY query, whether or not upstream does, adding @latency if it is live. */
-void steno_pace_answer (StenoPace *pace, GstQuery *query, GstClockTime latency);
+void steno_pace_answer (StenoPace *self, GstQuery *query, GstClockTime latency);
 
-gboolean steno_pace_is_live (StenoPace *pace);
-GstClockTime steno_pace_get_latency (StenoPace *pace);
+gboolean steno_pace_is_live (StenoPace *self);
+GstClockTime steno_pace_get_latency (StenoPace *self);
 /* How long ago the clock passed @position, which may be negative. GST_CLOCK_STIME_NONE unless live
  * and playing forwards. */
 GstClockTimeDiff steno_pace_get_age (
-    StenoPace *pace, const GstSegment *segment, GstClockTime position);
+    StenoPace *self, const GstSegment *segment, GstClockTime position);
 /* How long until @position must have left; negative once it is due. GST_CLOCK_STIME_NONE when the
  * clock sets no deadline. */
 GstClockTimeDiff steno_pace_get_time_left (
-    StenoPace *pace, const GstSegment *segment, GstClockTime position);
+    StenoPace *self, const GstSegment *segment, GstClockTime position);
 
 G_END_DECLS

@@ -26,21 +26,21 @@ typedef struct {
   gchar *partial; /* the text of the partial result that stands, or NULL */
 } StenoPublisher;
 
-void steno_publisher_init (StenoPublisher *publisher, StenoPace *pace, StenoTextPad *text_pad,
+void steno_publisher_init (StenoPublisher *self, StenoPace *pace, StenoTextPad *text_pad,
     StenoAudioPad *audio_pad, StenoTally *tally);
-void steno_publisher_clear (StenoPublisher *publisher);
+void steno_publisher_clear (StenoPublisher *self);
 /* Forgets the stream. */
-void steno_publisher_reset (StenoPublisher *publisher);
+void steno_publisher_reset (StenoPublisher *self);
 
 /* The engine's time starts at zero again, at @timestamp. */
-void steno_publisher_start (StenoPublisher *publisher, guint64 run, GstClockTime timestamp);
-void steno_publisher_add_result (StenoPublisher *publisher, const StenoResult *result);
+void steno_publisher_start (StenoPublisher *self, guint64 run, GstClockTime timestamp);
+void steno_publisher_add_result (StenoPublisher *self, const StenoResult *result);
 /* Lets the pads go on to @sample_ns, though the engine has not settled it. */
-void steno_publisher_presume (StenoPublisher *publisher, guint64 sample_ns);
+void steno_publisher_presume (StenoPublisher *self, guint64 sample_ns);
 /* Ends the utterance where audio was skipped. */
-void steno_publisher_break (StenoPublisher *publisher);
-void steno_publisher_end_run (StenoPublisher *publisher, guint64 run, GstClockTime timestamp);
+void steno_publisher_break (StenoPublisher *self);
+void steno_publisher_end_run (StenoPublisher *self, guint64 run, GstClockTime timestamp);
 /* Does not take @event. */
-void steno_publisher_add_event (StenoPublisher *publisher, GstEvent *event);
+void steno_publisher_add_event (StenoPublisher *self, GstEvent *event);
 
 G_END_DECLS

@@ -37,20 +37,20 @@ typedef struct {
 void steno_settings_install (GObjectClass *klass);
 
 /* Sets the defaults. */
-void steno_settings_init (StenoSettings *settings);
-void steno_settings_clear (StenoSettings *settings);
+void steno_settings_init (StenoSettings *self);
+void steno_settings_clear (StenoSettings *self);
 /* Both must be initialised. */
-void steno_settings_copy (const StenoSettings *settings, StenoSettings *copy);
+void steno_settings_copy (const StenoSettings *self, StenoSettings *copy);
 /* A NULL string stands for the default. */
-void steno_settings_set (StenoSettings *settings, StenoProperty property, const GValue *value);
+void steno_settings_set (StenoSettings *self, StenoProperty property, const GValue *value);
 
 /* A property that counts milliseconds. */
-GstClockTime steno_settings_get_time (const StenoSettings *settings, StenoProperty property);
-StenoLayout steno_settings_get_text_unit (const StenoSettings *settings);
+GstClockTime steno_settings_get_time (const StenoSettings *self, StenoProperty property);
+StenoLayout steno_settings_get_text_unit (const StenoSettings *self);
 /* What the LATENCY query adds. */
-GstClockTime steno_settings_get_reported_latency (const StenoSettings *settings);
-/* The strings in @options belong to @settings. */
+GstClockTime steno_settings_get_reported_latency (const StenoSettings *self);
+/* The strings in @options belong to @self. */
 gboolean steno_settings_get_options (
-    const StenoSettings *settings, StenoStreamOptions *options, GError **error);
+    const StenoSettings *self, StenoStreamOptions *options, GError **error);
 
 G_END_DECLS

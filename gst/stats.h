@@ -17,16 +17,16 @@ typedef struct {
   GstClockTime max_delay;
 } StenoTally;
 
-void steno_tally_init (StenoTally *tally);
-void steno_tally_clear (StenoTally *tally);
+void steno_tally_init (StenoTally *self);
+void steno_tally_clear (StenoTally *self);
 
 /* Follows @stream, which may be NULL, and keeps the counts of the one followed before. */
-void steno_tally_set_stream (StenoTally *tally, StenoStream *stream);
+void steno_tally_set_stream (StenoTally *self, StenoStream *stream);
 /* Audio that the engine has been fed and has not used yet. */
-void steno_tally_set_unheard (StenoTally *tally, GstClockTime unheard);
-void steno_tally_note_delay (StenoTally *tally, GstClockTime delay);
+void steno_tally_set_unheard (StenoTally *self, GstClockTime unheard);
+void steno_tally_note_delay (StenoTally *self, GstClockTime delay);
 
 /* @queued is the audio that the engine has not been fed. */
-GstStructure *steno_tally_describe (StenoTally *tally, GstClockTime queued);
+GstStructure *steno_tally_describe (StenoTally *self, GstClockTime queued);
 
 G_END_DECLS

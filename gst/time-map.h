@@ -16,16 +16,16 @@ typedef struct {
   GstClockTime floor; /* no result is earlier */
 } StenoTimeMap;
 
-void steno_time_map_init (StenoTimeMap *map);
-void steno_time_map_clear (StenoTimeMap *map);
-void steno_time_map_reset (StenoTimeMap *map);
+void steno_time_map_init (StenoTimeMap *self);
+void steno_time_map_clear (StenoTimeMap *self);
+void steno_time_map_reset (StenoTimeMap *self);
 
 /* Notes that the sample at @sample_ns has @timestamp. @sample_ns never falls. */
-void steno_time_map_add (StenoTimeMap *map, guint64 sample_ns, GstClockTime timestamp);
+void steno_time_map_add (StenoTimeMap *self, guint64 sample_ns, GstClockTime timestamp);
 /* At least one timestamp must have been added. */
-GstClockTime steno_time_map_lookup (const StenoTimeMap *map, guint64 sample_ns);
+GstClockTime steno_time_map_lookup (const StenoTimeMap *self, guint64 sample_ns);
 /* Forgets the time before @sample_ns. No later lookup gives less than @timestamp, which keeps words
  * in order when timestamps jitter. */
-void steno_time_map_pass (StenoTimeMap *map, guint64 sample_ns, GstClockTime timestamp);
+void steno_time_map_pass (StenoTimeMap *self, guint64 sample_ns, GstClockTime timestamp);
 
 G_END_DECLS

@@ -35,17 +35,17 @@ void steno_piece_free (StenoPiece *piece);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (StenoPiece, steno_piece_free)
 
 /* A zeroed timeline is ready for use, and so is a cleared one. */
-void steno_timeline_clear (StenoTimeline *timeline);
+void steno_timeline_clear (StenoTimeline *self);
 /* Sets the position without covering what lies between. */
-void steno_timeline_jump (StenoTimeline *timeline, GstClockTime position);
+void steno_timeline_jump (StenoTimeline *self, GstClockTime position);
 /* Covers the time up to @position, if it is not yet covered. */
-void steno_timeline_advance (StenoTimeline *timeline, GstClockTime position);
+void steno_timeline_advance (StenoTimeline *self, GstClockTime position);
 /* Adds text from @start to @end. Late text starts at the position and keeps its end if it can, so
  * later text keeps its times. Takes @text and @words; text without words takes no time. */
 void steno_timeline_put (
-    StenoTimeline *timeline, gchar *text, GArray *words, GstClockTime start, GstClockTime end);
+    StenoTimeline *self, gchar *text, GArray *words, GstClockTime start, GstClockTime end);
 /* Shows @text instead of gaps for the next @duration. */
-void steno_timeline_fill (StenoTimeline *timeline, const gchar *text, GstClockTime duration);
-void steno_timeline_end_utterance (StenoTimeline *timeline);
+void steno_timeline_fill (StenoTimeline *self, const gchar *text, GstClockTime duration);
+void steno_timeline_end_utterance (StenoTimeline *self);
 
 G_END_DECLS

@@ -35,9 +35,9 @@ typedef struct {
 void steno_transcript_register_meta (void);
 
 /* One line, without its newline. */
-gchar *steno_transcript_to_json (const StenoTranscript *transcript);
-void steno_transcript_post (const StenoTranscript *transcript, GstElement *element);
+gchar *steno_transcript_to_json (const StenoTranscript *self);
+void steno_transcript_post (const StenoTranscript *self, GstElement *element);
 /* Replaces the meta of an earlier transcriber. @buffer must be writable. */
-void steno_transcript_attach (const StenoTranscript *transcript, GstBuffer *buffer);
+void steno_transcript_attach (const StenoTranscript *self, GstBuffer *buffer);
 
 G_END_DECLS

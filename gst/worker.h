@@ -11,24 +11,24 @@ G_BEGIN_DECLS
 
 typedef struct StenoWorker StenoWorker;
 
-StenoWorker *steno_worker_new (StenoBacklog *backlog, StenoPublisher *publisher);
-void steno_worker_free (StenoWorker *worker);
+StenoWorker *steno_worker_new (StenoBacklog *self, StenoPublisher *publisher);
+void steno_worker_free (StenoWorker *self);
 
 /* With no thread running. The strings in @options must last until steno_worker_unload. */
-void steno_worker_configure (StenoWorker *worker, StenoContext *context,
+void steno_worker_configure (StenoWorker *self, StenoContext *context,
     const StenoStreamOptions *options, GstClockTime max_backlog);
 /* Frees the stream and lets go of the context, with no thread running. */
-void steno_worker_unload (StenoWorker *worker);
+void steno_worker_unload (StenoWorker *self);
 
 /* Opens the backlog and starts the thread, which loads the model unless it has already. */
-void steno_worker_start (StenoWorker *worker);
+void steno_worker_start (StenoWorker *self);
 /* Closes the backlog and cancels what the thread is doing. Any thread may call; it does not wait.
  */
-void steno_worker_interrupt (StenoWorker *worker);
+void steno_worker_interrupt (StenoWorker *self);
 /* Interrupts the thread and waits for it. The text pad must be flushing. */
-void steno_worker_stop (StenoWorker *worker);
+void steno_worker_stop (StenoWorker *self);
 
 /* Whether an error has been posted since the start. */
-gboolean steno_worker_has_failed (StenoWorker *worker);
+gboolean steno_worker_has_failed (StenoWorker *self);
 
 G_END_DECLS
