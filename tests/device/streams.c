@@ -60,6 +60,34 @@ test_company_changes_no_word (void)
   }
 }
 
+/* Different speech needs different numbers of decoder passes, which random weights do not show. */
+static void
+test_sixteen_streams_need_few_runs (void)
+{
+  g_autoptr (StenoContext) context = steno_context_new ();
+  MockCard *cards = rig_reset_cards ();
+  Listener listeners[2 * N_STREAMS];
+  const guint n_streams = G_N_ELEMENTS (listeners);
+  guint64 n_passes = 0;
+
+  cards[1].free_bytes = cards[2].free_bytes = 0;
+  for (guint i = 0; i < n_streams; i++) {
+    open_on (&listeners[i], context, STENO_BACKEND_OTHER, NULL, i % STENO_TEST_N_SENTENCES,
+        (gsize) i * 900);
+    listeners[i].n_samples = (gsize) 2 * STENO_SAMPLE_RATE;
+  }
+  cards[0].n_runs = 0;
+  listeners_transcribe (listeners, n_streams);
+  for (guint i = 0; i < n_streams; i++) {
+    StenoStats stats = listener_get_stats (&listeners[i]);
+
+    n_passes += stats.encoder_passes + stats.decoder_passes;
+    listener_close (&listeners[i]);
+  }
+  g_test_message ("%.2f times the runs of one", cards[0].n_runs / ((gdouble) n_passes / n_streams));
+  g_assert_cmpuint ((guint64) cards[0].n_runs * n_streams, <=, 2 * n_passes);
+}
+
 static void
 test_plans_are_reused (void)
 {
@@ -155,6 +183,7 @@ main (int argc, char **argv)
   for (guint i = 0; i < STENO_TEST_N_SENTENCES; i++)
     sentences[i] = steno_test_speech_load (i);
   g_test_add_func ("/streams/company-changes-no-word", test_company_changes_no_word);
+  g_test_add_func ("/streams/sixteen-need-few-runs", test_sixteen_streams_need_few_runs);
   g_test_add_func ("/streams/plans-are-reused", test_plans_are_reused);
   g_test_add_func ("/streams/steady-state-allocates-nothing", test_steady_state_allocates_nothing);
   g_test_add_func ("/streams/card-lost-in-mid-sentence", test_card_lost_in_mid_sentence);
