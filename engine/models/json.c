@@ -7,6 +7,8 @@
 
 #include "models/model-file.h"
 
+#include <math.h>
+
 #define MAX_DEPTH 32
 #define MAX_VALUES 400000 /* twice what Whisper's largest tokenizer.json has */
 #define MAX_INTEGER_DIGITS 18
@@ -213,10 +215,19 @@ steno_json_is_false (JsonNode *node)
   return holds (node, G_TYPE_BOOLEAN) && !json_node_get_boolean (node);
 }
 
+/* Some tools write every number with a point. */
+gboolean
+steno_json_is_whole (JsonNode *node)
+{
+  gdouble number = holds (node, G_TYPE_DOUBLE) ? json_node_get_double (node) : NAN;
+
+  return holds (node, G_TYPE_INT64) || (fabs (number) < 0x1p53 && number == floor (number));
+}
+
 gboolean
 steno_json_get_uint64 (JsonNode *node, guint64 max, guint64 *value)
 {
-  gint64 number = holds (node, G_TYPE_INT64) ? json_node_get_int (node) : -1;
+  gint64 number = steno_json_is_whole (node) ? json_node_get_int (node) : -1;
 
   if (number < 0 || (guint64) number > max)
     return FALSE;

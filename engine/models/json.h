@@ -18,6 +18,7 @@ JsonNode *steno_json_get_element (JsonNode *node, guint index);
 JsonObject *steno_json_get_object (JsonNode *node);
 const gchar *steno_json_get_string (JsonNode *node);
 gboolean steno_json_is_false (JsonNode *node);
+gboolean steno_json_is_whole (JsonNode *node);
 /* Sets @value only if @node is a whole number from 0 to @max. */
 gboolean steno_json_get_uint64 (JsonNode *node, guint64 max, guint64 *value);
 gboolean steno_json_get_uint (JsonNode *node, guint max, guint *value);

@@ -5,6 +5,7 @@
  */
 #include "models/safetensors.h"
 
+#include "base/half.h"
 #include "models/json.h"
 #include "models/model-file.h"
 
@@ -315,23 +316,13 @@ steno_tensor_check (const StenoTensor *tensor, const guint *shape, GError **erro
 }
 
 static inline float
-float_from_bits (guint32 bits)
+float_from_bf16 (guint16 upper_half)
 {
+  guint32 bits = (guint32) upper_half << 16;
   float value;
 
   memcpy (&value, &bits, sizeof value);
   return value;
-}
-
-/* It does no arithmetic on subnormal floats, which is slow and which a host may have turned off. */
-static inline float
-float_from_half (guint32 half)
-{
-  guint32 magnitude = half & 0x7fff;
-  float value = magnitude < 0x400 ? (float) magnitude * 0x1p-24f
-                                  : float_from_bits ((magnitude << 13) + ((127 - 15) << 23));
-
-  return copysignf (magnitude < 0x7c00 ? value : INFINITY, float_from_bits (half << 16));
 }
 
 static gboolean
@@ -345,10 +336,10 @@ read_chunk (const StenoTensor *tensor, gsize first, gsize count, float *out)
     return FALSE;
   if (tensor->type == TYPE_F16) {
     for (gsize i = 0; i < count; i++)
-      out[i] = float_from_half (halves[i]);
+      out[i] = steno_half_to_float (halves[i]);
   } else if (tensor->type == TYPE_BF16) {
     for (gsize i = 0; i < count; i++)
-      out[i] = float_from_bits ((guint32) halves[i] << 16);
+      out[i] = float_from_bf16 (halves[i]);
   }
   return TRUE;
 }

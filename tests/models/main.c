@@ -50,6 +50,7 @@ main (int argc, char **argv)
   add_fuzz_tests ();
   add_hub_protocol_tests ();
   add_hub_cache_tests ();
+  add_stream_tests ();
   status = g_test_run ();
   steno_test_folder_free (cache);
   return status;

@@ -11,11 +11,13 @@ test_models = executable(
   'test-hub-cache.c',
   'test-hub-protocol.c',
   'test-names.c',
+  'test-stream.c',
   'test-tokenizer.c',
   dependencies: [engine_dep, support_dep],
   link_args: ['-Wl,--wrap=write', '-Wl,--wrap=symlink'],
 )
 
+extra_suites = {'cache-file': ['threads'], 'narrow-tiny': ['slow']}
 foreach group : [
   'bad-input',
   'cache-file',
@@ -25,6 +27,8 @@ foreach group : [
   'hub-cancel',
   'hub-protocol',
   'names',
+  'narrow-tiny',
+  'stream',
   'support',
   'tokenizer',
 ]
@@ -34,7 +38,7 @@ foreach group : [
     args: ['-p', '/' + group],
     env: test_env,
     timeout: 300,
-    suite: group == 'cache-file' ? ['models', 'threads'] : ['models'],
+    suite: ['models'] + extra_suites.get(group, []),
   )
 endforeach
 

@@ -65,6 +65,8 @@ static const Damage damages[] = {
   { "wrapping", CONFIG, ": 64", ": 18446744073709551680", "*/" CONFIG ": *line 5*absurdly large*" },
   { "huge-vocabulary", CONFIG, ": 2120", ": 4000000000", "*/" CONFIG ": vocab_size must be*" },
   { "short-window", CONFIG, ": 1500", ": 750", "*/" CONFIG ": max_source_positions*" },
+  { "fraction", CONFIG, ": 64", ": 64.5", "*/" CONFIG ": d_model must be a whole number*" },
+  { "quoted-token", GENERATION, "35", "\"35\"", "*/" GENERATION ": suppress_tokens must be*" },
 
   { "surrogate", CONFIG, "gelu", "\\ud800\\u0041", "*/" CONFIG ": *line 3*bad escape*" },
   { "comment", CONFIG, "{", "{ /* \" */", "*/" CONFIG ": *unexpected character*" },

@@ -153,7 +153,7 @@ test_settings (void)
   shape.n_text_positions = 100;
   shape.english_only = TRUE;
   folder = write_checkpoint (&shape);
-  edit_file (folder, "generation_config.json", "35, 40, 41", "-1, 512, 99999, 7");
+  edit_file (folder, "generation_config.json", "35, 40, 41", "-1, 512, 99999, 7.0");
   edit_file (folder, "generation_config.json", "\"eos_token_id\": 512", "\"eos_token_id\": 50256");
   checkpoint = open_checkpoint (folder);
   expect_tokens (&checkpoint->config, 512, 614, 0);

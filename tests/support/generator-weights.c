@@ -5,6 +5,8 @@
 #include "generator.h"
 #include "support.h"
 
+#include "base/half.h"
+
 #include <math.h>
 #include <stdio.h>
 
@@ -106,16 +108,15 @@ get_level (const Tensor *tensor, gint level)
   return ldexpf ((float) (2 * level - (N_LEVELS - 1)), -7 - (gint) g_bit_storage (n_inputs) / 2);
 }
 
-/* Exact for every level, none of which is zero or subnormal in f16. */
-static guint32
-encode (float value, StenoTestType type)
+guint32
+steno_test_encode_float (float value, StenoTestType type)
 {
   guint32 bits;
 
-  memcpy (&bits, &value, sizeof bits);
   if (type == STENO_TEST_F16)
-    return (bits >> 16 & 0x8000) | (((bits & 0x7fffffff) >> 13) - ((127 - 15) << 10));
-  return type == STENO_TEST_BF16 ? bits >> 16 : bits;
+    return steno_half_from_float (value);
+  memcpy (&bits, &value, sizeof bits);
+  return type == STENO_TEST_BF16 ? (bits + 0x8000) >> 16 : bits;
 }
 
 static void
@@ -133,7 +134,7 @@ write_values (FILE *file, const StenoTestCheckpoint *checkpoint, const Tensor *t
   guint32 levels[N_LEVELS];
 
   for (gint level = 0; level < N_LEVELS; level++)
-    levels[level] = encode (get_level (tensor, level), checkpoint->type);
+    levels[level] = steno_test_encode_float (get_level (tensor, level), checkpoint->type);
   for (gsize done = 0; done < count_elements (tensor); done += CHUNK_ELEMENTS) {
     gsize n = MIN (CHUNK_ELEMENTS, count_elements (tensor) - done);
 

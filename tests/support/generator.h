@@ -46,6 +46,9 @@ void steno_test_checkpoint_write (const StenoTestCheckpoint *checkpoint, const g
 guint steno_test_checkpoint_get_end (const StenoTestCheckpoint *checkpoint);
 guint steno_test_checkpoint_get_n_vocabulary (const StenoTestCheckpoint *checkpoint);
 
+/* The bits of @value, rounded to @type. */
+guint32 steno_test_encode_float (float value, StenoTestType type);
+
 /* The two halves of steno_test_checkpoint_write. */
 void steno_test_checkpoint_write_weights (
     const StenoTestCheckpoint *checkpoint, const gchar *folder);

@@ -203,17 +203,20 @@ read_tokens (
 }
 
 /* The end of text is never suppressed, so that decoding can always stop. */
-static void
+static gboolean
 read_suppressed (StenoWhisperConfig *config, JsonNode *list)
 {
   config->suppressed = g_array_new (FALSE, FALSE, sizeof (guint));
   for (guint i = 0; i < steno_json_get_length (list); i++) {
+    JsonNode *node = steno_json_get_element (list, i);
     guint token;
 
-    if (steno_json_get_uint (steno_json_get_element (list, i), config->n_vocabulary - 1, &token) &&
-        token != config->end)
+    if (!steno_json_is_whole (node))
+      return FALSE;
+    if (steno_json_get_uint (node, config->n_vocabulary - 1, &token) && token != config->end)
       g_array_append_val (config->suppressed, token);
   }
+  return TRUE;
 }
 
 static gboolean
@@ -265,7 +268,10 @@ steno_whisper_config_read_decoding (StenoWhisperConfig *config, const gchar *fol
   }
   if (!read_tokens (config, &sources, folder, error))
     return FALSE;
-  read_suppressed (config, find_setting (&sources, "suppress_tokens"));
+  if (!read_suppressed (config, find_setting (&sources, "suppress_tokens")))
+    return steno_model_file_fail (error,
+        steno_json_get_member (generation, "suppress_tokens") ? generation_path : model_path,
+        STENO_REMEDY_DAMAGED, "suppress_tokens must be a list of token ids");
   read_alignment_heads (config, find_setting (&sources, "alignment_heads"));
   return TRUE;
 }
