@@ -31,9 +31,8 @@ struct StenoTextPad {
   StenoLayout text_unit;
   GstClockTime lateness;
 
-  /* Under the outlet's lock. */
-  GstEvent *first_segment;
-  guint64 n_moved;
+  GstEvent *first_segment; /* under the outlet's lock */
+  guint n_moved;           /* atomic */
 
   /* The task's own. */
   gboolean started; /* stream-start has gone out since activation */
@@ -102,9 +101,7 @@ send_pieces (StenoTextPad *self)
   StenoTimeline *timeline = &self->composer.timeline;
   GstClockTime last_duration = 0;
 
-  g_mutex_lock (&self->outlet.lock);
-  self->n_moved += timeline->n_moved;
-  g_mutex_unlock (&self->outlet.lock);
+  g_atomic_int_add (&self->n_moved, timeline->n_moved);
   timeline->n_moved = 0;
 
   while (!g_queue_is_empty (&timeline->pieces)) {
@@ -509,7 +506,5 @@ steno_text_pad_add_event (StenoTextPad *self, GstEvent *event)
 guint64
 steno_text_pad_count_moved (StenoTextPad *self)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->outlet.lock);
-
-  return self->n_moved;
+  return g_atomic_int_get (&self->n_moved);
 }

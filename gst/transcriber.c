@@ -6,7 +6,7 @@
  *   worker              backlog -> engine -> publisher -> bus, text pad and audio pad
  *   two pad tasks       each its own queue -> downstream
  *
- * Each part has its own lock, and holds none while it pushes or posts.
+ * Each part has its own lock, and holds none while it pushes downstream.
  */
 
 /**
