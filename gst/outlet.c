@@ -94,6 +94,7 @@ steno_outlet_attach (StenoOutlet *self, GstPad *pad)
   if (self->pad != NULL)
     return FALSE;
   self->pad = gst_object_ref (pad);
+  self->attached = TRUE;
   gst_pad_set_element_private (pad, self);
   gst_pad_set_activatemode_function (pad, activate_mode);
   return TRUE;
@@ -104,6 +105,9 @@ steno_outlet_detach (StenoOutlet *self)
 {
   g_autoptr (GstPad) pad = steno_outlet_get_pad (self);
 
+  g_mutex_lock (&self->lock);
+  self->attached = FALSE;
+  g_mutex_unlock (&self->lock);
   gst_pad_set_active (pad, FALSE);
   gst_pad_set_element_private (pad, NULL);
   g_mutex_lock (&self->lock);
@@ -179,7 +183,9 @@ steno_outlet_get_flow (StenoOutlet *self)
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
   /* Events have no flow return, and silence makes nothing but events. */
-  return self->active && gst_pad_is_linked (self->pad) ? self->flow : GST_FLOW_NOT_LINKED;
+  if (!self->attached || !gst_pad_is_linked (self->pad))
+    return GST_FLOW_NOT_LINKED;
+  return self->active ? self->flow : GST_FLOW_FLUSHING;
 }
 
 void
@@ -198,9 +204,7 @@ steno_outlet_set_flow (StenoOutlet *self, GstFlowReturn flow)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
-  /* Releasing one pad must not stop the other. */
-  if (self->active)
-    self->flow = flow;
+  self->flow = flow;
 }
 
 void

@@ -30,6 +30,7 @@ struct StenoOutlet {
   GCond room;  /* wakes the thread that fills the queue */
   GstPad *pad; /* NULL without a pad; it stays while the task runs */
   GQueue queue;
+  gboolean attached; /* FALSE from the start of a release, which must not stop the other pad */
   gboolean active;
   gboolean flushing; /* also while inactive */
   GstFlowReturn flow;

@@ -64,7 +64,7 @@ static const Variant variants[] = {
           "channels=6,channel-mask=(bitmask)0x3f,rate=96000,format=S32LE") },
   { "unpositioned", NULL,
       MIX (OFF "," OFF "," OFF "," OFF "," OFF "," OFF "," ON "," OFF,
-          "channels=8,channel-mask=(bitmask)0,format=F64LE") },
+          "channels=8,format=F64LE") "capssetter caps=audio/x-raw,channel-mask=(bitmask)0 ! " },
   { "telephone", NULL,
       "audioconvert ! audioresample ! audio/x-raw,rate=8000 ! mulawenc ! mulawdec ! " },
   { "mp3", NULL, "audioconvert ! lamemp3enc ! mpegaudioparse ! mpg123audiodec ! ",
