@@ -79,11 +79,7 @@ def nonspeech(bench, minutes):
         invented = {clip.name: run.words for clip, run in zip(clips, runs, strict=True)}
         for name, tail in tails.items():
             words = bench.element.one(talk.padded(after=tail), language_code=language).words
-            # The last real word may be placed a little late, but it cannot be doubled unseen.
-            matched = score.matched_words(talk.words, words)
-            last_real = matched[-1][1].start if matched else 0
-            after = max(last_real, talk.words[-1][2])
-            invented[f"45 s of {name}"] = [word for word in words if word.start > after]
+            invented[f"45 s of {name}"] = [w for w in words if w.start > talk.words[-1][2]]
         for name, words in invented.items():
             if words:
                 bench.note(f"{name}: {' '.join(word.text for word in words[:20])}")
@@ -114,16 +110,17 @@ def soak(bench, minutes):
         index = min(int(word.start // clip.seconds), n_plays - 1)
         plays[index].words.append(replace(word, start=word.start - index * clip.seconds))
     third = max(n_plays // 3, 1)
-    clips, span = [clip] * third, f"{third * clip.seconds / 60:.0f} min"
+    clips, span = [clip] * third, f"{third * clip.seconds / 60:.3g} min"
     bench.row(f"word errors, first {span}", error_rate(clips, plays[:third]), "%")
     bench.row(f"word errors, last {span}", error_rate(clips, plays[-third:]), "%")
     word_starts(bench, f"last {span}", pooled(score.start_errors, clips, plays[-third:]))
 
-    # The first tenth is left for the stream to meet its shapes.
-    settled = [mb for audio_s, _, mb in run.samples if audio_s > n_plays * clip.seconds / 10]
+    # A stream first has to fill its caches and meet its shapes.
+    warm_s = min(30 * minutes, 600)
+    settled = [mb for audio_s, _, mb in run.samples if audio_s > warm_s]
     part = max(len(settled) // 5, 1)
     growth = statistics.median(settled[-part:]) - statistics.median(settled[:part])
-    bench.row("growth of resident memory after the first tenth", growth, "MB", at_most=2)
+    bench.row(f"growth of resident memory after {warm_s / 60:g} min", growth, "MB", at_most=2)
     bench.row("peak memory", run.peak_mb, "MB", at_most=160)
 
 

@@ -108,7 +108,8 @@ class Bench:
 
     @cached_property
     def kernel_figures(self):
-        lines = (line.split(maxsplit=2) for line in self.output("tests/cpu/bench-kernels"))
+        arguments = "--model", self.options.model, "--threads", self.options.threads
+        lines = map(str.split, self.output("tests/cpu/bench-kernels", *arguments))
         return {name: (float(value), unit) for name, value, unit in lines}
 
 

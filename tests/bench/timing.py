@@ -74,7 +74,7 @@ def files(bench, minutes):
 
 def core_speed(bench):
     """1 on cores as fast as the reference or faster, less on slower ones."""
-    peak = bench.kernel_figures["int8-peak"][0]
+    peak = bench.kernel_figures["int8_peak"][0]
     if peak < REFERENCE_GMACS:
         bench.note(f"targets scaled: these cores peak at {peak:.0f} of {REFERENCE_GMACS} GMAC/s")
     return min(peak / REFERENCE_GMACS, 1)
@@ -149,13 +149,15 @@ def silence(bench, minutes):
     talk = bench.clips("clean", minutes)[0]
     quiet = replace(talk, samples=speech.silence(60 * minutes))
     hissing = replace(talk, samples=speech.hiss(60 * minutes, -60))
-    on_speech = steady_cost(talk)
-    bench.row("CPU time on speech, live, after start-up", on_speech, "s/s")
+    # Waking for each buffer costs any live pipeline something, with or without the element.
+    control, on_speech = steady_cost(quiet, "--bypass"), steady_cost(talk)
+    bench.row("CPU time of the live pipeline without the element", control, "s/s")
+    bench.row("CPU time with it, on speech", on_speech, "s/s")
     for name, clip in (("silence", quiet), ("hiss at -60 dB", hissing)):
-        share = 100 * steady_cost(clip) / on_speech
-        bench.row(f"CPU time on {name}, of that on speech", share, "%", at_most=5)
-    share = 100 * steady_cost(quiet, "--bypass") / on_speech
-    bench.row("  of which the pipeline without the element", share, "%")
+        whole = steady_cost(clip)
+        bench.row(f"CPU time with it, on {name}", whole, "s/s")
+        share = 100 * (whole - control) / (on_speech - control)
+        bench.row("  what the element adds, of what it adds on speech", share, "%", at_most=5)
 
 
 def start(bench, minutes):
@@ -204,4 +206,4 @@ def product(bench, minutes):
 
 def kernels(bench, minutes):
     for name, (value, unit) in bench.kernel_figures.items():
-        bench.row(name, value, unit, at_least=80 if unit == "%" else None)
+        bench.row(name.replace("_", " "), value, unit, at_least=80 if unit == "%" else None)
