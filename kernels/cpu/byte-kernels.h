@@ -11,17 +11,8 @@
 #pragma once
 
 #define TILE_COLS (TILE_VECTORS * LANES)
-#define LINE_BYTES 64
-#define MIN_PREFETCH_BYTES 4096
-
-/* Unrolled whole, a run's steps would be reordered until its sums no longer fit the registers. */
-#if defined(STENO_CPU_EMULATED)
-#define KEEP_IN_REGISTER(x)
-#elif defined(__x86_64__)
-#define KEEP_IN_REGISTER(x) __asm__("" : "+v"(x))
-#else
-#define KEEP_IN_REGISTER(x) __asm__("" : "+w"(x))
-#endif
+#define LINE_BYTES STENO_CPU_LINE_BYTES
+#define MIN_PREFETCH_BYTES 8192
 
 #ifdef SHORT_SUMS
 INLINE Ints
@@ -52,7 +43,7 @@ run_dot (Ints sums, Ints a, Ints b)
 #define run_dot dot
 #define widen(x) (x)
 #define HAS_SHORT_SUMS false
-#define UNROLL_RUN _Pragma ("GCC unroll 1")
+#define UNROLL_RUN NO_UNROLL
 #endif
 
 #define FOR_TILE(r, v, n_rows)                                                                     \
@@ -192,14 +183,30 @@ nibble_tile (size_t n_rows, const StenoCpuByteProduct *p, StenoCpuPlane plane, s
   }
 }
 
+/* Where byte @offset lies, if @next follows the @size bytes of @data. With no @next, bytes that are
+ * already in the cache stand in. */
+INLINE uintptr_t
+find_ahead (const void *data, size_t size, const void *next, size_t offset)
+{
+  if (offset < size)
+    return (uintptr_t) data + offset;
+  return (uintptr_t) (next ? next : data) + offset - size;
+}
+
 /* For the column of tiles at @col, in a matrix whose columns are @column_bytes long. */
 INLINE Prefetch
-plan_prefetch (const StenoCpuByteProduct *p, size_t col, size_t column_bytes, size_t n_lines)
+start_prefetch (const StenoCpuByteProduct *p, size_t col, size_t column_bytes, size_t n_lines)
 {
   size_t distance = TILE_COLS * column_bytes;
 
-  return (Prefetch){ (uintptr_t) p->panels + col * column_bytes +
-        (distance > MIN_PREFETCH_BYTES ? distance : MIN_PREFETCH_BYTES),
+  distance = distance > MIN_PREFETCH_BYTES ? distance : MIN_PREFETCH_BYTES;
+  if (column_bytes > BLOCK) {
+    steno_cpu_prefetch (p->scales + col, TILE_COLS * sizeof (float));
+    if (p->bias)
+      steno_cpu_prefetch (p->bias + col, TILE_COLS * sizeof (float));
+  }
+  return (Prefetch){ find_ahead (p->panels, p->n_cols * column_bytes, p->next,
+                         col * column_bytes + distance),
     n_lines };
 }
 
@@ -217,7 +224,7 @@ multiply_bytes (const StenoCpuByteProduct *product)
   const size_t n_lines = count_prefetch_lines (p.n_rows, RUN * TILE_COLS);
 
   for (size_t col = 0; col < p.n_cols; col += TILE_COLS) {
-    Prefetch ahead = plan_prefetch (&p, col, p.depth, n_lines);
+    Prefetch ahead = start_prefetch (&p, col, p.depth, n_lines);
 
     for (size_t row = 0, n; row < p.n_rows; row += n) {
       n = next_tile_rows (p.n_rows - row, BYTE_ROWS);
@@ -230,12 +237,10 @@ static void
 multiply_nibbles (const StenoCpuByteProduct *product, StenoCpuPlane plane)
 {
   const StenoCpuByteProduct p = *product;
-  /* The low plane is read here and there, so what follows is of no use. */
-  const size_t n_lines =
-      plane == STENO_CPU_PLANE_HIGH ? count_prefetch_lines (p.n_rows, RUN * TILE_COLS / 2) : 0;
+  const size_t n_lines = count_prefetch_lines (p.n_rows, RUN * TILE_COLS / 2);
 
   for (size_t col = 0; col < p.n_cols; col += TILE_COLS) {
-    Prefetch ahead = plan_prefetch (&p, col, p.depth / 2, n_lines);
+    Prefetch ahead = start_prefetch (&p, col, p.depth / 2, n_lines);
 
     for (size_t row = 0, n; row < p.n_rows; row += n) {
       n = next_tile_rows (p.n_rows - row, BYTE_ROWS);
@@ -245,7 +250,8 @@ multiply_nibbles (const StenoCpuByteProduct *product, StenoCpuPlane plane)
 }
 
 INLINE void
-mix_tile (size_t n_rows, const StenoCpuMix *m, size_t row, size_t block, size_t col)
+mix_tile (
+    size_t n_rows, const StenoCpuMix *m, size_t row, size_t block, size_t col, uintptr_t ahead)
 {
   const size_t first = row * m->n_row_blocks + block;
   const int8_t *values = m->values + block * BLOCK * BLOCK + 4 * col;
@@ -254,20 +260,19 @@ mix_tile (size_t n_rows, const StenoCpuMix *m, size_t row, size_t block, size_t 
 
   FOR_TILE (r, v, n_rows)
   sums[r][v] = splat_int (0);
-  _Pragma ("GCC unroll 2") for (size_t k = 0; k < BLOCK; k += 4, values += 4 * BLOCK)
-  {
+  NO_UNROLL
+  for (size_t k = 0; k < BLOCK; k += 4, values += 4 * BLOCK, ahead += 4 * BLOCK) {
     UNROLL
     for (size_t v = 0; v < TILE_VECTORS; v++) {
       columns[v] = load_ints (values + 4 * v * LANES);
       if (4 * v * LANES % LINE_BYTES == 0)
-        __builtin_prefetch (values + 4 * v * LANES + MIN_PREFETCH_BYTES);
+        __builtin_prefetch ((const void *) (ahead + 4 * (col + v * LANES)), 0, 2);
     }
     FOR_TILE (r, v, n_rows)
     {
       Ints shares = splat_quad (m->shares + (first + r * m->n_row_blocks) * BLOCK + k);
 
       sums[r][v] = dot (sums[r][v], shares, columns[v]);
-      KEEP_IN_REGISTER (sums[r][v]);
     }
   }
   FOR_TILE (r, v, n_rows)
@@ -285,10 +290,13 @@ mix (const StenoCpuMix *mix)
   const StenoCpuMix m = *mix;
 
   for (size_t block = 0; block < m.n_blocks; block++) {
+    uintptr_t ahead = find_ahead (
+        m.values, m.n_blocks * BLOCK * BLOCK, m.next, block * BLOCK * BLOCK + MIN_PREFETCH_BYTES);
+
     for (size_t row = 0, n; row < m.n_rows; row += n) {
       n = next_tile_rows (m.n_rows - row, MIX_ROWS);
       for (size_t col = 0; col < BLOCK; col += TILE_COLS)
-        CALL_TILE (mix_tile, n, &m, row, block, col)
+        CALL_TILE (mix_tile, n, &m, row, block, col, ahead)
     }
   }
 }

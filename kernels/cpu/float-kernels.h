@@ -142,13 +142,12 @@ finish (const StenoCpuFinish *finish)
 INLINE void
 hadamard (Floats block[BLOCK_VECTORS])
 {
+  static const int32_t lanes[] = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15 };
+
   UNROLL
   for (size_t distance = 1; distance < LANES; distance *= 2) {
-    Floats signs;
+    Floats signs = to_floats ((load_ints (lanes) & (int32_t) distance) != 0) * 2 + 1;
 
-    UNROLL
-    for (size_t i = 0; i < LANES; i++)
-      signs[i] = i & distance ? -1 : 1;
     UNROLL
     for (size_t v = 0; v < BLOCK_VECTORS; v++)
       block[v] = fused (block[v], signs, swap_lanes (block[v], distance));

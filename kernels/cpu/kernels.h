@@ -20,6 +20,7 @@
 #define STENO_CPU_PANEL 16
 
 #define STENO_CPU_MAX_TILE_ROWS 6
+#define STENO_CPU_LINE_BYTES 64
 
 /* x86 multiplies unsigned bytes by signed ones, so there a packed byte is its value plus 128. */
 #if defined(__x86_64__)
@@ -73,6 +74,7 @@ typedef struct {
   const float *bias; /* may be NULL */
   float *out;
   size_t out_stride;
+  const void *next; /* what will be read after the panels, to fetch early; may be NULL */
 } StenoCpuByteProduct;
 
 /* out[n_rows, n_cols] = x[n_rows, depth] y[depth, n_cols], or += with accumulate. Any sizes. */
@@ -98,6 +100,7 @@ typedef struct {
   size_t n_blocks;
   const int8_t *values; /* [keys / 4][64][4] */
   float *out;           /* [n_rows, 64] */
+  const void *next;     /* as in StenoCpuByteProduct */
 } StenoCpuMix;
 
 /* out = gelu (x + bias) + addend, each step optional. out may be x. */
@@ -175,6 +178,14 @@ static inline StenoCpuRowInfo *
 steno_cpu_row_info (const int8_t *row, size_t depth)
 {
   return (StenoCpuRowInfo *) (row + depth);
+}
+
+/* Starts to bring memory into the second-level cache. */
+static inline void
+steno_cpu_prefetch (const void *data, size_t n_bytes)
+{
+  for (size_t i = 0; i < n_bytes; i += STENO_CPU_LINE_BYTES)
+    __builtin_prefetch ((const char *) data + i, 0, 2);
 }
 
 /* Where element @k of column @col lies in a packed matrix. */

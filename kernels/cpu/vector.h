@@ -18,6 +18,7 @@
 #define INLINE static inline __attribute__ ((always_inline))
 /* For loops over an array of vectors, which must end up in registers. */
 #define UNROLL _Pragma ("GCC unroll 16")
+#define NO_UNROLL _Pragma ("GCC unroll 1")
 #define BLOCK_VECTORS (BLOCK / LANES)
 
 typedef float Floats __attribute__ ((vector_size (4 * LANES)));

@@ -9,9 +9,9 @@
 #include <time.h>
 
 #define N_STEPS 40000
-#define N_TRIALS 40
-#define READ_TASK_BYTES ((gsize) 16 << 20)
-#define READ_BYTES (16 * READ_TASK_BYTES) /* far more than any cache */
+#define N_TRIALS 200
+#define READ_TASK_BYTES ((gsize) 4 << 20)
+#define READ_BYTES (64 * READ_TASK_BYTES) /* far more than any cache */
 
 typedef struct {
   void (*run) (void);
@@ -109,7 +109,7 @@ time_on_all_threads (const StenoCpuDevice *device, StenoCpuTaskFunc func, gconst
 static void
 run_loop (gconstpointer loop, guint task, guint thread)
 {
-  for (int i = 0; i < 8; i++)
+  for (int i = 0; i < 2; i++)
     ((const Loop *) loop)->run ();
 }
 
@@ -124,7 +124,7 @@ measure_macs (const StenoCpuDevice *device, const Loop *loop)
 
     best_s = MIN (best_s, seconds);
   }
-  return device->n_threads * 8.0 * N_STEPS * 12 * loop->macs / best_s;
+  return device->n_threads * 2.0 * N_STEPS * 12 * loop->macs / best_s;
 }
 
 static void

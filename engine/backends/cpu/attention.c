@@ -29,9 +29,10 @@ typedef struct {
   const StenoKeys *keys;
   StenoCpuHead head;
   gsize n_rows;
-  Span spans[N_SPANS]; /* the last row's own keys, and the spare ones */
-  gsize n_cols;        /* of scores and shares */
-  /* In the work area. */
+  Span spans[N_SPANS];   /* the last row's own keys, and the spare ones */
+  gsize n_cols;          /* of scores and shares */
+  const void *next_keys; /* of the thread's next task, or NULL */
+                         /* In the work area. */
   float *scores;
   float *mixed;
   float *share_scales;
@@ -121,6 +122,17 @@ fill (float *from, const float *to, float value)
     *from++ = value;
 }
 
+/* What the products read after a span's keys, or after its values. */
+static const void *
+find_next (const Group *group, const Span *span, gboolean after_values)
+{
+  const guint8 *present = after_values ? group->head.values : group->head.keys;
+
+  if (span == group->spans && span[1].n_blocks > 0)
+    return present + span[1].block_first * BLOCK;
+  return after_values ? group->next_keys : group->head.values;
+}
+
 static void
 score_span (const Group *group, const Span *span)
 {
@@ -134,7 +146,8 @@ score_span (const Group *group, const Span *span)
         .panels = (const guint8 *) head->keys + span->block_first * BLOCK,
         .scales = head->key_scales + span->block_first,
         .out = group->scores + span->column,
-        .out_stride = group->n_cols });
+        .out_stride = group->n_cols,
+        .next = find_next (group, span, FALSE) });
   } else {
     group->kernels->multiply_floats (&(StenoCpuFloatProduct){ .x = group->mixed,
         .x_stride = BLOCK,
@@ -207,7 +220,8 @@ mix_span (const Group *group, const Span *span)
         .n_rows = group->n_rows,
         .n_blocks = span->n_blocks,
         .values = (const gint8 *) group->head.values + span->block_first * BLOCK,
-        .out = group->mixed });
+        .out = group->mixed,
+        .next = find_next (group, span, TRUE) });
   } else {
     group->kernels->multiply_floats (&(StenoCpuFloatProduct){ .x = first_score (group, span),
         .x_stride = group->n_cols,
@@ -250,13 +264,39 @@ scale_block (const float *restrict x, float factor, float *restrict out)
     out[i] = x[i] * factor;
 }
 
+static StenoCpuHead
+get_head (const StenoCpuJob *job, const Task *task)
+{
+  return steno_cpu_state_get_head (task->segment->state, (guint) job->op->cache, task->head);
+}
+
+static void
+prefetch_scales (const Group *group, const StenoCpuHead *head)
+{
+  for (const Span *span = group->spans; span < group->spans + N_SPANS; span++) {
+    gsize n_bytes = span->n_blocks * BLOCK * sizeof (float);
+
+    steno_cpu_prefetch (head->key_scales + span->block_first, n_bytes);
+    steno_cpu_prefetch (head->value_scales + span->block_first, n_bytes);
+  }
+}
+
 static void
 attend (gconstpointer data, guint index, guint thread)
 {
   const Heads *heads = data;
   const Task task = find_task (heads, index);
-  const Group group = make_group (heads->job, &task, thread);
+  Group group = make_group (heads->job, &task, thread);
+  gint next_index = steno_cpu_pool_peek (heads->job->device->pool, thread);
   float *out = task_rows (&heads->out, &task), sums[STENO_CPU_MAX_TILE_ROWS];
+
+  if (next_index >= 0) {
+    const Task next = find_task (heads, (guint) next_index);
+
+    group.next_keys = get_head (heads->job, &next).keys;
+  }
+  if (task.index == 0)
+    prefetch_scales (&group, &group.head);
 
   score (&group, task_rows (&heads->x, &task), heads->x.n_cols);
   for (gsize r = 0; r < group.n_rows; r++)
@@ -282,11 +322,16 @@ store (gconstpointer data, guint index, guint thread)
   const Heads *heads = data;
   const StenoCpuJob *job = heads->job;
   const Task task = find_task (heads, index);
-  const StenoCpuHead head =
-      steno_cpu_state_get_head (task.segment->state, (guint) job->op->cache, task.head);
+  const StenoCpuHead head = get_head (job, &task);
   const float *key = task_rows (&heads->x, &task) + job->op->column;
 
+  steno_cpu_head_prefetch (&head, task.segment->position + task.index, task.n_rows);
   for (gsize r = 0; r < task.n_rows; r++, key += heads->x.n_cols) {
+    if (r + 2 < task.n_rows) {
+      steno_cpu_prefetch (key + 2 * heads->x.n_cols, BLOCK * sizeof (float));
+      steno_cpu_prefetch (
+          key + 2 * heads->x.n_cols + count_heads (job) * BLOCK, BLOCK * sizeof (float));
+    }
     steno_cpu_head_write (job->kernels, &head, task.segment->position + task.index + r, key,
         key + count_heads (job) * BLOCK);
   }

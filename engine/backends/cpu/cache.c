@@ -43,7 +43,8 @@ steno_cpu_state_new (
         (Cache){ size, steno_cpu_whole_blocks (caches[i].n_rows), caches[i].n_heads };
     size += 2 * half_head_bytes (state, &state->caches[i]) * caches[i].n_heads;
   }
-  if (!steno_cpu_memory_resize (&state->memory, size, "a stream's caches", error))
+  if (!steno_cpu_memory_resize (
+          &state->memory, size, state->is_quantised, "a stream's caches", error))
     return NULL;
   return g_steal_pointer (&state);
 }
@@ -72,6 +73,20 @@ steno_cpu_state_get_head (const StenoCpuState *state, guint index, guint head)
 
   return (StenoCpuHead){ state->is_quantised, cache->n_rows, keys, values,
     (float *) (keys + scales_offset), (float *) (values + scales_offset) };
+}
+
+void
+steno_cpu_head_prefetch (const StenoCpuHead *head, gsize first_row, gsize n_rows)
+{
+  gsize first = first_row / STENO_CPU_PANEL * STENO_CPU_PANEL;
+  gsize n = ((first_row + n_rows - 1) / STENO_CPU_PANEL + 1) * STENO_CPU_PANEL - first;
+
+  if (!head->is_quantised)
+    return;
+  steno_cpu_prefetch (head->key_scales + first, n * sizeof (float));
+  steno_cpu_prefetch (head->value_scales + first, n * sizeof (float));
+  steno_cpu_prefetch ((guint8 *) head->keys + first * STENO_HEAD_SIZE, n * STENO_HEAD_SIZE);
+  steno_cpu_prefetch ((guint8 *) head->values + first * STENO_HEAD_SIZE, n * STENO_HEAD_SIZE);
 }
 
 void

@@ -26,6 +26,8 @@ void steno_cpu_state_free (StenoCpuState *state);
 guint steno_cpu_state_count_heads (const StenoCpuState *state, guint cache);
 StenoCpuHead steno_cpu_state_get_head (const StenoCpuState *state, guint cache, guint head);
 
+/* Starts to fetch rows that are about to be written. */
+void steno_cpu_head_prefetch (const StenoCpuHead *head, gsize first_row, gsize n_rows);
 void steno_cpu_head_write (const StenoCpuKernels *kernels, const StenoCpuHead *head, gsize row,
     const float *key, const float *value);
 void steno_cpu_head_read (

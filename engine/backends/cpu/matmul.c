@@ -8,6 +8,9 @@
 #define BLOCK STENO_CPU_BLOCK
 /* A band's rows stay in the second-level cache while the columns stream past. */
 #define MAX_BAND_ROWS 120
+/* From this many rows a thread, threads share out the rows in place of the columns. Each then reads
+ * every weight, but its rows stay in its own cache from step to step. */
+#define MIN_THREAD_ROWS 30
 #define BLAS_MIN_ROWS 16
 
 typedef struct {
@@ -46,9 +49,40 @@ get_float_product (const Matmul *matmul, const Patch *patch)
     .out_stride = matmul->out.n_cols };
 }
 
+/* Of one block of columns, in one plane. */
+static gsize
+count_block_bytes (const StenoCpuTensor *weight)
+{
+  return BLOCK * weight->stride / (weight->form == STENO_CPU_FORM_NIBBLES ? 2 : 1);
+}
+
+static gboolean
+shares_out_rows (const Matmul *matmul)
+{
+  return matmul->out.n_rows >= (gsize) MIN_THREAD_ROWS * matmul->job->device->n_threads;
+}
+
+/* The panels that @thread will probably read after those of its present task. */
+static const guint8 *
+find_next_panels (const Matmul *matmul, guint thread)
+{
+  const StenoCpuJob *job = matmul->job;
+  const StenoCpuTensor *coming = job->coming;
+  gint task = steno_cpu_pool_peek (job->device->pool, thread);
+
+  if (task >= 0)
+    return matmul->weight.panels[0] + task % matmul->n_blocks * count_block_bytes (&matmul->weight);
+  if (!coming || shares_out_rows (matmul))
+    return coming ? coming->panels[0] : NULL;
+  return coming->panels[0] +
+      steno_cpu_count_chunks (coming->n_rows, BLOCK) * thread / job->device->n_threads *
+      count_block_bytes (coming);
+}
+
 /* Leaves a whole block of columns in @out. */
 static void
-multiply_quantised (const Matmul *matmul, const Patch *patch, float *out, gsize out_stride)
+multiply_quantised (
+    const Matmul *matmul, const Patch *patch, guint thread, float *out, gsize out_stride)
 {
   const StenoCpuKernels *kernels = matmul->job->kernels;
   const StenoCpuTensor *weight = &matmul->weight;
@@ -60,6 +94,7 @@ multiply_quantised (const Matmul *matmul, const Patch *patch, float *out, gsize 
     .scales = weight->floats + patch->col,
     .out = out,
     .out_stride = out_stride,
+    .next = find_next_panels (matmul, thread),
   };
 
   if (weight->form == STENO_CPU_FORM_BYTES) {
@@ -126,11 +161,11 @@ run_patch (gconstpointer data, guint task, guint thread)
   } else if (finish.gelu || finish.addend || patch.n_cols < BLOCK) {
     float *work = steno_cpu_job_get_work (job, thread);
 
-    multiply_quantised (matmul, &patch, work, BLOCK);
+    multiply_quantised (matmul, &patch, thread, work, BLOCK);
     finish.x = work;
     finish.x_stride = BLOCK;
   } else {
-    multiply_quantised (matmul, &patch, finish.out, stride);
+    multiply_quantised (matmul, &patch, thread, finish.out, stride);
   }
 
   if (has_positions)
@@ -154,15 +189,20 @@ multiply_with_blas (Matmul *matmul)
 static void
 run_patches (Matmul *matmul)
 {
-  gsize n_rows = matmul->out.n_rows, tile_rows = matmul->job->kernels->tile_rows;
-  gsize even_rows = steno_cpu_count_chunks (n_rows, steno_cpu_count_chunks (n_rows, MAX_BAND_ROWS));
+  const StenoCpuJob *job = matmul->job;
+  gsize n_rows = matmul->out.n_rows, n_bands = steno_cpu_count_chunks (n_rows, MAX_BAND_ROWS);
   /* Reading a weight from memory takes about as long as using it on eight rows. */
   gsize n_macs = (n_rows + 8) * matmul->out.n_cols * matmul->weight.n_cols;
 
-  matmul->band_rows =
-      MIN (steno_cpu_count_chunks (even_rows, tile_rows) * tile_rows, MAX_BAND_ROWS);
+  if (shares_out_rows (matmul))
+    n_bands = steno_cpu_count_chunks (n_bands, job->device->n_threads) * job->device->n_threads;
+  matmul->band_rows = steno_cpu_count_chunks (n_rows, n_bands);
   matmul->n_blocks = steno_cpu_count_chunks (matmul->out.n_cols, BLOCK);
-  steno_cpu_job_spread (matmul->job, run_patch, matmul,
+  if (job->coming && !shares_out_rows (matmul)) {
+    steno_cpu_pool_foretell (job->device->pool, job->coming->panels[0],
+        steno_cpu_count_chunks (job->coming->n_rows, BLOCK) * count_block_bytes (job->coming));
+  }
+  steno_cpu_job_spread (job, run_patch, matmul,
       steno_cpu_count_chunks (n_rows, matmul->band_rows) * matmul->n_blocks, n_macs / 48);
 }
 

@@ -9,7 +9,8 @@
 #include <sys/mman.h>
 
 gboolean
-steno_cpu_memory_resize (StenoCpuMemory *memory, gsize size, const gchar *purpose, GError **error)
+steno_cpu_memory_resize (
+    StenoCpuMemory *memory, gsize size, gboolean is_dense, const gchar *purpose, GError **error)
 {
   gpointer data = NULL;
 
@@ -23,9 +24,8 @@ steno_cpu_memory_resize (StenoCpuMemory *memory, gsize size, const gchar *purpos
         size / 1000000 + 1, purpose);
     return FALSE;
   }
-  /* Where huge pages are the default, one touched byte would make 2 MB resident. */
   if (data)
-    madvise (data, size, MADV_NOHUGEPAGE);
+    madvise (data, size, is_dense ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
   steno_cpu_memory_clear (memory);
   *memory = (StenoCpuMemory){ data, size };
   return TRUE;

@@ -11,7 +11,8 @@ typedef struct {
   gsize size;
 } StenoCpuMemory;
 
-/* Replaces the block, contents and all, unless it has that size. On failure it keeps the old. */
+/* Replaces the block, contents and all, unless it has that size. On failure it keeps the old.
+ * @is_dense says that nearly all of it will be used, so that huge pages waste nothing. */
 gboolean steno_cpu_memory_resize (
-    StenoCpuMemory *memory, gsize size, const gchar *purpose, GError **error);
+    StenoCpuMemory *memory, gsize size, gboolean is_dense, const gchar *purpose, GError **error);
 void steno_cpu_memory_clear (StenoCpuMemory *memory);

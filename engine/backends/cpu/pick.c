@@ -92,6 +92,7 @@ complete_block (const Row *row, const StenoCpuTensor *weight, gsize first)
   const guint8 *panels = weight->panels[STENO_CPU_PLANE_LOW] + first * weight->stride / 2;
   float block[BLOCK] = { 0 };
 
+  steno_cpu_prefetch (panels, BLOCK * weight->stride / 2);
   memcpy (block, row->logits + first, n * sizeof (float));
   row->job->kernels->multiply_nibbles (
       &(StenoCpuByteProduct){

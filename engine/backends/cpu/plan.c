@@ -136,6 +136,20 @@ add_steps (StenoCpuPlan *plan, gboolean fusion)
   }
 }
 
+static void
+link_coming_weights (StenoCpuPlan *plan)
+{
+  const StenoCpuTensor *coming = NULL;
+
+  for (guint i = plan->steps->len; i-- > 0;) {
+    StenoCpuStep *step = &g_array_index (plan->steps, StenoCpuStep, i);
+
+    step->coming = coming;
+    if (step->run != steno_cpu_run_quantise && is_byte_matmul (plan, step->op))
+      coming = &plan->weights->tensors[step->op->weight];
+  }
+}
+
 static gsize
 measure_work (const StenoCpuDevice *device, const StenoGraph *graph)
 {
@@ -176,7 +190,7 @@ fit_scratch (StenoCpuDevice *device, GError **error)
 
   for (guint i = 0; i < device->plans->len; i++)
     size = MAX (size, work_offset_bytes (device->plans->pdata[i], device->n_threads));
-  return steno_cpu_memory_resize (&device->scratch, size, "intermediate results", error);
+  return steno_cpu_memory_resize (&device->scratch, size, FALSE, "intermediate results", error);
 }
 
 StenoCpuPlan *
@@ -191,6 +205,7 @@ steno_cpu_plan_new (StenoCpuDevice *device, const StenoGraph *graph, const Steno
   plan->steps = g_array_new (FALSE, FALSE, sizeof (StenoCpuStep));
   plan->work_bytes = measure_work (device, graph);
   add_steps (plan, profile->fusion);
+  link_coming_weights (plan);
   g_ptr_array_add (device->plans, plan);
   if (!fit_scratch (device, error)) {
     steno_cpu_plan_free (device, plan);
@@ -213,7 +228,7 @@ steno_cpu_plan_run_step (
     const StenoCpuDevice *device, const StenoCpuPlan *plan, const StenoRun *run, guint index)
 {
   const StenoCpuStep *step = &g_array_index (plan->steps, StenoCpuStep, index);
-  const StenoCpuJob job = { device, &device->kernels, plan, run, step->op };
+  const StenoCpuJob job = { device, &device->kernels, plan, run, step->op, step->coming };
   gint result = step->op->out == STENO_NONE ? step->op->in[0] : step->op->out;
 
   if (steno_run_valid_rows (run, steno_graph_value (plan->graph, result)) > 0)

@@ -24,6 +24,7 @@ typedef struct {
   const gchar *name;
   void (*run) (const StenoCpuJob *job);
   const StenoOp *op;
+  const StenoCpuTensor *coming; /* the weight of the next quantised product after it, or NULL */
 } StenoCpuStep;
 
 /* In scratch memory the graph's values come first, then the quantised rows that the next products
@@ -44,6 +45,7 @@ struct StenoCpuJob {
   const StenoCpuPlan *plan;
   const StenoRun *run;
   const StenoOp *op;
+  const StenoCpuTensor *coming;
 };
 
 /* The valid rows of a value, dense. */

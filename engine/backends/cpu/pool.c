@@ -5,12 +5,16 @@
  */
 #include "backends/cpu/pool.h"
 
+#include "kernels/cpu/kernels.h"
+
 #include <stdalign.h>
 #include <stdatomic.h>
 
 /* About what it costs to put a thread to sleep and wake it again. */
 #define POLL_US 40
-#define CACHE_LINE 64
+#define CACHE_LINE STENO_CPU_LINE_BYTES
+#define FETCH_BYTES 1024
+#define MAX_FETCHED_BYTES (256 * 1024)
 
 typedef struct {
   /* The first task in the low half, the end in the high half. Taking one is what allows a thread to
@@ -20,6 +24,10 @@ typedef struct {
   GCond wake;
   StenoCpuPool *pool;
   GThread *thread;
+  /* The thread's own. */
+  alignas (CACHE_LINE) gint next_task;
+  const guint8 *fetching;
+  gsize n_fetched_bytes;
 } Member;
 
 struct StenoCpuPool {
@@ -29,6 +37,9 @@ struct StenoCpuPool {
   atomic_bool resting;
   atomic_bool closing;
   guint n_members;
+  /* Only a hint, so the two may be out of step. */
+  const guint8 *_Atomic coming;
+  atomic_size_t coming_bytes;
   alignas (CACHE_LINE) atomic_uint n_unfinished;
   GMutex lock; /* only for sleeping */
   Member members[];
@@ -50,16 +61,24 @@ has_tasks (guint64 range)
   return (guint32) range < range >> 32;
 }
 
+static guint
+get_task (guint64 range, gboolean from_front)
+{
+  return from_front ? (guint32) range : (guint) (range >> 32) - 1;
+}
+
 static gboolean
-take_task (Member *member, gboolean from_front, guint *task)
+take_task (Member *taker, Member *member, guint *task)
 {
   guint64 range = atomic_load (&member->range);
+  gboolean from_front = taker == member;
 
   while (has_tasks (range)) {
     guint64 rest = from_front ? range + 1 : range - (G_GUINT64_CONSTANT (1) << 32);
 
     if (atomic_compare_exchange_weak (&member->range, &range, rest)) {
-      *task = from_front ? (guint32) range : (guint) (rest >> 32);
+      *task = get_task (range, from_front);
+      taker->next_task = has_tasks (rest) ? (gint) get_task (rest, from_front) : -1;
       return TRUE;
     }
   }
@@ -89,12 +108,32 @@ has_news (Member *member)
 }
 
 static gboolean
+fetch_some (Member *member)
+{
+  StenoCpuPool *pool = member->pool;
+  const guint8 *data = atomic_load_explicit (&pool->coming, memory_order_relaxed);
+  gsize part = atomic_load_explicit (&pool->coming_bytes, memory_order_relaxed) / pool->n_members;
+
+  if (member->fetching != data) {
+    member->fetching = data;
+    member->n_fetched_bytes = 0;
+  }
+  if (!data || member->n_fetched_bytes >= MIN (part, MAX_FETCHED_BYTES))
+    return FALSE;
+  steno_cpu_prefetch (
+      data + part * (gsize) (member - pool->members) + member->n_fetched_bytes, FETCH_BYTES);
+  member->n_fetched_bytes += FETCH_BYTES;
+  return TRUE;
+}
+
+static gboolean
 poll_for_news (Member *member)
 {
   gint64 deadline_us = 0;
 
   for (guint i = 1; !has_news (member); i++) {
-    relax ();
+    if (!fetch_some (member))
+      relax ();
     if (i % 32 != 0)
       continue;
     gint64 now_us = g_get_monotonic_time ();
@@ -125,7 +164,8 @@ work (StenoCpuPool *pool, guint thread)
   guint n_active = atomic_load (&pool->n_active), n_done = 0, task;
 
   for (guint i = 0; i < n_active; i++) {
-    for (; take_task (&pool->members[(thread + i) % n_active], i == 0, &task); n_done++)
+    for (; take_task (&pool->members[thread], &pool->members[(thread + i) % n_active], &task);
+         n_done++)
       pool->func (pool->job, task, thread);
   }
   if (n_done > 0 && atomic_fetch_sub (&pool->n_unfinished, n_done) == n_done)
@@ -185,8 +225,10 @@ steno_cpu_pool_run (
   guint64 n_active = MIN (MIN (max_threads, n_tasks), pool->n_members);
 
   if (n_active <= 1) {
-    for (guint task = 0; task < n_tasks; task++)
+    for (guint task = 0; task < n_tasks; task++) {
+      pool->members[0].next_task = task + 1 < n_tasks ? (gint) task + 1 : -1;
       func (job, task, 0);
+    }
     return;
   }
   pool->func = func;
@@ -201,6 +243,19 @@ steno_cpu_pool_run (
   }
   work (pool, 0);
   wait_for_news (pool->members);
+}
+
+gint
+steno_cpu_pool_peek (const StenoCpuPool *pool, guint thread)
+{
+  return pool->members[thread].next_task;
+}
+
+void
+steno_cpu_pool_foretell (StenoCpuPool *pool, gconstpointer data, gsize size)
+{
+  atomic_store_explicit (&pool->coming, data, memory_order_relaxed);
+  atomic_store_explicit (&pool->coming_bytes, size, memory_order_relaxed);
 }
 
 void

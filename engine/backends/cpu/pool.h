@@ -18,5 +18,10 @@ void steno_cpu_pool_free (StenoCpuPool *pool);
 /* Runs the tasks on up to @max_threads threads. Each thread mostly takes neighbours, in order. */
 void steno_cpu_pool_run (
     StenoCpuPool *pool, StenoCpuTaskFunc func, gconstpointer job, guint n_tasks, guint max_threads);
+/* From inside a task: the one that @thread will probably take next, or -1. */
+gint steno_cpu_pool_peek (const StenoCpuPool *pool, guint thread);
+/* Names memory that a coming job will read in equal parts. A helper that has to wait fetches its
+ * own part meanwhile. */
+void steno_cpu_pool_foretell (StenoCpuPool *pool, gconstpointer data, gsize size);
 /* Between jobs helpers poll for a moment. This says that no job is coming: they sleep at once. */
 void steno_cpu_pool_rest (StenoCpuPool *pool);

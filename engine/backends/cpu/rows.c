@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#define TASK_ROWS 4
+#define TASK_ROWS 2
 #define N_TAPS 3
 
 typedef struct Rows Rows;
