@@ -146,6 +146,10 @@ steno_decoder_explain (GstElement *decoder, const GError *error)
         "GStreamer plugins, such as gstreamer1.0-libav.",
         lost_codec);
   }
+  if (g_error_matches (error, GST_CORE_ERROR, GST_CORE_ERROR_MISSING_PLUGIN)) {
+    return g_error_new (GST_STREAM_ERROR, GST_STREAM_ERROR_WRONG_TYPE,
+        "There is no audio track that the installed GStreamer plugins can read.");
+  }
   if (g_str_equal (error->message, NO_AUDIO_TEXT))
     return NULL;
   return g_error_new (GST_STREAM_ERROR, GST_STREAM_ERROR_WRONG_TYPE,

@@ -12,8 +12,7 @@ static void
 print_device (const StenoDeviceDescription *device)
 {
   if (!device->name) {
-    printf ("  %s is unavailable: %s\n", steno_backend_kind_get_name (device->kind),
-        device->unavailable);
+    printf ("  %s: none. %s\n", steno_backend_kind_get_name (device->kind), device->unavailable);
     return;
   }
   g_autofree gchar *memory = g_format_size_full (device->memory_bytes, G_FORMAT_SIZE_IEC_UNITS);

@@ -9,30 +9,35 @@
 #define MAX_LINGERING 512
 #define LAST_SEND_BUFFER_BYTES (256 * 1024)
 
-static GQueue lingering = G_QUEUE_INIT; /* of GSource, the oldest first */
+typedef struct {
+  GSource *input; /* holds the last reference to the socket */
+  guint timer_id;
+} Farewell;
 
-/* The source holds the last reference to its socket. */
-static void
-end_lingering (GSource *source)
+static GQueue lingering = G_QUEUE_INIT; /* the oldest first */
+
+static gboolean
+end_lingering (gpointer user_data)
 {
-  g_queue_remove (&lingering, source);
-  g_source_destroy (source);
-  g_source_unref (source);
+  g_autofree Farewell *self = user_data;
+
+  g_queue_remove (&lingering, self);
+  g_source_remove (self->timer_id);
+  g_source_destroy (self->input);
+  g_source_unref (self->input);
+  return G_SOURCE_REMOVE;
 }
 
 static gboolean
 on_input (GSocket *socket, GIOCondition condition, gpointer user_data)
 {
   static gchar bin[64 * 1024];
-  GSource *source = user_data;
   g_autoptr (GError) error = NULL;
   gssize n_bytes = g_socket_receive_with_blocking (socket, bin, sizeof bin, FALSE, NULL, &error);
-  gboolean is_open = n_bytes > 0 || g_error_matches (error, G_IO_ERROR, G_IO_ERROR_WOULD_BLOCK);
 
-  if (is_open && g_get_monotonic_time () < g_source_get_ready_time (source))
+  if (n_bytes > 0 || g_error_matches (error, G_IO_ERROR, G_IO_ERROR_WOULD_BLOCK))
     return G_SOURCE_CONTINUE;
-  end_lingering (source);
-  return G_SOURCE_REMOVE;
+  return end_lingering (user_data);
 }
 
 void
@@ -47,11 +52,12 @@ steno_farewell (GSocket *socket, const gchar *text, guint linger_s)
   if (lingering.length == MAX_LINGERING)
     end_lingering (g_queue_peek_head (&lingering));
 
-  GSource *source = g_socket_create_source (socket, G_IO_IN, NULL);
-  g_source_set_callback (source, G_SOURCE_FUNC (on_input), source, NULL);
-  g_source_set_ready_time (source, g_get_monotonic_time () + linger_s * G_TIME_SPAN_SECOND);
-  g_source_attach (source, NULL);
-  g_queue_push_tail (&lingering, source);
+  Farewell *self = g_new (Farewell, 1);
+  self->timer_id = g_timeout_add_seconds (linger_s, end_lingering, self);
+  self->input = g_socket_create_source (socket, G_IO_IN, NULL);
+  g_source_set_callback (self->input, G_SOURCE_FUNC (on_input), self, NULL);
+  g_source_attach (self->input, NULL);
+  g_queue_push_tail (&lingering, self);
 }
 
 gboolean

@@ -45,8 +45,6 @@ steno_jobs_catch_signals (void)
     if (signal (numbers[i], on_signal) == SIG_IGN && numbers[i] == SIGHUP)
       signal (numbers[i], SIG_IGN);
   }
-  /* Past a file size limit, fail the write and clean up. */
-  signal (SIGXFSZ, SIG_IGN);
 }
 
 int

@@ -4,6 +4,7 @@
  */
 #include <langinfo.h>
 #include <locale.h>
+#include <signal.h>
 #include <stdio.h>
 
 #include "commands.h"
@@ -83,6 +84,8 @@ main (int argc, char **argv)
 {
   set_character_set ();
   g_set_application_name ("Steno");
+  /* Past a file size limit, fail the write and clean up. */
+  signal (SIGXFSZ, SIG_IGN);
 
   if (argc < 2) {
     print_help (stderr);

@@ -29,7 +29,7 @@ steno_command = executable(
     json_dep,
     m_dep,
     dependency('gstreamer-app-1.0'),
-    dependency('gstreamer-audio-1.0'),
+    gst_audio_dep,
   ],
   install: true,
   install_rpath: '$ORIGIN' / bin_to_lib,

@@ -12,6 +12,8 @@
 
 #define PULL_TIMEOUT_NS (100 * GST_MSECOND)
 #define MAX_WAITING_RESULTS 16
+/* From the end of the input to its first audio track, on a busy machine. */
+#define MAX_TRACK_DELAY_US (10 * G_TIME_SPAN_SECOND)
 
 struct StenoTranscription {
   const StenoSettings *settings;
@@ -21,12 +23,13 @@ struct StenoTranscription {
   GstBus *bus;
   GList *new_contexts;
 
-  /* The pipeline owns these. The last two are set once, by a streaming thread, under the lock. */
+  /* The pipeline owns these. Streaming threads set what follows the lock, once. */
   GstElement *source;
   GstElement *decoder;
   GMutex lock;
   GstElement *transcriber;
   GstAppSink *sink;
+  gint64 input_ended_at_us;
 };
 
 StenoTranscription *
@@ -138,6 +141,18 @@ steno_transcription_start_raw (StenoTranscription *self, GstElement *source, GEr
   return TRUE;
 }
 
+static GstPadProbeReturn
+on_input_event (GstPad *pad, GstPadProbeInfo *info, gpointer user_data)
+{
+  StenoTranscription *self = user_data;
+
+  if (GST_EVENT_TYPE (GST_PAD_PROBE_INFO_EVENT (info)) == GST_EVENT_EOS) {
+    g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+    self->input_ended_at_us = g_get_monotonic_time ();
+  }
+  return GST_PAD_PROBE_OK;
+}
+
 gboolean
 steno_transcription_start_media (
     StenoTranscription *self, GstElement *source, StenoMediaTrust trust, GError **error)
@@ -146,6 +161,9 @@ steno_transcription_start_media (
   self->decoder = add (self, steno_decoder_new (trust, on_track, self, error));
   if (!self->decoder)
     return FALSE;
+
+  g_autoptr (GstPad) pad = gst_element_get_static_pad (source, "src");
+  gst_pad_add_probe (pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, on_input_event, self, NULL);
   gst_element_link (source, self->decoder);
   play (self);
   return TRUE;
@@ -214,6 +232,21 @@ get_sink (StenoTranscription *self)
   return self->sink;
 }
 
+/* A demuxer that has found no track may swallow the end of its input without a word, as tsdemux
+ * does when the tables are damaged. */
+static gboolean
+check_track_may_come (StenoTranscription *self, GError **error)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  if (self->sink || !self->input_ended_at_us ||
+      g_get_monotonic_time () - self->input_ended_at_us < MAX_TRACK_DELAY_US)
+    return TRUE;
+  g_set_error_literal (error, GST_STREAM_ERROR, GST_STREAM_ERROR_DEMUX,
+      "No audio was found before the end. The stream is probably damaged.");
+  return FALSE;
+}
+
 /* Results that are waiting go before an error. The bus is read after the end has been seen, since
  * a failing element posts its error and then sends EOS. */
 StenoPull
@@ -225,7 +258,7 @@ steno_transcription_pull (StenoTranscription *self, GstSample **result, GError *
     return STENO_PULL_RESULT;
 
   gboolean ended = sink && gst_app_sink_is_eos (sink);
-  if (!read_bus (self, sink ? 0 : PULL_TIMEOUT_NS, error))
+  if (!read_bus (self, sink ? 0 : PULL_TIMEOUT_NS, error) || !check_track_may_come (self, error))
     return STENO_PULL_ERROR;
   return ended ? STENO_PULL_END : STENO_PULL_WAITING;
 }
