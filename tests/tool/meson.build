@@ -1,0 +1,27 @@
+tool_python = find_program('python3')
+tool_env = test_env
+tool_env.set('STENO_BUILD_DIR', meson.project_build_root())
+tool_env.set('PYTHONPATH', meson.current_source_dir())
+
+# Each is a class of a file, with its further suites.
+foreach case : [
+  ['command', 'Usage', []],
+  ['command', 'Files', ['slow']],
+  ['command', 'Failures', []],
+  ['command', 'Microphone', ['slow']],
+  ['server', 'Streams', ['threads']],
+  ['server', 'Containers', ['slow']],
+  ['server', 'BadClients', ['slow']],
+  ['server', 'Capacity', ['slow']],
+  ['server', 'Proxy', ['slow']],
+]
+  test(
+    '@0@-@1@'.format(case[0], case[1].to_lower()),
+    tool_python,
+    args: [files('test_@0@.py'.format(case[0])), case[1]],
+    env: tool_env,
+    depends: [steno_command, gststeno],
+    suite: ['tool'] + case[2],
+    timeout: 600,
+  )
+endforeach
