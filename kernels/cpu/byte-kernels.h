@@ -131,7 +131,8 @@ sum_tile (size_t n_rows, Tile sums, const uint8_t *panels, size_t depth, const i
     {
       sums[r][v] += widen (run[r][v]);
       /* The run's own sums need every register. */
-      __asm__("" : "+m"(sums[r][v]));
+      if (LANES < 16)
+        __asm__("" : "+m"(sums[r][v]));
     }
   }
 }
@@ -217,12 +218,31 @@ count_prefetch_lines (size_t n_rows, size_t n_bytes)
   return (n_bytes / LINE_BYTES - 1) / ((n_rows - 1) / BYTE_ROWS + 1) + 1;
 }
 
+/* Attention's scores. The tiles are short, so all that is the same for each is settled here. */
+INLINE void
+shallow_tiles (size_t n_rows, const StenoCpuByteProduct *product)
+{
+  StenoCpuByteProduct p = *product;
+
+  p.depth = BLOCK;
+  p.bias = NULL;
+  for (size_t col = 0; col < p.n_cols; col += TILE_COLS) {
+    Prefetch ahead = start_prefetch (&p, col, BLOCK, RUN * TILE_COLS / LINE_BYTES);
+
+    byte_tile (n_rows, &p, 0, col, &ahead);
+  }
+}
+
 static void
 multiply_bytes (const StenoCpuByteProduct *product)
 {
   const StenoCpuByteProduct p = *product;
   const size_t n_lines = count_prefetch_lines (p.n_rows, RUN * TILE_COLS);
 
+  if (p.depth == BLOCK && p.n_rows <= BYTE_ROWS && !p.bias) {
+    CALL_TILE (shallow_tiles, p.n_rows, &p)
+    return;
+  }
   for (size_t col = 0; col < p.n_cols; col += TILE_COLS) {
     Prefetch ahead = start_prefetch (&p, col, p.depth, n_lines);
 

@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
  * Peak arithmetic is a loop of independent multiplications on registers, with the instructions that
- * the level's products are made of. The best of many short trials shrugs off other processes.
+ * the level's products are made of. Without VNNI those are the three that add byte products into 32
+ * bits, which the kernels' short sums can beat. The best of many short trials shrugs off other
+ * processes.
  */
 #include "machine.h"
 
@@ -34,7 +36,10 @@ typedef struct {
   "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10",         \
       "xmm11", "xmm12", "xmm13", "xmm14", "xmm15"
 #define ONE(name, reg, i) name " %%" reg "14, %%" reg "15, %%" reg #i "\n"
-#define PAIRS(reg, i) ONE ("vpmaddubsw", reg, 13) "vpaddw %%" reg "13, %%" reg #i ", %%" reg #i "\n"
+#define PAIRS(reg, i)                                                                              \
+  ONE ("vpmaddubsw", reg, 13)                                                                      \
+  "vpmaddwd %%" reg "14, %%" reg "13, %%" reg "13\n"                                               \
+  "vpaddd %%" reg "13, %%" reg #i ", %%" reg #i "\n"
 #define FMA_256(i) ONE ("vfmadd231ps", "ymm", i)
 #define FMA_512(i) ONE ("vfmadd231ps", "zmm", i)
 #define PAIRS_256(i) PAIRS ("ymm", i)

@@ -7,6 +7,7 @@
 
 #include "kernels/cpu/kernels.h"
 
+#include <sched.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 
@@ -34,6 +35,7 @@ struct StenoCpuPool {
   StenoCpuTaskFunc func;
   gconstpointer job;
   atomic_uint n_active; /* members that were given a range */
+  atomic_int caller_cpu;
   atomic_bool resting;
   atomic_bool closing;
   guint n_members;
@@ -126,12 +128,22 @@ fetch_some (Member *member)
   return TRUE;
 }
 
+/* A helper on the caller's CPU would only keep the next job from coming. */
+static gboolean
+is_worth_polling (const Member *member)
+{
+  const StenoCpuPool *pool = member->pool;
+
+  return member == pool->members ||
+      (!atomic_load (&pool->resting) && atomic_load (&pool->caller_cpu) != sched_getcpu ());
+}
+
 static gboolean
 poll_for_news (Member *member)
 {
   gint64 deadline_us = 0;
 
-  for (guint i = 1; !has_news (member); i++) {
+  for (guint i = 0; !has_news (member); i++) {
     if (!fetch_some (member))
       relax ();
     if (i % 32 != 0)
@@ -139,7 +151,7 @@ poll_for_news (Member *member)
     gint64 now_us = g_get_monotonic_time ();
     if (deadline_us == 0)
       deadline_us = now_us + POLL_US;
-    if (now_us > deadline_us || atomic_load (&member->pool->resting))
+    if (now_us > deadline_us || !is_worth_polling (member))
       return FALSE;
   }
   return TRUE;
@@ -234,6 +246,7 @@ steno_cpu_pool_run (
   pool->func = func;
   pool->job = job;
   atomic_store_explicit (&pool->n_active, (guint) n_active, memory_order_relaxed);
+  atomic_store_explicit (&pool->caller_cpu, sched_getcpu (), memory_order_relaxed);
   atomic_store_explicit (&pool->resting, FALSE, memory_order_relaxed);
   atomic_store_explicit (&pool->n_unfinished, n_tasks, memory_order_relaxed);
   for (guint64 i = 0; i < n_active; i++) {
