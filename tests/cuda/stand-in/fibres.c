@@ -1,27 +1,20 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * The fibres, and halves. Built without sanitizers, which cannot follow a change of stack. The
- * compiler's own setjmp and longjmp make a switch a few instructions, with no system call.
+ * The fibres, and halves. Built without sanitizers, which cannot follow a change of stack.
  */
 #include "fibres.h"
+
+#include "switch.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <ucontext.h>
 
 #define WARP 32
 #define STACK_BYTES (128 << 10)
 
-/* A caller must not look inside a switch: anything may have changed by the time it returns. */
-#if __has_attribute(noipa)
-#define OPAQUE __attribute__ ((noipa))
-#else
-#define OPAQUE __attribute__ ((noinline, optnone))
-#endif
-
 typedef enum {
-  READY,
+  READY, /* none has stopped yet */
   AT_SHUFFLE,
   AT_BARRIER,
   AT_GRID_BARRIER,
@@ -29,8 +22,7 @@ typedef enum {
 } State;
 
 typedef struct {
-  void *jump[5];
-  State state;
+  Place place;
   guint n_shuffles;
   float offered[2]; /* by turns, as one lane may offer again before another has read */
 } Fibre;
@@ -40,23 +32,12 @@ float stand_in_half_values[1 << 16];
 
 static GPtrArray *fibres; /* never freed: each waits for the next kernel */
 static Fibre **block_fibres;
-static void *scheduler[5];
+static Place scheduler;
 static const HostLaunch *running;
 static const void *running_arguments;
 static gboolean reversed;
-
-OPAQUE static void
-jump_to (void **place)
-{
-  __builtin_longjmp (place, 1);
-}
-
-OPAQUE static void
-switch_to (void **from, void **to)
-{
-  if (!__builtin_setjmp (from))
-    jump_to (to);
-}
+static guint lanes_run; /* of the running warp, in this round */
+static State warp_state;
 
 static Fibre *
 current (void)
@@ -64,40 +45,55 @@ current (void)
   return block_fibres[fibre_view.thread_index.x];
 }
 
-static void
-wait_in (Fibre *fibre, State state)
+static guint
+in_order (guint index, guint count)
 {
-  fibre->state = state;
-  switch_to (fibre->jump, scheduler);
+  return reversed ? count - 1 - index : index;
+}
+
+static State
+agree (State so_far, State next)
+{
+  if (so_far != READY && so_far != next)
+    fibre_fault ("only some threads reached a shuffle or barrier");
+  return next;
+}
+
+/* Each lane hands over to the next, round after round while they stop at shuffles. */
+static void
+wait_in (State state)
+{
+  Fibre *self = current ();
+  guint *thread = &fibre_view.thread_index.x;
+
+  warp_state = agree (lanes_run > 0 ? warp_state : READY, state);
+  lanes_run = (lanes_run + 1) % WARP;
+  *thread = *thread / WARP * WARP + in_order (lanes_run, WARP);
+  switch_place (
+      &self->place, lanes_run > 0 || state == AT_SHUFFLE ? &current ()->place : &scheduler);
 }
 
 static void
 fibre_main (void)
 {
-  Fibre *self = fibres->pdata[fibres->len - 1];
-
   for (;;) {
-    wait_in (self, DONE);
     running->kernel->run (running_arguments);
+    wait_in (DONE);
   }
 }
 
-OPAQUE static void
+static void
 add_fibre (void)
 {
-  static ucontext_t context;
+  Fibre *fibre = g_new0 (Fibre, 1);
   void *stack = mmap (NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
 
   if (stack == MAP_FAILED)
     g_error ("stand-in: no memory for a fibre");
-  g_ptr_array_add (fibres, g_new0 (Fibre, 1));
-  getcontext (&context);
   /* Staggered, or the tops of all stacks would share a few cache sets. */
-  context.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = STACK_BYTES - fibres->len % 64 * 320 };
-  makecontext (&context, fibre_main, 0);
-  if (!__builtin_setjmp (scheduler))
-    setcontext (&context);
+  make_place (&fibre->place, stack, STACK_BYTES - fibres->len % 64 * 320, fibre_main);
+  g_ptr_array_add (fibres, fibre);
 }
 
 void
@@ -115,14 +111,14 @@ fibre_shuffle_xor (float value, int distance)
   guint turn = self->n_shuffles++ % 2;
 
   self->offered[turn] = value;
-  wait_in (self, AT_SHUFFLE);
+  wait_in (AT_SHUFFLE);
   return block_fibres[fibre_view.thread_index.x ^ (guint) distance]->offered[turn];
 }
 
 void
 fibre_sync_block (void)
 {
-  wait_in (current (), AT_BARRIER);
+  wait_in (AT_BARRIER);
 }
 
 void
@@ -130,21 +126,7 @@ fibre_sync_grid (void)
 {
   if (!running->cooperative)
     fibre_fault ("a grid barrier needs a cooperative launch");
-  wait_in (current (), AT_GRID_BARRIER);
-}
-
-static guint
-in_order (guint index, guint count)
-{
-  return reversed ? count - 1 - index : index;
-}
-
-static State
-agree (State so_far, State next)
-{
-  if (so_far != READY && so_far != next)
-    fibre_fault ("only some threads reached a shuffle or barrier");
-  return next;
+  wait_in (AT_GRID_BARRIER);
 }
 
 /* Each of these runs its threads until they all stop at something wider, and returns that. */
@@ -152,20 +134,9 @@ agree (State so_far, State next)
 static State
 run_warp (guint first_thread)
 {
-  State state;
-
-  do {
-    state = READY;
-    for (guint lane = 0; lane < WARP; lane++) {
-      fibre_view.thread_index.x = first_thread + in_order (lane, WARP);
-
-      Fibre *fibre = current ();
-
-      switch_to (scheduler, fibre->jump);
-      state = agree (state, fibre->state);
-    }
-  } while (state == AT_SHUFFLE);
-  return state;
+  fibre_view.thread_index.x = first_thread + in_order (0, WARP);
+  switch_place (&scheduler, &current ()->place);
+  return warp_state;
 }
 
 static State
