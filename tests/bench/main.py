@@ -171,6 +171,38 @@ def choose_sections(options):
     return plan
 
 
+def foreign_cpu_s():
+    """The time that our cores have given to others, the hypervisor included, from some origin."""
+    ours, ticks = {f"cpu{core}" for core in os.sched_getaffinity(0)}, 0
+    for name, *fields in map(str.split, Path("/proc/stat").read_text().splitlines()):
+        if name in ours:
+            user, nice, system, _idle, _wait, irq, softirq, steal = map(int, fields[:8])
+            ticks += user + nice + system + irq + softirq + steal
+    return ticks / os.sysconf("SC_CLK_TCK") - sum(os.times()[:4])
+
+
+def run_section(bench, name, minutes):
+    """Returns whether it ran without an error."""
+    section, ok = SECTIONS[name], True
+    bench.report.begin(name)
+    start, foreign = time.monotonic(), foreign_cpu_s()
+    try:
+        bench.warm_up()
+        section.run(bench, minutes)
+    except speech.MissingSet as error:
+        bench.note(f"left out: {error}")
+    except (subprocess.CalledProcessError, OSError) as error:
+        bench.note(f"FAILED: {error}")
+        ok = False
+    elapsed = time.monotonic() - start
+    foreign_cores = (foreign_cpu_s() - foreign) / elapsed
+    if section.timed and foreign_cores > 0.15:
+        bench.note(f"NOT RELIABLE: other processes kept {foreign_cores:.1f} of the cores busy")
+    bench.note(f"took {elapsed:.0f} s")
+    bench.report.save()
+    return ok
+
+
 def main():
     options, plan = parse_options()
     costs = {n: SECTIONS[n].fixed_s + SECTIONS[n].s_a_minute * m for n, m in plan.items()}
@@ -187,21 +219,9 @@ def main():
     print(", ".join(f"{name}: {value}" for name, value in setup.items()))
     print("s/s is seconds for each second of audio.")
 
-    report, n_failed = Report(options.json, setup), 0
+    report = Report(options.json, setup)
     bench = Bench(options, report)
-    for name, minutes in plan.items():
-        report.begin(name)
-        start = time.monotonic()
-        try:
-            bench.warm_up()
-            SECTIONS[name].run(bench, minutes)
-        except speech.MissingSet as error:
-            report.note(f"left out: {error}")
-        except (subprocess.CalledProcessError, OSError) as error:
-            report.note(f"FAILED: {error}")
-            n_failed += 1
-        report.note(f"took {time.monotonic() - start:.0f} s")
-        report.save()
+    n_failed = sum(not run_section(bench, name, minutes) for name, minutes in plan.items())
     print(f"\n{report.count('met')} targets met, {report.count('MISSED')} missed, ", end="")
     print(f"{n_failed} sections failed. The figures are in {options.json}.")
     return n_failed > 0
