@@ -4,8 +4,6 @@
  */
 #include "vector-256.h"
 
-#define BYTE_ROWS 6
-#define MIX_ROWS 6
 #define SHORT_SUMS
 
 INLINE Ints

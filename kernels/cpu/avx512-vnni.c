@@ -4,9 +4,6 @@
  */
 #include "vector-512.h"
 
-#define BYTE_ROWS 6
-#define MIX_ROWS BYTE_ROWS
-
 INLINE Ints
 dot (Ints sums, Ints a, Ints b)
 {

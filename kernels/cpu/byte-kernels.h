@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * The eight-bit products at any register width. Include a vector-*.h first, and define BYTE_ROWS,
- * the height of a tile, SHARE_LIMIT, and one of these:
+ * The eight-bit products at any register width. Include a vector-*.h first, and define one of
+ * these:
  *
  *   dot (sums, a, b)    adds to each lane the dot product of its four bytes of a and of b. On x86
  *                       a's are unsigned
@@ -72,15 +72,15 @@ INLINE void
 step (size_t n_rows, Tile sums, const Ints *columns, const int8_t *rows, size_t row_bytes)
 {
   FOR_TILE (r, v, n_rows)
-  sums[r][v] = run_dot (sums[r][v], columns[v], splat_quad (rows + r * row_bytes));
+    sums[r][v] = run_dot (sums[r][v], columns[v], splat_quad (rows + r * row_bytes));
 }
 
 INLINE void
 add_run (size_t n_rows, Tile sums, const uint8_t *panels, size_t depth, const int8_t *rows,
     bool is_nibbles)
 {
-  const size_t row_bytes = steno_cpu_row_bytes (depth),
-               column_bytes = is_nibbles ? depth / 2 : depth;
+  const size_t row_bytes = steno_cpu_row_bytes (depth);
+  const size_t column_bytes = is_nibbles ? depth / 2 : depth;
   Ints columns[TILE_VECTORS], nibbles[TILE_VECTORS];
 
   UNROLL_RUN
@@ -111,7 +111,7 @@ sum_tile (size_t n_rows, Tile sums, const uint8_t *panels, size_t depth, const i
   const int zero = is_nibbles || HAS_SHORT_SUMS ? 0 : STENO_CPU_PACKED_ZERO;
 
   FOR_TILE (r, v, n_rows)
-  sums[r][v] = splat_int (-zero * steno_cpu_row_info (rows + r * row_bytes, depth)->sum);
+    sums[r][v] = splat_int (-zero * steno_cpu_row_info (rows + r * row_bytes, depth)->sum);
   for (size_t k = 0; k < depth; k += RUN, panels += RUN * PANEL / (is_nibbles ? 2 : 1)) {
     Tile run;
 
@@ -120,15 +120,13 @@ sum_tile (size_t n_rows, Tile sums, const uint8_t *panels, size_t depth, const i
       add_run (n_rows, sums, panels, depth, rows + k, is_nibbles);
       continue;
     }
-    FOR_TILE (r, v, n_rows)
-    {
+    FOR_TILE (r, v, n_rows) {
       const uint16_t *starts = steno_cpu_row_info (rows + r * row_bytes, depth)->run_starts;
 
       run[r][v] = is_nibbles ? splat_int (0) : splat_quad (starts + 2 * (k / RUN));
     }
     add_run (n_rows, run, panels, depth, rows + k, is_nibbles);
-    FOR_TILE (r, v, n_rows)
-    {
+    FOR_TILE (r, v, n_rows) {
       sums[r][v] += widen (run[r][v]);
       /* The run's own sums need every register. */
       if (LANES < 16)
@@ -172,8 +170,7 @@ nibble_tile (size_t n_rows, const StenoCpuByteProduct *p, StenoCpuPlane plane, s
   Tile sums;
 
   sum_tile (n_rows, sums, p->panels + col * p->depth / 2, p->depth, rows, true, ahead);
-  FOR_TILE (r, v, n_rows)
-  {
+  FOR_TILE (r, v, n_rows) {
     const StenoCpuRowInfo *info = steno_cpu_row_info (rows + r * row_bytes, p->depth);
     Ints sum = PLANE_STEP (plane) * sums[r][v] - PLANE_ZERO (plane) * info->sum;
     float *out = p->out + (row + r) * p->out_stride + col + v * LANES;
@@ -215,7 +212,7 @@ start_prefetch (const StenoCpuByteProduct *p, size_t col, size_t column_bytes, s
 INLINE size_t
 count_prefetch_lines (size_t n_rows, size_t n_bytes)
 {
-  return (n_bytes / LINE_BYTES - 1) / ((n_rows - 1) / BYTE_ROWS + 1) + 1;
+  return (n_bytes / LINE_BYTES - 1) / ((n_rows - 1) / TILE_ROWS + 1) + 1;
 }
 
 /* Attention's scores. The tiles are short, so all that is the same for each is settled here. */
@@ -239,7 +236,7 @@ multiply_bytes (const StenoCpuByteProduct *product)
   const StenoCpuByteProduct p = *product;
   const size_t n_lines = count_prefetch_lines (p.n_rows, RUN * TILE_COLS);
 
-  if (p.depth == BLOCK && p.n_rows <= BYTE_ROWS && !p.bias) {
+  if (p.depth == BLOCK && p.n_rows <= TILE_ROWS && !p.bias) {
     CALL_TILE (shallow_tiles, p.n_rows, &p)
     return;
   }
@@ -247,7 +244,7 @@ multiply_bytes (const StenoCpuByteProduct *product)
     Prefetch ahead = start_prefetch (&p, col, p.depth, n_lines);
 
     for (size_t row = 0, n; row < p.n_rows; row += n) {
-      n = next_tile_rows (p.n_rows - row, BYTE_ROWS);
+      n = next_tile_rows (p.n_rows - row);
       CALL_TILE (byte_tile, n, &p, row, col, &ahead)
     }
   }
@@ -263,7 +260,7 @@ multiply_nibbles (const StenoCpuByteProduct *product, StenoCpuPlane plane)
     Prefetch ahead = start_prefetch (&p, col, p.depth / 2, n_lines);
 
     for (size_t row = 0, n; row < p.n_rows; row += n) {
-      n = next_tile_rows (p.n_rows - row, BYTE_ROWS);
+      n = next_tile_rows (p.n_rows - row);
       CALL_TILE (nibble_tile, n, &p, plane, row, col, &ahead)
     }
   }
@@ -279,7 +276,7 @@ mix_tile (
   Tile sums;
 
   FOR_TILE (r, v, n_rows)
-  sums[r][v] = splat_int (0);
+    sums[r][v] = splat_int (0);
   NO_UNROLL
   for (size_t k = 0; k < BLOCK; k += 4, values += 4 * BLOCK, ahead += 4 * BLOCK) {
     UNROLL
@@ -288,15 +285,13 @@ mix_tile (
       if (4 * v * LANES % LINE_BYTES == 0)
         __builtin_prefetch ((const void *) (ahead + 4 * (col + v * LANES)), 0, 2);
     }
-    FOR_TILE (r, v, n_rows)
-    {
+    FOR_TILE (r, v, n_rows) {
       Ints shares = splat_quad (m->shares + (first + r * m->n_row_blocks) * BLOCK + k);
 
       sums[r][v] = dot (sums[r][v], shares, columns[v]);
     }
   }
-  FOR_TILE (r, v, n_rows)
-  {
+  FOR_TILE (r, v, n_rows) {
     float *out = m->out + (row + r) * BLOCK + col + v * LANES;
 
     store (out,
@@ -314,7 +309,7 @@ mix (const StenoCpuMix *mix)
         m.values, m.n_blocks * BLOCK * BLOCK, m.next, block * BLOCK * BLOCK + MIN_PREFETCH_BYTES);
 
     for (size_t row = 0, n; row < m.n_rows; row += n) {
-      n = next_tile_rows (m.n_rows - row, MIX_ROWS);
+      n = next_tile_rows (m.n_rows - row);
       for (size_t col = 0; col < BLOCK; col += TILE_COLS)
         CALL_TILE (mix_tile, n, &m, row, block, col, ahead)
     }
@@ -342,7 +337,7 @@ start_runs (const int8_t *row, size_t n, uint16_t *starts)
 static void
 use_byte_kernels (StenoCpuKernels *kernels)
 {
-  kernels->tile_rows = BYTE_ROWS;
+
   /* A pair of products with unsigned bytes must not saturate 16 bits. */
   kernels->row_limit = HAS_SHORT_SUMS ? 63 : 127;
   kernels->share_limit = HAS_SHORT_SUMS || STENO_CPU_PACKED_ZERO == 0 ? 127 : 255;

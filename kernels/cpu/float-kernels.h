@@ -108,7 +108,7 @@ multiply_floats (const StenoCpuFloatProduct *product)
 
   for (; col + TILE_VECTORS * LANES <= p.n_cols; col += TILE_VECTORS * LANES) {
     for (size_t row = 0, n; row < p.n_rows; row += n) {
-      n = next_tile_rows (p.n_rows - row, TILE_ROWS);
+      n = next_tile_rows (p.n_rows - row);
       CALL_TILE (float_tile, n, TILE_VECTORS, LANES, &p, row, col)
     }
   }

@@ -19,7 +19,8 @@
 /* A packed matrix is a list of panels, each [depth / 4][16 columns][4] bytes. */
 #define STENO_CPU_PANEL 16
 
-#define STENO_CPU_MAX_TILE_ROWS 6
+/* The most rows that the products take through their columns at once. */
+#define STENO_CPU_TILE_ROWS 6
 #define STENO_CPU_LINE_BYTES 64
 
 /* x86 multiplies unsigned bytes by signed ones, so there a packed byte is its value plus 128. */
@@ -119,7 +120,7 @@ typedef struct {
 
 typedef struct {
   StenoCpuLevel level;
-  size_t tile_rows;    /* the number of rows that the byte products like best */
+
   int row_limit;       /* the largest magnitude in a quantised row that they can take */
   int share_limit;     /* and the largest share */
   bool has_short_sums; /* see STENO_CPU_RUN */

@@ -15,7 +15,9 @@ elif host_machine.cpu_family() == 'aarch64'
   cpu_level_args = {'neon': [], 'neon-dot': ['-march=armv8.2-a+dotprod']}
 endif
 
-# The thread sanitizer would slow the arithmetic a hundredfold.
+# Instrumented, the unrolled tiles take minutes to compile. The plain kernels touch the same memory,
+# and stay under the address sanitizer.
+cpu_vector_args = ['-fno-sanitize=all'] + (get_option('debug') ? ['-g1'] : [])
 if get_option('b_sanitize') == 'thread'
   cpu_kernel_args += '-fno-sanitize=thread'
 endif
@@ -25,7 +27,7 @@ foreach level, args : cpu_level_args
   cpu_level_libs += static_library(
     'steno-cpu-' + level,
     level + '.c',
-    c_args: cpu_kernel_args + args,
+    c_args: cpu_kernel_args + cpu_vector_args + args,
     gnu_symbol_visibility: 'hidden',
   )
 endforeach

@@ -256,7 +256,7 @@ void
 steno_cpu_init_plain (StenoCpuKernels *kernels)
 {
   *kernels = (StenoCpuKernels){
-    .tile_rows = 4,
+
     .row_limit = 127,
     .share_limit = 255,
     .multiply_bytes = multiply_bytes,

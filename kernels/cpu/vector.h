@@ -117,7 +117,7 @@ magnitude (Floats x)
   } while (0)
 
 /* Calls @tile (n, ...) with @n_rows, from 1 to TILE_ROWS, as a constant. */
-#define TILE_ROWS STENO_CPU_MAX_TILE_ROWS
+#define TILE_ROWS ((size_t) STENO_CPU_TILE_ROWS)
 #define CALL_TILE(tile, n_rows, ...)                                                               \
   switch (n_rows) {                                                                                \
     case 1:                                                                                        \
@@ -141,9 +141,9 @@ magnitude (Floats x)
 
 /* The height of the next tile. The last two share what is left, so that neither is very short. */
 INLINE size_t
-next_tile_rows (size_t n_left, size_t limit)
+next_tile_rows (size_t n_left)
 {
-  if (n_left <= limit)
+  if (n_left <= TILE_ROWS)
     return n_left;
-  return n_left < 2 * limit ? (n_left + 1) / 2 : limit;
+  return n_left < 2 * TILE_ROWS ? (n_left + 1) / 2 : TILE_ROWS;
 }

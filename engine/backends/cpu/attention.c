@@ -64,11 +64,11 @@ max_score_cols (gsize n_cache_rows)
 }
 
 gsize
-steno_cpu_attention_work_bytes (const StenoCpuKernels *kernels, const StenoCacheShape *cache)
+steno_cpu_attention_work_bytes (const StenoCacheShape *cache)
 {
   gsize n_cols = max_score_cols (cache->n_rows);
 
-  return kernels->tile_rows *
+  return STENO_CPU_TILE_ROWS *
       ((n_cols + BLOCK + n_cols / BLOCK) * sizeof (float) + n_cols + steno_cpu_row_bytes (BLOCK));
 }
 
@@ -288,7 +288,7 @@ attend (gconstpointer data, guint index, guint thread)
   const Task task = find_task (heads, index);
   Group group = make_group (heads->job, &task, thread);
   gint next_index = steno_cpu_pool_peek (heads->job->device->pool, thread);
-  float *out = task_rows (&heads->out, &task), sums[STENO_CPU_MAX_TILE_ROWS];
+  float *out = task_rows (&heads->out, &task), sums[STENO_CPU_TILE_ROWS];
 
   if (next_index >= 0) {
     const Task next = find_task (heads, (guint) next_index);
@@ -360,7 +360,7 @@ steno_cpu_run_store (const StenoCpuJob *job)
 void
 steno_cpu_run_attention (const StenoCpuJob *job)
 {
-  const Heads heads = get_heads (job, job->kernels->tile_rows);
+  const Heads heads = get_heads (job, STENO_CPU_TILE_ROWS);
   gsize n_cycles = 0;
 
   for (guint s = 0; s < job->run->n_segments; s++) {

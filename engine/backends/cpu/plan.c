@@ -151,7 +151,7 @@ link_coming_weights (StenoCpuPlan *plan)
 }
 
 static gsize
-measure_work (const StenoCpuDevice *device, const StenoGraph *graph)
+measure_work (const StenoGraph *graph)
 {
   gsize n_bytes = steno_cpu_matmul_work_bytes ();
 
@@ -161,7 +161,7 @@ measure_work (const StenoCpuDevice *device, const StenoGraph *graph)
     n_bytes = MAX (n_bytes, steno_cpu_whole_blocks (n_cols) * sizeof (float));
   }
   for (guint i = 0; i < graph->n_caches; i++)
-    n_bytes = MAX (n_bytes, steno_cpu_attention_work_bytes (&device->kernels, &graph->caches[i]));
+    n_bytes = MAX (n_bytes, steno_cpu_attention_work_bytes (&graph->caches[i]));
   return aligned (n_bytes);
 }
 
@@ -203,7 +203,7 @@ steno_cpu_plan_new (StenoCpuDevice *device, const StenoGraph *graph, const Steno
   plan->weights = weights;
   plan->blas = needs_blas (graph, profile->precision) ? steno_cpu_blas_get () : NULL;
   plan->steps = g_array_new (FALSE, FALSE, sizeof (StenoCpuStep));
-  plan->work_bytes = measure_work (device, graph);
+  plan->work_bytes = measure_work (graph);
   add_steps (plan, profile->fusion);
   link_coming_weights (plan);
   g_ptr_array_add (device->plans, plan);

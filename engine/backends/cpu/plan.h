@@ -113,7 +113,7 @@ gsize steno_cpu_matmul_work_bytes (void);
 void steno_cpu_run_store (const StenoCpuJob *job);
 void steno_cpu_run_attention (const StenoCpuJob *job);
 void steno_cpu_run_align (const StenoCpuJob *job);
-gsize steno_cpu_attention_work_bytes (const StenoCpuKernels *kernels, const StenoCacheShape *cache);
+gsize steno_cpu_attention_work_bytes (const StenoCacheShape *cache);
 
 /* pick.c: a work area of one row of logits. */
 void steno_cpu_run_pick (const StenoCpuJob *job);
