@@ -6,7 +6,7 @@ subdir('stand-in')
 
 # Lavapipe alone, behind the stand-in loader, whatever else the machine has.
 vulkan_env = test_env
-vulkan_env.prepend('LD_LIBRARY_PATH', stand_in_dir)
+vulkan_env.prepend('LD_LIBRARY_PATH', vulkan_stand_in_dir)
 vulkan_env.set(
   'VK_ICD_FILENAMES',
   '/usr/share/vulkan/icd.d/lvp_icd.@0@.json'.format(host_machine.cpu_family()),
@@ -40,7 +40,7 @@ foreach name, spec : vulkan_tests
     spec[0],
     args: spec.get(1, []),
     env: env,
-    depends: [vulkan_module, stand_in],
+    depends: [vulkan_module, vulkan_stand_in],
     suite: name == 'backend' ? ['vulkan'] : ['vulkan', 'slow'],
     timeout: 900,
   )

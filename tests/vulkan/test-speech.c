@@ -295,12 +295,34 @@ test_lost_device_by_name (void)
   assert_contains (gpu.error->message, "device was lost");
 }
 
+static void
+test_listing (void)
+{
+  g_autoptr (GPtrArray) devices = steno_list_devices (STENO_BACKEND_MASK_VULKAN);
+  g_autofree gchar *maps = NULL;
+  guint n_found = 0;
+
+  for (guint i = 0; i < devices->len; i++) {
+    const StenoDeviceDescription *device = devices->pdata[i];
+
+    if (device->kind == STENO_BACKEND_VULKAN) {
+      g_assert_cmpstr (device->name, ==, "vulkan:0 llvmpipe");
+      g_assert_cmpstr (device->type, ==, "software");
+      n_found++;
+    }
+  }
+  g_assert_cmpuint (n_found, ==, 1);
+  g_assert_true (g_file_get_contents ("/proc/self/maps", &maps, NULL, NULL));
+  g_assert_null (strstr (maps, "libvulkan_lvp"));
+}
+
 int
 main (int argc, char **argv)
 {
   g_test_init (&argc, &argv, NULL);
   /* This machine may have no GPU's device node, without which auto starts no driver. */
   g_setenv ("STENO_AUTO_SOFTWARE", "1", TRUE);
+  g_test_add_func ("/listing-unloads-the-driver", test_listing);
   g_test_add_func ("/words", test_words);
   g_test_add_func ("/steady-state", test_steady_state);
   g_test_add_func ("/fault/lost-with-auto", test_lost_device_with_auto);
