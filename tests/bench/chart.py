@@ -50,7 +50,7 @@ def measure(bench, minutes):
     minutes_used = sum(clip.seconds for clip in clips) / 60
     title = f"Whisper {bench.options.model}, {bench.options.threads} threads, "
     bench.report.section.update(
-        points=points, title=f"{title}{minutes_used:.0f} min of read English"
+        points=points, title=f"{title}{minutes_used:.1f} min of read English"
     )
     picture = bench.options.json.with_suffix(".svg")
     draw(bench.report.section, picture)
@@ -71,7 +71,7 @@ def draw(section, picture):
     for index, point in enumerate(ours):
         text, place = point["label"].removeprefix("latency="), (point["delay"], point["errors"])
         offset = (0, -14 if index % 2 else 7)
-        axes.annotate(text, place, offset, textcoords="offset points", ha="center", color="C0")
+        axes.annotate(text, place, offset, textcoords="offset points", ha="center", size=8)
     for point, marker in zip(of_kind("live"), "s^", strict=True):
         axes.plot(point["delay"], point["errors"], marker, label=point["label"])
     for point, style in zip(of_kind("offline"), ("--", ":"), strict=True):
