@@ -96,6 +96,40 @@ steno_pace_answer (StenoPace *self, GstQuery *query, GstClockTime latency)
   gst_query_set_latency (query, live, minimum, maximum);
 }
 
+/* Returns 0 for a match. */
+static gint
+match_starting_bin (gconstpointer item, gconstpointer unused)
+{
+  GstElement *element = g_value_get_object (item);
+
+  GST_OBJECT_LOCK (element);
+  gboolean starting = GST_IS_BIN (element) &&
+      GST_STATE_RETURN (element) == GST_STATE_CHANGE_ASYNC &&
+      !GST_OBJECT_FLAG_IS_SET (element, GST_ELEMENT_FLAG_SINK);
+  GST_OBJECT_UNLOCK (element);
+  return !starting;
+}
+
+gboolean
+steno_pace_is_input_being_found (StenoPace *self)
+{
+  g_autoptr (GstObject) top = gst_object_ref (GST_OBJECT (self->element));
+  g_auto (GValue) found = G_VALUE_INIT;
+
+  g_mutex_lock (&self->lock);
+  gboolean playing = self->playing;
+  g_mutex_unlock (&self->lock);
+
+  for (GstObject *parent; (parent = gst_object_get_parent (top)) != NULL; top = parent)
+    gst_object_unref (top);
+  if (playing || !GST_IS_BIN (top))
+    return FALSE;
+
+  g_autoptr (GstIterator) elements = gst_bin_iterate_recurse (GST_BIN (top));
+
+  return gst_iterator_find_custom (elements, match_starting_bin, &found, NULL);
+}
+
 gboolean
 steno_pace_is_live (StenoPace *self)
 {

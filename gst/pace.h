@@ -31,6 +31,8 @@ gboolean steno_pace_ask_upstream (StenoPace *self);
 /* Answers a LATENCY query, whether or not upstream does, adding @latency if it is live. */
 void steno_pace_answer (StenoPace *self, GstQuery *query, GstClockTime latency);
 
+/* Whether the pipeline is prerolling and a bin such as decodebin has yet to find its streams. */
+gboolean steno_pace_is_input_being_found (StenoPace *self);
 gboolean steno_pace_is_live (StenoPace *self);
 GstClockTime steno_pace_get_latency (StenoPace *self);
 /* How long ago the clock passed @position, which may be negative. GST_CLOCK_STIME_NONE unless live

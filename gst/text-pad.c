@@ -359,8 +359,13 @@ wait_to_open (StenoTextPad *self)
     return;
   }
   g_mutex_unlock (&outlet->lock);
-  steno_pace_ask_upstream (self->pace);
-  open_stream (self, NULL);
+  /* If decodebin finishes prerolling after the sinks, a race in GstBin can lose the EOS message. */
+  if (steno_pace_is_input_being_found (self->pace)) {
+    self->opening_time_us = g_get_monotonic_time () + OPENING_WAIT_US;
+  } else {
+    steno_pace_ask_upstream (self->pace);
+    open_stream (self, NULL);
+  }
   g_mutex_lock (&outlet->lock);
 }
 

@@ -136,6 +136,19 @@ test_preroll_behind_tee (void)
   g_assert_cmpuint (rig_get_position (rig), ==, 0);
 }
 
+/* A pipeline whose sinks preroll before its decodebin can lose its EOS message. */
+static void
+test_no_preroll_before_decodebin (void)
+{
+  g_autoptr (Rig) rig =
+      rig_new_pipeline ("appsrc ! decodebin ! audioconvert ! TRANSCRIBER name=t ! fakesink");
+
+  rig_set_state (rig, GST_STATE_PAUSED);
+  g_usleep (G_USEC_PER_SEC / 2);
+  rig_set_state (rig, GST_STATE_NULL);
+  g_assert_cmpuint (rig->text->len, ==, 0);
+}
+
 static void
 test_late_link (void)
 {
@@ -232,6 +245,7 @@ add_interface_tests (void)
   g_test_add_func ("/interface/stats", test_stats);
   g_test_add_func ("/interface/preroll-and-format", test_preroll_and_format);
   g_test_add_func ("/interface/preroll-behind-tee", test_preroll_behind_tee);
+  g_test_add_func ("/interface/no-preroll-before-decodebin", test_no_preroll_before_decodebin);
   g_test_add_func ("/interface/late-link", test_late_link);
   g_test_add_func ("/interface/latency", test_latency);
   g_test_add_func ("/interface/transcriberbin-sequence", test_transcriberbin_sequence);
