@@ -47,7 +47,7 @@ report() {
 launch_live() {
   ready_text=$1
   shift
-  exec gst-launch-1.0 -e --no-position "$@" 3>&1 > >(trap '' INT && report)
+  exec gst-launch-1.0 -e --no-position --no-fault "$@" 3>&1 > >(trap '' INT && report)
 }
 
 check_files() {
@@ -64,7 +64,7 @@ launch_file() {
   trap 'kill "${launcher-}" 2>/dev/null || :; rm -f -- "$partial"' EXIT
   trap 'exit 130' INT
   : >"$partial"
-  exec {messages}< <(exec gst-launch-1.0 --no-position "$@" 3<"$input" 4>"$partial")
+  exec {messages}< <(exec gst-launch-1.0 --no-position --no-fault "$@" 3<"$input" 4>"$partial")
   launcher=$!
   report <&"$messages"
   wait "$launcher" || fail "could not transcribe the audio track of $input"

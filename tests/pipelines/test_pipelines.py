@@ -19,6 +19,7 @@ from harness import (
     Case,
     ffmpeg,
     free_port,
+    read_cues,
     run,
     wait_until,
 )
@@ -65,6 +66,14 @@ class Files(Case):
                 self.assertEqual(count_packets(output, "0:v"), 60 * 25)
                 # The demuxer trims AAC's padding at both ends.
                 self.assertLessEqual(count_packets(video, "0:a") - count_packets(output, "0:a"), 2)
+
+    def test_muxing_through_a_long_silence(self):
+        video, output = self.folder / "video.mkv", self.folder / "out.mp4"
+        speech = self.write_speech("speech.wav", SENTENCES[1:2], pause_s=100)
+        ffmpeg("-f", "lavfi", "-i", "color=s=32x32:r=2:d=103", "-i", speech, "-c:a", "aac", video)
+        self.succeed(PIPELINES / "mux", video, output, *PROPERTIES)
+        self.assert_heard(" ".join(read_cues(output)[0][2]), SHORT_TEXT)
+        self.assertEqual(count_packets(output, "0:v"), 206)
 
     def test_a_failure_keeps_the_earlier_file(self):
         mute = self.folder / "mute.mp4"

@@ -54,7 +54,8 @@ def run(*command, **options):
     options.setdefault("stdout", subprocess.PIPE)
     options.setdefault("stderr", subprocess.PIPE)
     options.setdefault("errors", None if "input" in options else "surrogateescape")
-    return subprocess.run(command, timeout=PATIENCE_S, **options)
+    # timeout(1) ends a script's children too.
+    return subprocess.run(("timeout", "-s", "KILL", str(PATIENCE_S), *command), **options)
 
 
 def ffmpeg(*arguments):
