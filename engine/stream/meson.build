@@ -1,4 +1,5 @@
 engine_sources += files(
+  'commit.c',
   'features.c',
   'gate.c',
   'level.c',

@@ -8,6 +8,8 @@
 #define SURE_LANGUAGE 0.8f
 #define CERTAIN_LANGUAGE 0.95f
 #define PLAUSIBLE_LANGUAGE 0.1f
+/* Words put to a noise, or in place of a banned sound tag, average a lower probability. */
+#define BELIEVABLE_TOKEN 0.2f
 #define MIN_LANGUAGE_FRAMES 50
 #define MAX_LANGUAGE_FRAMES 130
 
@@ -21,8 +23,8 @@ static gboolean
 choose_language (StenoSpeaker *speaker, const StenoImpression *impression, gboolean closing)
 {
   const gboolean is_known = speaker->language != STENO_LANGUAGE_AUTO;
-  const gboolean is_sure =
-      speaker->top_language > SURE_LANGUAGE && speaker->n_speech_frames >= MIN_LANGUAGE_FRAMES;
+  const gboolean is_sure = impression->languages[impression->language] > SURE_LANGUAGE &&
+      speaker->n_speech_frames >= MIN_LANGUAGE_FRAMES;
 
   if (speaker->wanted != STENO_LANGUAGE_AUTO || speaker->language == (gint) impression->language)
     return TRUE;
@@ -40,10 +42,9 @@ gboolean
 steno_speaker_listen (
     StenoSpeaker *speaker, const StenoImpression *impression, gint64 n_new_frames, gboolean closing)
 {
-  speaker->no_speech = impression->no_speech;
-  speaker->top_language = impression->languages[impression->language];
-  if (speaker->no_speech >=
-      (speaker->top_language > SURE_LANGUAGE ? POSSIBLE_SPEECH : LIKELY_SPEECH)) {
+  const float top_language = impression->languages[impression->language];
+
+  if (impression->no_speech >= (top_language > SURE_LANGUAGE ? POSSIBLE_SPEECH : LIKELY_SPEECH)) {
     speaker->n_speech_frames = 0;
     return FALSE;
   }
@@ -52,9 +53,13 @@ steno_speaker_listen (
 }
 
 gboolean
-steno_speaker_believes (const StenoSpeaker *speaker, const StenoToken *tokens, guint n_tokens)
+steno_speaker_believes (const StenoToken *tokens, guint n_tokens)
 {
-  return TRUE;
+  float surplus = 0;
+
+  for (guint i = 0; i < n_tokens; i++)
+    surplus += tokens[i].is_mark ? 0 : tokens[i].unbanned - BELIEVABLE_TOKEN;
+  return surplus >= 0;
 }
 
 gboolean

@@ -11,8 +11,6 @@ typedef struct {
   gint wanted;            /* a language, or STENO_LANGUAGE_AUTO */
   gint language;          /* the one in use; STENO_LANGUAGE_AUTO until one is known */
   gint64 n_speech_frames; /* for which the language has been in doubt */
-  float no_speech;        /* of the last impression */
-  float top_language;
 } StenoSpeaker;
 
 void steno_speaker_init (StenoSpeaker *speaker, gint wanted);
@@ -22,7 +20,6 @@ void steno_speaker_init (StenoSpeaker *speaker, gint wanted);
 gboolean steno_speaker_listen (StenoSpeaker *speaker, const StenoImpression *impression,
     gint64 n_new_frames, gboolean closing);
 /* Whether the window's first guess is speech, and not words put to a noise. */
-gboolean steno_speaker_believes (
-    const StenoSpeaker *speaker, const StenoToken *tokens, guint n_tokens);
+gboolean steno_speaker_believes (const StenoToken *tokens, guint n_tokens);
 /* Judges a window that kept words. Returns TRUE if the language has changed. */
 gboolean steno_speaker_reconsider (StenoSpeaker *speaker, const StenoImpression *impression);

@@ -9,10 +9,15 @@
 /* A token is looked for from this far before the one before it. */
 #define LOOK_BACK_FRAMES 15
 #define LOOK_AHEAD_FRAMES 5
+/* Within a word, tokens follow closely, and some attend to nothing but the newest audio. */
+#define MAX_TOKEN_FRAMES 30
+/* A token this close to the newest audio has hardly been heard. */
+#define CUT_OFF_FRAMES 2
 #define PEAK_RADIUS 2
 /* A word that attends less than this to the audio not yet transcribed is invented. */
 #define MIN_ATTENTION 0.2f
-#define FRAMES_PER_TOKEN 5
+/* Scripts that take a token a byte need some twenty tokens a second. */
+#define FRAMES_PER_TOKEN 2
 #define SPARE_TOKENS 6
 #define MAX_LOOP_TOKENS 24
 
@@ -27,7 +32,11 @@ steno_text_init (StenoText *text, StenoRunner *runner, const gchar *prompt)
   *text = (StenoText){ runner };
   g_strchomp (spaced);
   if (spaced[0] != '\0') {
-    g_autoptr (GArray) ids = steno_tokenizer_encode (model->checkpoint->tokenizer, spaced);
+    /* After an unfinished sentence, Whisper would take the speech's first words as already written.
+     */
+    gunichar last = g_utf8_get_char (g_utf8_prev_char (spaced + strlen (spaced)));
+    g_autofree gchar *finished = g_strconcat (spaced, g_unichar_isalnum (last) ? "." : "", NULL);
+    g_autoptr (GArray) ids = steno_tokenizer_encode (model->checkpoint->tokenizer, finished);
 
     text->ids[n++] = config->previous;
     /* Like Whisper itself, keep the end of a prompt that is too long. */
@@ -121,6 +130,7 @@ consider (StenoText *text, const StenoSpan *span, const StenoPrediction *predict
   StenoToken *token = &text->tokens[text->n_tokens];
   const StenoToken *previous = text->n_tokens > 0 ? token - 1 : NULL;
   const gint64 last = previous ? MAX (previous->frame, span->start) : span->start;
+  gint64 stop;
 
   if (prediction->end >= prediction->probability)
     return VERDICT_ENDED;
@@ -137,6 +147,8 @@ consider (StenoText *text, const StenoSpan *span, const StenoPrediction *predict
     gint64 to = MIN (span->end - span->start + LOOK_AHEAD_FRAMES, STENO_WHISPER_N_POSITIONS);
     gint64 from = MAX (last - span->start - LOOK_BACK_FRAMES, 0);
 
+    if (!token->starts_word)
+      to = MIN (to, last - span->start + MAX_TOKEN_FRAMES);
     if (locate (prediction->attention, from, to, &token->frame) < MIN_ATTENTION &&
         token->starts_word)
       return VERDICT_ENDED;
@@ -144,7 +156,9 @@ consider (StenoText *text, const StenoSpan *span, const StenoPrediction *predict
     if (is_looping (text->tokens, text->n_tokens + 1))
       return VERDICT_ENDED;
   }
-  return token->frame >= span->stop ? VERDICT_LAST : VERDICT_GO_ON;
+  /* Nothing after such a word could become final yet, and most of it would be guessed again. */
+  stop = token->starts_word ? span->stop : MAX (span->stop, span->end - CUT_OFF_FRAMES);
+  return token->frame >= stop ? VERDICT_LAST : VERDICT_GO_ON;
 }
 
 /* The most tokens that the text may have after this guess. */

@@ -6,6 +6,9 @@
 
 #include <glib.h>
 
+/* The frames that a token is taken to last, where nothing follows it. */
+#define STENO_TOKEN_FRAMES 15
+
 typedef struct {
   guint32 id;
   const guint8 *bytes;

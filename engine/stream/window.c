@@ -7,13 +7,10 @@
 
 /* Lengths are frames of 20 ms. */
 
-#define TAIL 5         /* padding that is encoded with the audio */
-#define COMPUTE_TIME 6 /* of a word's latency, kept for the update itself */
-#define WORD_ENDED 20  /* after its last token, a word that ends the text is finished */
-#define LAST_TOKEN 15  /* how long a last token is taken to last */
-#define RINGING 25     /* after a sound, the model may still find words in it */
-#define STUCK 250      /* without a word for this long, a window starts afresh */
-#define LEFT_OVER 50   /* this much sound after the last word deserves a window of its own */
+#define TAIL 5       /* padding that is encoded with the audio */
+#define RINGING 25   /* after a sound, the model may still find words in it */
+#define STUCK 250    /* without a word for this long, a window starts afresh */
+#define LEFT_OVER 60 /* this much sound after the last word deserves a window of its own */
 #define WORDLESS_KEEP 100
 #define CONTEXT_CHOICE 250 /* how much further back a restart may look for a better cut */
 #define SENTENCE_BONUS 30
@@ -61,6 +58,16 @@ get_last_frame (const StenoWindow *window)
   return text->n_committed > 0 ? text->tokens[text->n_committed - 1].frame : window->start;
 }
 
+/* Whether the text has stopped short of the sound. */
+static gboolean
+has_left_over (const StenoWindow *window)
+{
+  const gint64 from = get_last_frame (window) + 2 * STENO_TOKEN_FRAMES;
+
+  return window->text.n_committed > 0 &&
+      steno_features_count_sound (window->features, from, window->features->end) >= LEFT_OVER;
+}
+
 /* Starts again with no text, after the last word. Whisper often falls silent after a sentence or at
  * a change of speaker, and then does well on the same audio alone. */
 static void
@@ -69,7 +76,8 @@ restart_after_words (StenoWindow *window)
   const gint64 last = MAX (get_last_frame (window), window->start);
 
   restart (window,
-      steno_features_find_quietest (window->features, last + LAST_TOKEN / 2, last + 2 * LAST_TOKEN),
+      steno_features_find_quietest (
+          window->features, last + STENO_TOKEN_FRAMES / 2, last + 2 * STENO_TOKEN_FRAMES),
       window->text.n_committed);
 }
 
@@ -128,7 +136,7 @@ make_room (StenoWindow *window)
 
   if (is_stuck && text->n_committed == 0)
     restart (window, now - MIN (WORDLESS_KEEP + policy->step / 2, STUCK), 0);
-  else if (is_stuck)
+  else if (is_stuck || (text->n_tokens == text->n_committed && has_left_over (window)))
     restart_after_words (window);
   else if (is_full)
     restart_with_context (window);
@@ -150,87 +158,6 @@ encode (StenoWindow *window, GCancellable *cancellable, GError **error)
     return FALSE;
   window->frozen = MAX (window->start, now - window->policy.redo);
   return TRUE;
-}
-
-/* When the word that starts at token @index began. */
-static gint64
-get_word_start (const StenoWindow *window, guint index)
-{
-  const StenoText *text = &window->text;
-
-  return steno_word_get_frame (text->tokens + index, text->n_tokens - index) -
-      window->runner->model->alignment_lag_frames;
-}
-
-/* Whether the guess's first word, which has @length tokens, is ready to be final. */
-static gboolean
-is_ready (const StenoWindow *window, guint length)
-{
-  const StenoText *text = &window->text;
-  const StenoPolicy *policy = &window->policy;
-  const guint next = text->n_committed + length;
-  const gint64 now = window->features->end, age = now - text->tokens[next - 1].frame;
-  const gboolean is_followed = next < text->n_tokens && text->tokens[text->n_tokens - 1].is_spoken;
-  const gboolean is_finished = is_followed || (text->has_ended && age >= WORD_ENDED);
-  const gint64 deadline =
-      get_word_start (window, text->n_committed) + policy->latency - COMPUTE_TIME;
-
-  if (!text->tokens[next - 1].is_spoken || (!is_followed && text->tokens[next - 1].n_missing_bytes))
-    return FALSE;
-  if (is_followed &&
-      now - steno_word_get_frame (text->tokens + next, text->n_tokens - next) >= policy->edge)
-    return TRUE;
-  return age >= policy->hold || (is_finished && deadline < now + policy->step);
-}
-
-static void
-put_word (StenoWindow *window, guint index, guint length, gboolean is_final)
-{
-  const StenoText *text = &window->text;
-  const StenoToken *last = &text->tokens[index + length - 1];
-  const gint64 start = get_word_start (window, index);
-  gint64 end = last->frame - window->runner->model->alignment_lag_frames + LAST_TOKEN;
-
-  if (!last->is_spoken)
-    return;
-  if (index + length < text->n_tokens && text->tokens[text->n_tokens - 1].is_spoken)
-    end = MIN (end + LAST_TOKEN, get_word_start (window, index + length));
-  if (!text->tokens[index].starts_word && text->tokens[index].is_mark && length == 1)
-    end = start;
-  steno_transcript_add (window->transcript, text->tokens + index, length,
-      MAX (start, window->start) * STENO_FRAME_NS, end * STENO_FRAME_NS, is_final);
-}
-
-static guint
-get_word_length (const StenoText *text, guint index)
-{
-  return steno_word_get_length (text->tokens + index, text->n_tokens - index);
-}
-
-static void
-commit (StenoWindow *window, gboolean everything)
-{
-  StenoText *text = &window->text;
-
-  while (text->n_committed < text->n_tokens) {
-    guint length = get_word_length (text, text->n_committed);
-
-    if (!everything && !is_ready (window, length))
-      break;
-    put_word (window, text->n_committed, length, TRUE);
-    text->n_committed += length;
-  }
-}
-
-static void
-put_partial_words (StenoWindow *window)
-{
-  const StenoText *text = &window->text;
-
-  for (guint i = text->n_committed, length; i < text->n_tokens; i += length) {
-    length = get_word_length (text, i);
-    put_word (window, i, length, FALSE);
-  }
 }
 
 /* Asks the model about the window as a whole, where that is due. Sets @proceed if it is worth
@@ -268,7 +195,7 @@ transcribe (StenoWindow *window, gboolean closing, GCancellable *cancellable, GE
 {
   StenoText *text = &window->text;
   const gint64 now = window->features->end;
-  const StenoSpan span = { window->start, now, closing ? G_MAXINT64 : now - 2 };
+  const StenoSpan span = { window->start, now, closing ? G_MAXINT64 : now - window->policy.edge };
   gboolean proceed;
 
   if (now == window->start)
@@ -284,26 +211,22 @@ transcribe (StenoWindow *window, gboolean closing, GCancellable *cancellable, GE
   window->encoded = now;
 
   if (!proceed ||
-      (text->n_committed == 0 &&
-          !steno_speaker_believes (&window->speaker, text->tokens, text->n_tokens)))
+      (text->n_committed == 0 && !steno_speaker_believes (text->tokens, text->n_tokens)))
     text->n_tokens = text->n_committed;
-  commit (window, closing);
+  steno_window_commit (window, closing);
   return TRUE;
 }
 
 static gboolean
 close_window (StenoWindow *window, GCancellable *cancellable, GError **error)
 {
-  const StenoFeatures *features = window->features;
   gint64 start;
 
   do {
     start = window->start;
     if (!transcribe (window, TRUE, cancellable, error))
       return FALSE;
-    if (window->text.n_committed > 0 &&
-        steno_features_count_sound (
-            features, get_last_frame (window) + 2 * LAST_TOKEN, features->end) >= LEFT_OVER)
+    if (has_left_over (window))
       restart_after_words (window);
   } while (window->start > start);
 
@@ -324,7 +247,7 @@ steno_window_update (
     return close_window (window, cancellable, error);
   if (has_news && !transcribe (window, FALSE, cancellable, error))
     return FALSE;
-  put_partial_words (window);
+  steno_window_put_partial_words (window);
   make_room (window);
   return TRUE;
 }

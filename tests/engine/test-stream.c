@@ -213,7 +213,7 @@ test_prompt_gives_the_spelling (void)
 
     assert_understood (speech, heard);
     g_assert_cmpint (strstr (heard->text->str, "Jon Dashwoode") != NULL, ==, is_prompted);
-    options.initial_prompt = "The story of Mr. Jon Dashwoode.";
+    options.initial_prompt = "Mr. Jon Dashwoode";
   }
 }
 
