@@ -139,7 +139,7 @@ round_up (gsize n, gsize multiple)
 }
 
 static GArray *
-collect_claims (StenoGraph *graph)
+collect_claims (StenoGraph *graph, guint reach)
 {
   GArray *claims = g_array_new (FALSE, FALSE, sizeof (Claim));
   g_autofree guint *last_read = g_new0 (guint, graph->values->len);
@@ -157,8 +157,7 @@ collect_claims (StenoGraph *graph)
 
     StenoValue *value = value_at (graph, out);
     gsize size_bytes = round_up (value->n_cols, COLUMN_MULTIPLE) * value->n_rows * sizeof (float);
-    Claim claim = { value, round_up (size_bytes, ALIGNMENT_BYTES), i,
-      last_read[out] + STENO_FUSION_REACH };
+    Claim claim = { value, round_up (size_bytes, ALIGNMENT_BYTES), i, last_read[out] + reach };
 
     g_array_append_val (claims, claim);
   }
@@ -174,10 +173,10 @@ compare_larger_first (gconstpointer a, gconstpointer b)
 }
 
 /* Largest first, each at the lowest offset that is free for its whole life. */
-static void
-lay_out (StenoGraph *graph)
+void
+steno_graph_lay_out (StenoGraph *graph, guint reach)
 {
-  g_autoptr (GArray) claims = collect_claims (graph);
+  g_autoptr (GArray) claims = collect_claims (graph, reach);
   g_autoptr (GPtrArray) by_offset = g_ptr_array_new ();
 
   g_array_sort (claims, compare_larger_first);
@@ -214,5 +213,5 @@ steno_graph_optimize (StenoGraph *graph, gboolean fusion)
     if (!fuse_into_reader (graph, i, n_reads))
       i++;
   remove_unused_values (graph);
-  lay_out (graph);
+  steno_graph_lay_out (graph, STENO_FUSION_REACH);
 }

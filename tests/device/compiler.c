@@ -213,6 +213,8 @@ test_layout_reuses_memory (void)
   steno_graph_optimize (graph, TRUE);
   g_assert_cmpuint (graph->scratch_bytes, ==,
       (STENO_FUSION_REACH + 2) * size_bytes (steno_graph_value (graph, 1)));
+  steno_graph_lay_out (graph, 0);
+  g_assert_cmpuint (graph->scratch_bytes, ==, 2 * size_bytes (steno_graph_value (graph, 1)));
 }
 
 int

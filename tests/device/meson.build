@@ -27,7 +27,7 @@ device_tests = {
   'placement': [],
   'scheduler': ['threads'],
   'seat': ['threads'],
-  'streams': [],
+  'streams': ['slow'],
 }
 foreach name, suites : device_tests
   test(
