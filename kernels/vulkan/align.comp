@@ -35,7 +35,7 @@ take_head (inout uvec2 heads)
 {
   uint head = heads.x != 0 ? findLSB (heads.x) : 32 + findLSB (heads.y);
 
-  heads = heads.x != 0 ? uvec2 (heads.x & (heads.x - 1), heads.y) : uvec2 (0, heads.y & (heads.y - 1));
+  heads ^= head < 32 ? uvec2 (1u << head, 0) : uvec2 (0, 1u << (head - 32));
   return head;
 }
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * Reads a packed matrix. Column i of the result holds four outputs' weights for input 4 in_quad + i.
+ * Reads a packed matrix. Column i of the result is four outputs' weights for input 4 in_quad + i.
  */
 mat4
 load_panel (uint n_in, uint out_quad, uint in_quad)

@@ -70,8 +70,10 @@ main ()
     }
   }
 
+  uint end_line = min (first_line + own_line + SUMS, n_lines);
+
   /* Rotating the sums keeps them in registers with one copy of the finishing code. */
-  for (uint line = first_line + own_line; line < min (first_line + own_line + SUMS, n_lines); line++) {
+  for (uint line = first_line + own_line; line < end_line; line++) {
     write_result (line, out_quad, sums[0]);
     [[unroll]] for (uint i = 1; i < SUMS; i++)
       sums[i - 1] = sums[i];

@@ -14,5 +14,6 @@ main ()
   uint at = 4 * (row * args.x_quads + quad) + args.column;
 
   if (row < valid_rows ())
-    store_quad (row, quad, vec4 (x_floats[at], x_floats[at + 1], x_floats[at + 2], x_floats[at + 3]));
+    store_quad (
+        row, quad, vec4 (x_floats[at], x_floats[at + 1], x_floats[at + 2], x_floats[at + 3]));
 }

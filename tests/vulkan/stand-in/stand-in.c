@@ -255,9 +255,10 @@ CmdPipelineBarrier (VkCommandBuffer commands, VkPipelineStageFlags from, VkPipel
     VkDependencyFlags flags, uint32_t n, const VkMemoryBarrier *barriers, uint32_t n_buffers,
     const VkBufferMemoryBarrier *buffers, uint32_t n_images, const VkImageMemoryBarrier *images)
 {
+  PFN_vkCmdPipelineBarrier record = REAL (CmdPipelineBarrier);
+
   if (count (&stand_in.n_barriers) != stand_in.drop_barrier)
-    REAL (CmdPipelineBarrier)
-    (commands, from, to, flags, n, barriers, n_buffers, buffers, n_images, images);
+    record (commands, from, to, flags, n, barriers, n_buffers, buffers, n_images, images);
 }
 
 static void
