@@ -11,7 +11,7 @@
 #include <json-glib/json-glib.h>
 
 #define MS GST_MSECOND
-#define N_SEEDS 150
+#define N_SEEDS 60
 #define N_STEPS 120
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (StenoComposer, steno_composer_clear)

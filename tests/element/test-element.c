@@ -13,13 +13,44 @@
 #define TRACE_LEAKS TRUE
 #endif
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+/* GLib drops its first table of quarks on purpose when that fills up, and GStreamer's leak tracer
+ * leaks. Both are allocated before the tests start, the table even before main. */
+__attribute__ ((section (".preinit_array"), used)) static void (*const ignore_start_up) (
+    void) = __lsan_disable;
+#define end_start_up __lsan_enable
+#else
+#define end_start_up()
+#endif
+
+/* Under a sanitizer the scanner cannot load our plugin, and this process must not load all the
+ * system's. So the scanner does those, and ours is loaded by name. */
+static void
+init_gstreamer (void)
+{
+  g_autofree gchar *plugin =
+      g_build_filename (g_getenv ("GST_PLUGIN_PATH"), "libgststeno.so", NULL);
+  gboolean sanitized = g_getenv ("GST_REGISTRY_FORK") != NULL;
+
+  if (TRACE_LEAKS)
+    g_setenv ("GST_TRACERS", "leaks", TRUE);
+  if (sanitized) {
+    g_unsetenv ("GST_REGISTRY_FORK");
+    g_unsetenv ("GST_PLUGIN_PATH");
+    g_unsetenv ("LD_PRELOAD");
+  }
+  gst_init (NULL, NULL);
+  if (sanitized)
+    gst_object_unref (gst_plugin_load_file (plugin, NULL));
+  end_start_up ();
+}
+
 int
 main (int argc, char **argv)
 {
   g_test_init (&argc, &argv, NULL);
-  if (TRACE_LEAKS)
-    g_setenv ("GST_TRACERS", "leaks", TRUE);
-  gst_init (NULL, NULL);
+  init_gstreamer ();
   add_interface_tests ();
   add_text_tests ();
   add_time_tests ();
