@@ -7,18 +7,29 @@ import sys
 from collections import Counter
 
 
-def outcomes(test):
-    """Yields (outcome, note) for each TAP case of a program, or else for the program as a whole."""
-    output = test["stdout"] + test.get("stderr", "")
-    cases = re.findall(r"^(not )?ok \d+ (.*)$", output, re.MULTILINE)
-    for failed, text in cases:
+def cases(output):
+    """Yields (outcome, note) for each case in the output of a TAP or a unittest program."""
+    for failed, text in re.findall(r"^(not )?ok \d+ (.*)$", output, re.MULTILINE):
         yield "failed" if failed else "skipped" if "# SKIP" in text else "passed", text
+    if ran := re.search(r"^Ran (\d+) tests? in .*\n\n(.*)$", output, re.MULTILINE):
+        failures = set(re.findall(r"^(?:FAIL|ERROR): (\w+)", output, re.MULTILINE))
+        n_skipped = sum(map(int, re.findall(r"skipped=(\d+)", ran[2])))
+        yield from (("failed", name) for name in failures)
+        yield from [("skipped", "see its log")] * n_skipped
+        yield from [("passed", "")] * (int(ran[1]) - len(failures) - n_skipped)
+
+
+def outcomes(test):
+    """A program that lists no cases, or fails without naming one, counts as a case itself."""
+    output = test["stdout"] + test.get("stderr", "")
+    found = list(cases(output))
     if test["result"] not in ("OK", "SKIP", "EXPECTEDFAIL"):
-        if not any(failed for failed, _ in cases):
-            yield "failed", test["result"]
-    elif not cases:
+        if all(outcome != "failed" for outcome, _ in found):
+            found.append(("failed", test["result"]))
+    elif not found:
         last_line = output.strip().rpartition("\n")[2]
-        yield "skipped" if test["result"] == "SKIP" else "passed", last_line
+        found.append(("skipped" if test["result"] == "SKIP" else "passed", last_line))
+    return found
 
 
 def main():

@@ -27,14 +27,17 @@ const char *__tsan_default_suppressions (void);
 
 /* Calls inside one library cannot be interposed, so the memory that these libraries allocate, copy
  * and free under their private locks would look like a race. Only those libc calls are ignored:
- * every access from our own code is checked, also in a callback from them. */
+ * every access from our own code is checked, also in a callback from them.
+ *
+ * GStreamer's state and stream locks, the recursive ones, are taken in both orders by decodebin. */
 const char *
 __tsan_default_suppressions (void)
 {
   return "called_from_lib:libglib-2.0.so\n"
          "called_from_lib:libgobject-2.0.so\n"
          "called_from_lib:libgio-2.0.so\n"
-         "called_from_lib:libgstreamer-1.0.so\n";
+         "called_from_lib:libgstreamer-1.0.so\n"
+         "deadlock:g_rec_mutex_lock\n";
 }
 
 static void
