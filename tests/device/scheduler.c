@@ -79,7 +79,7 @@ seat_new (StenoBackendKind kind)
 }
 
 static void
-set_up (guint n_lanes)
+set_up_as (StenoDeviceType type, guint n_lanes)
 {
   MockCard *cards = rig_reset_cards ();
   g_autoptr (GPtrArray) listed = g_ptr_array_new ();
@@ -88,6 +88,7 @@ set_up (guint n_lanes)
   steno_registry_find_cards (STENO_BACKEND_OTHER, STENO_BACKEND_MASK_ALL, FALSE, listed, NULL);
   for (guint i = 0; i < listed->len; i++)
     ((StenoCard *) listed->pdata[i])->speed = 1e9 / (i + 1);
+  ((StenoCard *) listed->pdata[0])->info.type = type;
   card = &cards[0];
   card->n_lanes = n_lanes;
   context = steno_context_new ();
@@ -97,6 +98,12 @@ set_up (guint n_lanes)
   card->on_run = log_and_hold;
   run_log[0] = '\0';
   n_started = n_allowed = 0;
+}
+
+static void
+set_up (guint n_lanes)
+{
+  set_up_as (STENO_DEVICE_DISCRETE, n_lanes);
 }
 
 static void
@@ -280,6 +287,19 @@ test_live_takes_a_second_lane (void)
 }
 
 static void
+test_cpu_lanes_never_idle (void)
+{
+  set_up_as (STENO_DEVICE_CPU, 2);
+  block_lane ();
+  submit_file (2);
+  RIG_WAIT_UNTIL (g_atomic_int_get (&n_started) == 2);
+  submit_file (3);
+  submit_file (4);
+  finish ("1 2 3+4 ");
+  tear_down ();
+}
+
+static void
 cancel_and_join (Caller *caller)
 {
   g_cancellable_cancel (caller->cancellable);
@@ -447,6 +467,7 @@ main (int argc, char **argv)
       "/scheduler/files-run-singly-beside-live-streams", test_files_run_singly_beside_live_streams);
   g_test_add_func ("/scheduler/stuck-streams-hold-up-nobody", test_stuck_streams_hold_up_nobody);
   g_test_add_func ("/scheduler/live-takes-a-second-lane", test_live_takes_a_second_lane);
+  g_test_add_func ("/scheduler/cpu-lanes-never-idle", test_cpu_lanes_never_idle);
   g_test_add_func ("/scheduler/cancel-a-waiting-job", test_cancel_a_waiting_job);
   g_test_add_func ("/scheduler/cancel-spares-batch-mates", test_cancel_spares_batch_mates);
   g_test_add_func (
