@@ -148,12 +148,13 @@ select_rivals (const GPtrArray *cards)
   return rivals;
 }
 
-static gboolean
-is_measured (const StenoCard *card)
+/* 0 unless the card has been checked and timed. */
+static gdouble
+get_known_speed (const StenoCard *card)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&steno_cards_lock);
 
-  return card->trusted && card->speed > 0;
+  return card->trusted ? card->speed : 0;
 }
 
 /* Brings a rival's speed and free memory up to date. A card that is known and closed stays closed;
@@ -164,7 +165,7 @@ survey (StenoSearch *search, StenoCard *card, GPtrArray *held, GCancellable *can
 {
   StenoDevice *device = steno_device_find_open (card, search->options);
 
-  if (!device && is_measured (card))
+  if (!device && get_known_speed (card) > 0)
     return TRUE;
   if (!device)
     device = steno_device_open_card (card, search->options, cancellable, error);
@@ -270,21 +271,23 @@ steno_get_load (const StenoDeviceOptions *options)
 {
   StenoDeviceOptions used = options_or_defaults (options);
   g_autoptr (GPtrArray) cards = list_cards (&used, NULL, NULL);
-  g_autoptr (GPtrArray) working = g_ptr_array_new ();
+  g_autoptr (GPtrArray) pooled = g_ptr_array_new ();
   gboolean spills = used.distribution == STENO_DISTRIBUTION_LOAD_BALANCED ||
       used.distribution == STENO_DISTRIBUTION_DATA_LOCAL;
   gdouble highest = 0, weighted = 0, total_speed = 0;
 
   for (guint i = 0; cards && i < cards->len; i++) {
     StenoCard *card = cards->pdata[i];
-    gdouble load = steno_ledger_get_live_load (card);
+    gdouble load = steno_ledger_get_live_load (card), speed = get_known_speed (card);
 
+    if (has_twin (card, pooled))
+      continue;
     /* Cards that pass streams on to each other form one pool. */
-    if (spills && is_measured (card) && !has_twin (card, working)) {
-      g_ptr_array_add (working, card);
-      weighted += load * card->speed;
-      total_speed += card->speed;
-    } else if (!has_twin (card, working)) {
+    if (spills && speed > 0) {
+      g_ptr_array_add (pooled, card);
+      weighted += load * speed;
+      total_speed += speed;
+    } else {
       highest = MAX (highest, load);
     }
   }

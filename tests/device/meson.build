@@ -40,13 +40,8 @@ foreach name, suites : device_tests
   )
 endforeach
 
-test(
-  'device-product',
-  executable('test-product', 'product.c', dependencies: steno_dep),
-  env: test_env,
-  suite: ['device'],
-  timeout: 300,
-)
+test_product = executable('test-product', 'product.c', dependencies: steno_dep)
+test('device-product', test_product, env: test_env, suite: ['device'], timeout: 300)
 
 test_gpus = executable('test-gpus', 'gpus.c', dependencies: rig_dep)
 lavapipe = '/usr/share/vulkan/icd.d/lvp_icd.@0@.json'.format(host_machine.cpu_family())
@@ -72,4 +67,15 @@ foreach name, targets : gpu_tests
     suite: ['device', 'slow'],
     timeout: 600,
   )
+  if name != 'both'
+    test(
+      'device-product-' + name,
+      test_product,
+      args: [name],
+      depends: targets,
+      env: gpu_env,
+      suite: ['device', 'slow'],
+      timeout: 300,
+    )
+  endif
 endforeach

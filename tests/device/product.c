@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * The public matrix product, through the installed header alone.
+ * The public matrix product, through the installed header alone. An argument names the back end.
  */
 #include <steno.h>
 
@@ -128,16 +128,34 @@ test_outlives_its_device (void)
   assert_multiplies (product, 2, 3, 16);
 }
 
+static StenoDevice *
+open_kind (const gchar *name)
+{
+  g_autoptr (GError) error = NULL;
+  StenoDeviceOptions options;
+  StenoDevice *opened;
+
+  steno_device_options_init (&options);
+  while (options.backend < STENO_BACKEND_OTHER &&
+      !g_str_equal (name, steno_backend_kind_get_name (options.backend)))
+    options.backend++;
+  opened = steno_device_open (&options, &error);
+  g_assert_no_error (error);
+  return opened;
+}
+
 int
 main (int argc, char **argv)
 {
-  g_autoptr (StenoDevice) best = steno_device_open (NULL, NULL);
+  int status;
 
-  device = best;
   g_test_init (&argc, &argv, NULL);
+  device = open_kind (argc > 1 ? argv[1] : "auto");
   g_test_add_func ("/product/results", test_results);
   g_test_add_func ("/product/bad-sizes", test_bad_sizes);
   g_test_add_func ("/product/bad-lengths", test_bad_lengths);
   g_test_add_func ("/product/outlives-its-device", test_outlives_its_device);
-  return g_test_run ();
+  status = g_test_run ();
+  steno_device_unref (device);
+  return status;
 }
