@@ -5,6 +5,8 @@
  */
 #include "backends/cpu/plan.h"
 
+#include "graph/compiler.h"
+
 /* The least work that repays handing it to another thread. */
 #define MIN_THREAD_CYCLES 12000
 #define WORK_ALIGNMENT 256
@@ -193,13 +195,26 @@ fit_scratch (StenoCpuDevice *device, GError **error)
   return steno_cpu_memory_resize (&device->scratch, size, FALSE, "intermediate results", error);
 }
 
+/* No step touches a value outside its life, so the values can lie closer than the compiler put
+ * them. */
+static StenoGraph *
+copy_tightly (const StenoGraph *graph)
+{
+  StenoGraph *copy = g_memdup2 (graph, sizeof *graph);
+
+  copy->values = g_array_copy (graph->values);
+  copy->ops = g_array_ref (graph->ops);
+  steno_graph_lay_out (copy, 0);
+  return copy;
+}
+
 StenoCpuPlan *
 steno_cpu_plan_new (StenoCpuDevice *device, const StenoGraph *graph, const StenoCpuWeights *weights,
     const StenoProfile *profile, GError **error)
 {
   StenoCpuPlan *plan = g_new0 (StenoCpuPlan, 1);
 
-  plan->graph = graph;
+  plan->graph = copy_tightly (graph);
   plan->weights = weights;
   plan->blas = needs_blas (graph, profile->precision) ? steno_cpu_blas_get () : NULL;
   plan->steps = g_array_new (FALSE, FALSE, sizeof (StenoCpuStep));
@@ -219,6 +234,7 @@ steno_cpu_plan_free (StenoCpuDevice *device, StenoCpuPlan *plan)
 {
   g_ptr_array_remove_fast (device->plans, plan);
   g_array_unref (plan->steps);
+  steno_graph_free (plan->graph);
   g_free (plan);
   fit_scratch (device, NULL);
 }

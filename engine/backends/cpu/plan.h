@@ -30,7 +30,7 @@ typedef struct {
 /* In scratch memory the graph's values come first, then the quantised rows that the next products
  * read, then a work area for each thread. */
 typedef struct {
-  const StenoGraph *graph;
+  StenoGraph *graph; /* a copy that shares the ops */
   const StenoCpuWeights *weights;
   const StenoCpuBlas *blas; /* NULL keeps products on the kernels */
   GArray *steps;            /* StenoCpuStep */
