@@ -140,6 +140,17 @@ class Case(unittest.TestCase):
         folder = tempfile.TemporaryDirectory(prefix="steno-test-")
         self.addCleanup(folder.cleanup)
         self.folder = Path(folder.name)
+        os.environ["LSAN_OPTIONS"] = (
+            f"exitcode=0:log_path={self.folder}/.asan:suppressions={ROOT}/tests/tool/leaks.supp"
+        )
+        self.addCleanup(self.check_sanitizer_logs)
+
+    def check_sanitizer_logs(self):
+        """GLib drops its first table of quarks on purpose, and no suppression can single it out."""
+        for path in self.folder.glob(".asan.*"):
+            report = path.read_text()
+            if "SUMMARY" in report and ": 16384 byte(s) leaked in 1 allocation" not in report:
+                self.fail(report)
 
     def start(self, *command, **options):
         process = Process(self.folder, command, **options)

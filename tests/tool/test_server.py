@@ -82,7 +82,6 @@ class ServerCase(Case):
         return server
 
     def stop(self, server):
-        """Under a sanitizer, the exit status also tells of leaks and races."""
         server.signal(signal.SIGTERM)
         self.assertEqual(server.wait(), 0, server.err())
         self.assertNotRegex(server.err(), "CRITICAL|WARNING")
