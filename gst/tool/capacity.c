@@ -12,6 +12,8 @@
 /* The estimate forgets over about this much speech. */
 #define MEMORY_S 60.0
 #define CALIBRATION_S 4
+/* The babble has no words to decode, so speech costs about this much more. */
+#define SPEECH_TO_BABBLE_COST 1.6
 
 void
 steno_capacity_init (StenoCapacity *self, guint max_streams, guint max_load_percent)
@@ -81,6 +83,7 @@ steno_capacity_calibrate (StenoCapacity *self, const StenoSettings *settings, GE
     return FALSE;
 
   StenoProgress progress = steno_transcription_get_progress (trial);
+  progress.compute_ns = (guint64) (progress.compute_ns * SPEECH_TO_BABBLE_COST);
   steno_capacity_measure (self, &(StenoProgress){ 0 }, &progress);
   return TRUE;
 }

@@ -10,7 +10,8 @@
 #include "settings.h"
 
 #define DATA_KEY "steno-decoder"
-#define NO_AUDIO_TEXT "There is no audio track."
+/* Each track takes a thread, and a pad for the demuxer, its parser and its decoder. */
+#define MAX_UNTRUSTED_PADS 128
 
 /* decodebin's GstAutoplugSelectResult, which no header declares. */
 enum {
@@ -23,8 +24,10 @@ typedef struct {
   StenoMediaTrust trust;
   StenoTrackFunc on_track;
   gpointer user_data;
-  gint has_track;    /* atomic */
-  gchar *lost_codec; /* atomic, set once: an audio format that nothing decodes */
+  gint n_new_pads;      /* atomic: since the last complete set of tracks */
+  gint has_track;       /* atomic */
+  const gchar *refusal; /* atomic: the text of our own error */
+  gchar *lost_codec;    /* atomic, set once: an audio format that nothing decodes */
 } Decoder;
 
 /* Playlist, HLS, DASH and SDP demuxers open whatever their input names, and more may be installed
@@ -67,6 +70,21 @@ get_media_type (const GstCaps *caps)
       : "";
 }
 
+static void
+refuse (GstElement *bin, Decoder *self, const gchar *reason)
+{
+  g_atomic_pointer_set (&self->refusal, reason);
+  GST_ELEMENT_ERROR (bin, STREAM, WRONG_TYPE, ("%s", reason), (NULL));
+}
+
+static gboolean
+on_autoplug_continue (GstElement *bin, GstPad *pad, GstCaps *caps, Decoder *self)
+{
+  if (g_atomic_int_add (&self->n_new_pads, 1) == MAX_UNTRUSTED_PADS)
+    refuse (bin, self, "There are too many tracks. Send only the one to transcribe.");
+  return TRUE;
+}
+
 /* Pictures and subtitles come out as they are, on pads that stay unlinked. */
 static gint
 on_autoplug_select (
@@ -101,8 +119,9 @@ on_pad_added (GstElement *bin, GstPad *pad, Decoder *self)
 static void
 on_no_more_pads (GstElement *bin, Decoder *self)
 {
+  g_atomic_int_set (&self->n_new_pads, 0);
   if (!g_atomic_int_get (&self->has_track))
-    GST_ELEMENT_ERROR (bin, STREAM, WRONG_TYPE, (NO_AUDIO_TEXT), (NULL));
+    refuse (bin, self, "There is no audio track.");
 }
 
 static void
@@ -125,6 +144,8 @@ steno_decoder_new (
   Decoder *self = g_new (Decoder, 1);
   *self = (Decoder){ .trust = trust, .on_track = on_track, .user_data = user_data };
   g_object_set_data_full (G_OBJECT (bin), DATA_KEY, self, decoder_free);
+  if (trust == STENO_MEDIA_UNTRUSTED)
+    g_signal_connect (bin, "autoplug-continue", G_CALLBACK (on_autoplug_continue), self);
   g_signal_connect (bin, "autoplug-select", G_CALLBACK (on_autoplug_select), self);
   g_signal_connect (bin, "unknown-type", G_CALLBACK (on_unknown_type), self);
   g_signal_connect (bin, "pad-added", G_CALLBACK (on_pad_added), self);
@@ -150,7 +171,7 @@ steno_decoder_explain (GstElement *decoder, const GError *error)
     return g_error_new (GST_STREAM_ERROR, GST_STREAM_ERROR_WRONG_TYPE,
         "There is no audio track that the installed GStreamer plugins can read.");
   }
-  if (g_str_equal (error->message, NO_AUDIO_TEXT))
+  if (g_strcmp0 (error->message, g_atomic_pointer_get (&self->refusal)) == 0)
     return NULL;
   return g_error_new (GST_STREAM_ERROR, GST_STREAM_ERROR_WRONG_TYPE,
       "No audio was found: this is empty, damaged or not in a known media format. (%s)",

@@ -41,6 +41,7 @@ SPEECH = WAV_HEADER + read_samples(SHORT)
 # Two seconds of it: enough for a first word.
 OPENING, REST = SPEECH[:64044], SPEECH[64044:]
 VIDEO = ["-f", "lavfi", "-i", "testsrc=s=64x64:d=3"]
+TRACKS_OF_A_MOMENT = ["-t", "0.1", "-c", "copy", "-f", "matroska", "-"]
 
 
 class Client:
@@ -202,6 +203,7 @@ class BadClients(ServerCase):
             (ffmpeg(*VIDEO, "-f", "matroska", "-c:v", "mpeg4", "-"), "no audio track"),
             (ffmpeg(*VIDEO, "-f", "mpegts", "-"), "no audio track"),
             (ffmpeg("-i", SHORT, "-ar", "4000", "-f", "wav", "-"), "8 to 192 kHz"),
+            (ffmpeg("-i", SHORT, *["-map", "0"] * 200, *TRACKS_OF_A_MOMENT), "too many tracks"),
             # These two are still sending, far past any socket's buffers, when they are refused.
             (bytes(range(256)) * 100_000, "No audio"),
             (WAV_HEADER[:36] + b"LIST\0\0\0\x70INFO" + bytes(25_000_000), "16 MiB"),
@@ -214,7 +216,7 @@ class BadClients(ServerCase):
         self.assertEqual(self.get_words(good.finish(REST).read()), alone)
         self.assertEqual(self.ask_agent(server), "up 100%\n")
         self.stop(server)
-        self.assertEqual(server.err().count("refused (bad-input)"), 8, server.err())
+        self.assertEqual(server.err().count("refused (bad-input)"), 9, server.err())
 
     def test_damaged_streams_always_get_a_last_line(self):
         server = self.serve("--latency", "30000")
