@@ -133,11 +133,18 @@ steno_cpu_unpack_nibbles (const StenoCpuKernels *kernels, uint8_t *const planes[
   kernels->rotate (out, depth, true, out);
 }
 
+/* Of a key's first value; the others follow four bytes apart. */
+static size_t
+value_index (size_t key)
+{
+  return key / 4 * 4 * BLOCK + key % 4;
+}
+
 float
 steno_cpu_pack_value (const StenoCpuKernels *kernels, const float *x, int8_t *values, size_t key)
 {
   float work[BLOCK], scale = prepare (kernels, x, BLOCK, BYTE_LIMIT, 0, work);
-  int8_t bytes[BLOCK], *out = values + key / 4 * 4 * BLOCK + key % 4;
+  int8_t bytes[BLOCK], *out = values + value_index (key);
 
   kernels->round_bytes (work, BLOCK, reciprocal (scale), bytes);
   for (size_t i = 0; i < BLOCK; i++)
@@ -149,7 +156,8 @@ void
 steno_cpu_unpack_value (
     const StenoCpuKernels *kernels, const int8_t *values, size_t key, float scale, float *out)
 {
+  values += value_index (key);
   for (size_t i = 0; i < BLOCK; i++)
-    out[i] = scale * values[(key / 4 * BLOCK + i) * 4 + key % 4];
+    out[i] = scale * values[4 * i];
   kernels->rotate (out, BLOCK, true, out);
 }

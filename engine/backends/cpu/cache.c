@@ -57,9 +57,9 @@ steno_cpu_state_free (StenoCpuState *state)
 }
 
 guint
-steno_cpu_state_count_heads (const StenoCpuState *state, guint cache)
+steno_cpu_state_count_heads (const StenoCpuState *state, guint index)
 {
-  return state->caches[cache].n_heads;
+  return state->caches[index].n_heads;
 }
 
 StenoCpuHead

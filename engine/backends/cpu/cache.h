@@ -23,8 +23,8 @@ typedef struct {
 StenoCpuState *steno_cpu_state_new (
     const StenoCacheShape *caches, guint n_caches, StenoPrecision precision, GError **error);
 void steno_cpu_state_free (StenoCpuState *state);
-guint steno_cpu_state_count_heads (const StenoCpuState *state, guint cache);
-StenoCpuHead steno_cpu_state_get_head (const StenoCpuState *state, guint cache, guint head);
+guint steno_cpu_state_count_heads (const StenoCpuState *state, guint index);
+StenoCpuHead steno_cpu_state_get_head (const StenoCpuState *state, guint index, guint head);
 
 /* Starts to fetch rows that are about to be written. */
 void steno_cpu_head_prefetch (const StenoCpuHead *head, gsize first_row, gsize n_rows);

@@ -12,6 +12,7 @@
  * every weight, but its rows stay in its own cache from step to step. */
 #define MIN_THREAD_ROWS 30
 #define BLAS_MIN_ROWS 16
+#define MACS_PER_CYCLE 48
 
 typedef struct {
   const StenoCpuJob *job;
@@ -157,7 +158,6 @@ run_patch (gconstpointer data, guint task, guint thread)
 
     if (!matmul->is_multiplied)
       job->kernels->multiply_floats (&product);
-
   } else if (finish.gelu || finish.addend || patch.n_cols < BLOCK) {
     float *work = steno_cpu_job_get_work (job, thread);
 
@@ -190,7 +190,8 @@ static void
 run_patches (Matmul *matmul)
 {
   const StenoCpuJob *job = matmul->job;
-  gsize n_rows = matmul->out.n_rows, n_bands = steno_cpu_count_chunks (n_rows, MAX_BAND_ROWS);
+  gsize n_rows = matmul->out.n_rows;
+  gsize n_bands = MAX (steno_cpu_count_chunks (n_rows, MAX_BAND_ROWS), 1);
   /* Reading a weight from memory takes about as long as using it on eight rows. */
   gsize n_macs = (n_rows + 8) * matmul->out.n_cols * matmul->weight.n_cols;
 
@@ -203,7 +204,8 @@ run_patches (Matmul *matmul)
         steno_cpu_count_chunks (job->coming->n_rows, BLOCK) * count_block_bytes (job->coming));
   }
   steno_cpu_job_spread (job, run_patch, matmul,
-      steno_cpu_count_chunks (n_rows, matmul->band_rows) * matmul->n_blocks, n_macs / 48);
+      steno_cpu_count_chunks (n_rows, matmul->band_rows) * matmul->n_blocks,
+      n_macs / MACS_PER_CYCLE);
 }
 
 /* Each row's product with the mean that was taken out of the weight. */

@@ -14,4 +14,3 @@ engine_sources += files(
 )
 engine_deps += dependency('threads')
 engine_libs += cpu_kernels_lib
-

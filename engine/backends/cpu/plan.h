@@ -59,7 +59,7 @@ StenoCpuPlan *steno_cpu_plan_new (StenoCpuDevice *device, const StenoGraph *grap
     const StenoCpuWeights *weights, const StenoProfile *profile, GError **error);
 void steno_cpu_plan_free (StenoCpuDevice *device, StenoCpuPlan *plan);
 void steno_cpu_plan_run_step (
-    const StenoCpuDevice *device, const StenoCpuPlan *plan, const StenoRun *run, guint step);
+    const StenoCpuDevice *device, const StenoCpuPlan *plan, const StenoRun *run, guint index);
 
 /* All zeros for STENO_NONE. */
 StenoCpuMatrix steno_cpu_job_get_value (const StenoCpuJob *job, gint index);

@@ -61,7 +61,7 @@ lay_out (const Packer *packer, guint8 *data)
       tensor->floats = (float *) (data + size);
       tensor->panels[STENO_CPU_PLANE_HIGH] = data + size + n_float_bytes;
       tensor->panels[STENO_CPU_PLANE_LOW] = data + size + n_float_bytes + n_panel_bytes / 2;
-      tensor->mean = tensor->form == STENO_CPU_FORM_NIBBLES ? tensor->floats + n_padded_rows : NULL;
+      tensor->mean = tensor->floats + n_padded_rows;
     }
     size += n_float_bytes + n_panel_bytes;
   }
@@ -143,7 +143,8 @@ pack_tensor (const Packer *packer, guint index, GError **error)
   g_autofree float *rows = g_new (float, n_chunk_rows *n_cols);
   g_autofree float *work = g_new (float, steno_cpu_whole_blocks (n_cols));
 
-  if (packer->tensors[index].mean && !find_mean (packer, index, rows, error))
+  if (packer->tensors[index].form == STENO_CPU_FORM_NIBBLES &&
+      !find_mean (packer, index, rows, error))
     return FALSE;
   for (guint first = 0; first < weight->n_rows; first += n_chunk_rows) {
     guint n_rows = MIN (n_chunk_rows, weight->n_rows - first);

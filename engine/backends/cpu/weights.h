@@ -23,7 +23,7 @@ typedef struct {
   gsize stride;      /* floats from row to row as stored, or the panels' depth */
   float *floats;     /* or the panels' scales */
   guint8 *panels[2]; /* by StenoCpuPlane; bytes use the first */
-  float *mean;       /* and after it, from stride on, the same rotated */
+  float *mean;       /* of nibbles; from stride on follows the same rotated */
 } StenoCpuTensor;
 
 typedef struct {
@@ -31,9 +31,8 @@ typedef struct {
   StenoCpuTensor tensors[];
 } StenoCpuWeights;
 
-StenoCpuWeights *steno_cpu_weights_load (const StenoCpuKernels *kernels,
-    const StenoWeights *weights, StenoPrecision precision, GCancellable *cancellable,
-    GError **error);
+StenoCpuWeights *steno_cpu_weights_load (const StenoCpuKernels *kernels, const StenoWeights *source,
+    StenoPrecision precision, GCancellable *cancellable, GError **error);
 void steno_cpu_weights_free (StenoCpuWeights *weights);
 /* One of the model's rows; @out has room for whole blocks. */
 void steno_cpu_tensor_read_row (
