@@ -47,10 +47,11 @@ test_strictness = executable(
   dependencies: [gio_dep, cuda_headers_dep, stand_in_dep, cc.find_library('dl', required: false)],
 )
 
-# Both precisions run the same kernels, so each takes one of the two thread orders.
+# Both precisions run the same kernels, so each takes one of the two thread orders. A card too
+# small for a pool's block gets allocations of the exact size, whose bounds ASan can then watch.
 ops_args = ['--backend', 'cuda', '--precision']
 foreach name, spec : {
-  'ops-f16-forwards': [check_ops, ops_args + 'f16', '', []],
+  'ops-f16-forwards': [check_ops, ops_args + 'f16', 'arch=86,memory-mib=63', []],
   'ops-f32-backwards': [check_ops, ops_args + 'f32', 'reverse=1', []],
   'strictness': [test_strictness, [], '', []],
   'backend': [test_backend, [], ';', []],
