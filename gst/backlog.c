@@ -30,6 +30,7 @@ struct StenoBacklog {
   guint n_markers;
   gboolean closed;
   GstClockTime limit;
+  GstClockTime batch; /* the least audio worth waking the worker for */
   GstClockTime queued;
   GstClockTime skipped;
   Hole hole; /* skipped audio that no warning has named yet */
@@ -174,6 +175,12 @@ is_full_for_a_file (StenoBacklog *self)
   return self->queued >= FILE_LIMIT || self->n_markers >= MARKER_LIMIT;
 }
 
+static gboolean
+has_work (StenoBacklog *self)
+{
+  return self->closed || self->n_markers > 0 || (self->queued > 0 && self->queued >= self->batch);
+}
+
 gboolean
 steno_backlog_push (StenoBacklog *self, const StenoJob *job, gboolean live)
 {
@@ -192,7 +199,8 @@ steno_backlog_push (StenoBacklog *self, const StenoJob *job, gboolean live)
     skip_oldest (self);
   if (open && self->hole.length >= self->notice_length)
     hole = take_hole (self, 2 * self->notice_length);
-  g_cond_broadcast (&self->changed);
+  if (has_work (self))
+    g_cond_broadcast (&self->changed);
   g_mutex_unlock (&self->lock);
 
   warn_of_hole (self, &hole);
@@ -205,7 +213,8 @@ steno_backlog_wait (StenoBacklog *self, GstClockTime timeout)
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
   gint64 end_us = g_get_monotonic_time () + GST_TIME_AS_USECONDS (timeout);
 
-  while (!self->closed && g_queue_is_empty (&self->jobs)) {
+  self->batch = 0;
+  while (!has_work (self)) {
     if (!g_cond_wait_until (&self->changed, &self->lock, end_us))
       return FALSE;
   }
@@ -213,10 +222,11 @@ steno_backlog_wait (StenoBacklog *self, GstClockTime timeout)
 }
 
 StenoJob *
-steno_backlog_pop (StenoBacklog *self)
+steno_backlog_pop (StenoBacklog *self, GstClockTime batch)
 {
   g_mutex_lock (&self->lock);
-  while (!self->closed && g_queue_is_empty (&self->jobs))
+  self->batch = MIN (batch, self->limit / 2);
+  while (!has_work (self))
     g_cond_wait (&self->changed, &self->lock);
 
   StenoJob *job = self->closed ? NULL : take (self, self->jobs.head);

@@ -42,8 +42,9 @@ void steno_backlog_close (StenoBacklog *self);
 gboolean steno_backlog_push (StenoBacklog *self, const StenoJob *job, gboolean live);
 /* Returns FALSE if no job comes within @timeout and the backlog stays open. */
 gboolean steno_backlog_wait (StenoBacklog *self, GstClockTime timeout);
-/* Waits for the next job. Returns NULL if the backlog is closed. */
-StenoJob *steno_backlog_pop (StenoBacklog *self);
+/* Waits for a job that is not audio, or for at least @batch of audio, and returns the oldest job.
+ * Returns NULL if the backlog is closed. */
+StenoJob *steno_backlog_pop (StenoBacklog *self, GstClockTime batch);
 /* The next job if it is there and is audio, else NULL. */
 StenoJob *steno_backlog_try_pop_audio (StenoBacklog *self);
 

@@ -12,6 +12,8 @@
 
 /* The most audio fed at a time. The rest stays in the backlog, where it can be skipped. */
 #define LARGEST_FEED (5 * GST_SECOND)
+/* The most live audio that gathers unseen while nobody speaks. */
+#define LARGEST_BATCH (250 * GST_MSECOND)
 /* How long a file's source must stand still to count as blocked, and again once it has been. */
 #define FIRST_STALL (2 * GST_SECOND)
 #define NEXT_STALL (50 * GST_MSECOND)
@@ -33,6 +35,7 @@ struct StenoWorker {
   guint64 fed_ns; /* since the stream's last reset */
   guint64 heard_ns;
   guint64 settled_ns;
+  gboolean quiet; /* the last result had no words */
   gboolean stalled;
   GstClockTime excused_lag; /* what is left of the backlog that loading caused */
   gboolean warned_of_lag;
@@ -144,6 +147,7 @@ infer (StenoWorker *self)
       return;
     self->heard_ns = result->heard_ns;
     self->settled_ns = result->settled_ns;
+    self->quiet = result->n_final + result->n_partial == 0;
     steno_publisher_add_result (self->publisher, result);
   }
 }
@@ -230,6 +234,19 @@ avoid_deadlock (StenoWorker *self)
   }
 }
 
+/* Waking for each buffer would be most of the cost of a silent microphone. The batch ends where the
+ * engine's next step does, so it delays no word. */
+static GstClockTime
+choose_batch (StenoWorker *self)
+{
+  if (self->stream == NULL || !self->quiet || !steno_pace_is_live (self->publisher->pace))
+    return 0;
+
+  GstClockTime step = steno_stream_get_step_ns (self->stream);
+
+  return MIN (step - MIN (get_unheard (self), step), LARGEST_BATCH);
+}
+
 static gpointer
 run (gpointer data)
 {
@@ -238,7 +255,7 @@ run (gpointer data)
 
   if (self->stream == NULL)
     load (self);
-  while ((job = steno_backlog_pop (self->backlog)) != NULL) {
+  while ((job = steno_backlog_pop (self->backlog, choose_batch (self))) != NULL) {
     do_job (self, job);
     avoid_deadlock (self);
   }

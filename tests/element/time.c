@@ -190,6 +190,7 @@ test_caps_change (void)
     planes[n_frames + i] = (gint16) (speech->samples[n_before + i / 2] * G_MAXINT16);
   rig_push (rig, speech->samples, n_before);
   g_assert_true (gst_harness_push_event (rig->harness, gst_event_new_caps (caps)));
+  g_assert_cmpint (gst_harness_push (rig->harness, gst_buffer_new ()), ==, GST_FLOW_OK);
   gst_harness_push (rig->harness, gst_buffer_new_wrapped (planes, 2 * n_frames * sizeof *planes));
   rig_finish (rig);
   rig_check_transcript (rig, "1");
