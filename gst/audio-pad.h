@@ -20,7 +20,7 @@ typedef struct {
   GstClockTime end;
 } StenoSpan;
 
-StenoAudioPad *steno_audio_pad_new (StenoPace *self, StenoEosFunc before_eos);
+StenoAudioPad *steno_audio_pad_new (StenoPace *pace, StenoEosFunc before_eos);
 void steno_audio_pad_free (StenoAudioPad *self);
 StenoOutlet *steno_audio_pad_get_outlet (StenoAudioPad *self);
 /* Only before streaming starts. */

@@ -14,7 +14,7 @@ G_BEGIN_DECLS
 
 typedef struct StenoTextPad StenoTextPad;
 
-StenoTextPad *steno_text_pad_new (StenoPace *self, StenoEosFunc before_eos);
+StenoTextPad *steno_text_pad_new (StenoPace *pace, StenoEosFunc before_eos);
 void steno_text_pad_free (StenoTextPad *self);
 StenoOutlet *steno_text_pad_get_outlet (StenoTextPad *self);
 /* Only while the pad is inactive. */

@@ -11,7 +11,7 @@ G_BEGIN_DECLS
 
 typedef struct StenoWorker StenoWorker;
 
-StenoWorker *steno_worker_new (StenoBacklog *self, StenoPublisher *publisher);
+StenoWorker *steno_worker_new (StenoBacklog *backlog, StenoPublisher *publisher);
 void steno_worker_free (StenoWorker *self);
 
 /* With no thread running. The strings in @options must last until steno_worker_unload. */

@@ -213,14 +213,13 @@ test_rolling (void)
 
   for (guint i = 0; i < buffers->len; i++) {
     GstBuffer *buffer = buffers->pdata[i];
-    GstBuffer *next = i + 1 < buffers->len ? buffers->pdata[i + 1] : NULL;
     GstClockTime end = GST_BUFFER_PTS (buffer) + GST_BUFFER_DURATION (buffer);
     g_autofree gchar *text = get_buffer_text (buffer);
 
     check_lines (buffer);
     append_words (words, get_meta (buffer));
     g_assert_true (g_str_has_suffix (text, WORD (words, words->len - 1)->text));
-    if (next == NULL || GST_BUFFER_PTS (next) > end) {
+    if (i + 1 == buffers->len || GST_BUFFER_PTS (buffers->pdata[i + 1]) > end) {
       g_assert_cmpuint (end, ==, WORD (words, words->len - 1)->end + 3 * GST_SECOND);
       n_clearings++;
     }

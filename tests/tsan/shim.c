@@ -207,3 +207,24 @@ g_object_unref (gpointer object)
   }
   REAL (g_object_unref) (object);
 }
+
+/* The head of a GstMiniObject: an event, a buffer or a message. */
+typedef struct {
+  GType type;
+  gint count;
+} MiniObject;
+
+void gst_mini_object_unref (MiniObject *object);
+
+/* Only the last reference goes to GStreamer, so the thread that frees is the one that acquires. */
+void
+gst_mini_object_unref (MiniObject *object)
+{
+  release (&object->count);
+  for (gint count; (count = g_atomic_int_get (&object->count)) > 1;) {
+    if (g_atomic_int_compare_and_exchange (&object->count, count, count - 1))
+      return;
+  }
+  acquire (&object->count);
+  REAL (gst_mini_object_unref) (object);
+}
