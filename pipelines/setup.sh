@@ -27,7 +27,7 @@ steno_quickstart_packages=(
 # shellcheck disable=SC2034 # read by the script that sources this one
 steno_test_packages=(
   "${steno_quickstart_packages[@]}"
-  dpkg-dev ffmpeg haproxy locales pulseaudio pulseaudio-utils sox
+  dpkg-dev espeak-ng ffmpeg haproxy locales pulseaudio pulseaudio-utils sox
   python3 python3-gi gir1.2-gstreamer-1.0
   mesa-vulkan-drivers vulkan-validationlayers
   gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user libsimde-dev

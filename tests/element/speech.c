@@ -242,15 +242,26 @@ test_no_doubled_words (void)
     g_assert_cmpstr (words[i], !=, words[i - 1]);
 }
 
-/* Told that English is Japanese, the model writes a script whose characters span tokens. */
+/* Synthetic Mandarin. What the model makes of it does not matter, only how that is cut. */
 static void
 test_script_without_spaces (void)
 {
-  g_autoptr (Rig) rig = rig_new_playing ("language-code=ja-JP latency=4000", FALSE);
+  g_autoptr (StenoTestFolder) folder = steno_test_folder_new ();
+  g_autofree gchar *command = g_strdup_printf (
+      "espeak-ng -v cmn-latn-pinyin -s 140 -w %s/speech.wav 'jin1 tian1 tian1 qi4 hen3 hao3 wo3 "
+      "men5 yi4 qi3 qu4 gong1 yuan2 san4 bu4 xie4 xie5 da4 jia1'",
+      folder);
+
+  if (!g_spawn_command_line_sync (command, NULL, NULL, NULL, NULL)) {
+    g_test_skip ("espeak-ng is not installed");
+    return;
+  }
+
+  g_autoptr (Rig) rig = rig_new_pipeline ("filesrc location=%s/speech.wav ! wavparse ! TRANSCRIBER "
+                                          "name=t language-code=zh-CN latency=4000 ! fakesink",
+      folder);
   guint n_wide = 0;
 
-  rig_push_sentence (rig, SHORT_SENTENCE);
-  rig_push_sentence (rig, 4);
   rig_finish (rig);
   rig_check_timeline (rig);
 
@@ -266,7 +277,7 @@ test_script_without_spaces (void)
       n_wide++;
     }
   }
-  g_assert_cmpuint (n_wide, >, 0);
+  g_assert_cmpuint (n_wide, >, 1);
 }
 
 static void
