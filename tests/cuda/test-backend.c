@@ -439,6 +439,7 @@ sweep (const gchar *call, gint code, RigSetup setup)
     g_assert_error (
         error, STENO_ERROR, (code < 700 ? STENO_ERROR_OUT_OF_MEMORY : STENO_ERROR_DEVICE_FAILED));
     g_assert_nonnull (strstr (error->message, code < 700 ? call : "failed"));
+    g_assert_null (rig ? rig->warning : NULL);
     g_clear_pointer (&rig, rig_free);
     g_assert_cmpint (count ("bytes") + count ("streams"), ==, 0);
   }

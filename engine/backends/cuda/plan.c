@@ -145,11 +145,11 @@ capture (StenoCudaDevice *device, StenoCudaLane *lane, StenoCudaInstance *instan
   return ok;
 }
 
+/* A capture that fails sets @fault, and leaves an instance with no graph. */
 static StenoCudaInstance *
 new_instance (StenoCudaDevice *device, StenoCudaLane *lane, const StenoCudaPlan *plan,
-    const StenoRun *run, GError **error)
+    StenoRunCounters *counters, GError **fault, GError **error)
 {
-  g_autoptr (GError) fault = NULL;
   StenoCudaInstance *instance;
   Arena *arena;
 
@@ -161,13 +161,8 @@ new_instance (StenoCudaDevice *device, StenoCudaLane *lane, const StenoCudaPlan 
   instance = g_new0 (StenoCudaInstance, 1);
   instance->arena = arena;
   add_steps (device, plan, instance);
-  if (!device->config.enable_cuda_graphs)
-    return instance;
-  if (capture (device, lane, instance, &fault))
-    run->counters->captures++;
-  else if (run->warning && !*run->warning)
-    g_propagate_prefixed_error (run->warning, g_steal_pointer (&fault),
-        "Could not capture a CUDA graph, so its kernels are launched one by one: ");
+  if (device->config.enable_cuda_graphs && capture (device, lane, instance, fault))
+    counters->captures++;
   return instance;
 }
 
@@ -194,13 +189,14 @@ steno_cuda_run (gpointer opened, gpointer compiled, const StenoRun *run, GError 
   const StenoCudaLayout *layout = &plan->layout;
   g_autoptr (StenoCudaScope) scope = steno_cuda_enter (opened, error);
   g_autoptr (StenoCudaLane) lane = scope ? steno_cuda_lane_take (opened, run->lane, error) : NULL;
+  g_autoptr (GError) fault = NULL;
   const StenoCudaInstance *instance;
   gsize port_bytes;
 
   if (!lane || g_cancellable_set_error_if_cancelled (run->cancellable, error))
     return FALSE;
   if (!plan->instances[run->lane])
-    plan->instances[run->lane] = new_instance (opened, lane, plan, run, error);
+    plan->instances[run->lane] = new_instance (opened, lane, plan, run->counters, &fault, error);
   instance = plan->instances[run->lane];
   if (!instance)
     return FALSE;
@@ -210,6 +206,10 @@ steno_cuda_run (gpointer opened, gpointer compiled, const StenoRun *run, GError 
     return FALSE;
   port_bytes += steno_cuda_layout_read (layout, plan->graph, run, instance->arena->pinned);
 
+  /* Only now: had the card itself failed, the error would say so. */
+  if (fault && run->warning && !*run->warning)
+    g_propagate_prefixed_error (run->warning, g_steal_pointer (&fault),
+        "Could not capture a CUDA graph, so its kernels are launched one by one: ");
   run->counters->replays += instance->graph != NULL;
   run->counters->dispatches += instance->n_kernels;
   run->counters->bytes_moved +=
