@@ -50,9 +50,20 @@ launch_live() {
   exec gst-launch-1.0 -e --no-position --no-fault "$@" 3>&1 > >(trap '' INT && report)
 }
 
+# A decodebin that leaves the picture alone.
+decode_audio=(decodebin caps=audio/x-raw expose-all-streams=false async-handling=true)
+
+# has_track FILE PIPELINE...: whether a first buffer gets through. Without this check, a missing
+# track gives a misleading error, or leaves a muxer waiting for ever.
+has_track() {
+  timeout --foreground 60 gst-launch-1.0 --no-fault filesrc location=/dev/fd/3 ! "${@:2}" \
+    ! fakesink num-buffers=1 3<"$1" &>/dev/null
+}
+
 check_files() {
   [[ -f $1 && -r $1 ]] || fail "cannot read $1"
   [[ ! $1 -ef $2 ]] || fail "$1 is both the input and the output"
+  has_track "$1" "${decode_audio[@]}" || fail "$1 has no audio track that GStreamer can decode"
 }
 
 # launch_file INPUT OUTPUT PIPELINE...: the pipeline reads /dev/fd/3 and writes /dev/fd/4, which
@@ -67,7 +78,7 @@ launch_file() {
   exec {messages}< <(exec gst-launch-1.0 --no-position --no-fault "$@" 3<"$input" 4>"$partial")
   launcher=$!
   report <&"$messages"
-  wait "$launcher" || fail "could not transcribe the audio track of $input"
+  wait "$launcher" || fail "could not transcribe $input"
   unset launcher
   mv -T -- "$partial" "$output"
   draw_bar 100 $'\n'

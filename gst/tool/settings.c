@@ -33,14 +33,17 @@ static const struct {
 void
 steno_settings_init (StenoSettings *settings)
 {
-  *settings = (StenoSettings){ .properties = g_hash_table_new_full (
-                                   g_str_hash, g_str_equal, g_free, g_free) };
+  *settings = (StenoSettings){
+    .properties = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free),
+    .warnings = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL),
+  };
 }
 
 void
 steno_settings_clear (StenoSettings *settings)
 {
   g_clear_pointer (&settings->properties, g_hash_table_unref);
+  g_clear_pointer (&settings->warnings, g_hash_table_unref);
   g_clear_list (&settings->contexts, (GDestroyNotify) gst_context_unref);
 }
 

@@ -9,7 +9,9 @@
 
 typedef struct {
   GHashTable *properties; /* name to value, both strings */
-  GList *contexts;        /* GstContexts, filled by the warm-up and constant after it */
+  /* Filled by the warm-up, and constant after it. */
+  GList *contexts;      /* GstContexts */
+  GHashTable *warnings; /* a set of texts */
 } StenoSettings;
 
 void steno_settings_init (StenoSettings *settings);

@@ -12,7 +12,7 @@
 
 #define PULL_TIMEOUT_NS (100 * GST_MSECOND)
 #define MAX_WAITING_RESULTS 16
-/* From the end of the input to its first audio track, on a busy machine. */
+/* From the last read of the input to its first audio track, on a busy machine. */
 #define MAX_TRACK_DELAY_US (10 * G_TIME_SPAN_SECOND)
 
 struct StenoTranscription {
@@ -23,13 +23,13 @@ struct StenoTranscription {
   GstBus *bus;
   GList *new_contexts;
 
-  /* The pipeline owns these. Streaming threads set what follows the lock, once. */
+  /* The pipeline owns these. Streaming threads set what follows the lock. */
   GstElement *source;
   GstElement *decoder;
   GMutex lock;
   GstElement *transcriber;
   GstAppSink *sink;
-  gint64 input_ended_at_us;
+  gint64 waiting_since_us;
 };
 
 StenoTranscription *
@@ -141,14 +141,16 @@ steno_transcription_start_raw (StenoTranscription *self, GstElement *source, GEr
   return TRUE;
 }
 
+/* Pushed input may pause at any time, so only its end counts. A demuxer that pulls never pauses. */
 static GstPadProbeReturn
-on_input_event (GstPad *pad, GstPadProbeInfo *info, gpointer user_data)
+on_input (GstPad *pad, GstPadProbeInfo *info, gpointer user_data)
 {
   StenoTranscription *self = user_data;
 
-  if (GST_EVENT_TYPE (GST_PAD_PROBE_INFO_EVENT (info)) == GST_EVENT_EOS) {
+  if ((info->type & GST_PAD_PROBE_TYPE_PULL) ||
+      GST_EVENT_TYPE (GST_PAD_PROBE_INFO_EVENT (info)) == GST_EVENT_EOS) {
     g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
-    self->input_ended_at_us = g_get_monotonic_time ();
+    self->waiting_since_us = g_get_monotonic_time ();
   }
   return GST_PAD_PROBE_OK;
 }
@@ -163,7 +165,9 @@ steno_transcription_start_media (
     return FALSE;
 
   g_autoptr (GstPad) pad = gst_element_get_static_pad (source, "src");
-  gst_pad_add_probe (pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, on_input_event, self, NULL);
+  gst_pad_add_probe (pad, GST_PAD_PROBE_TYPE_EVENT_DOWNSTREAM, on_input, self, NULL);
+  gst_pad_add_probe (
+      pad, GST_PAD_PROBE_TYPE_PULL | GST_PAD_PROBE_TYPE_BUFFER, on_input, self, NULL);
   gst_element_link (source, self->decoder);
   play (self);
   return TRUE;
@@ -187,14 +191,16 @@ parse_error (StenoTranscription *self, GstMessage *message)
   return explained ? explained : g_steal_pointer (&error);
 }
 
-/* decodebin warns of every track that it cannot decode, though only one matters. */
+/* decodebin warns of every track that it cannot decode, though only one matters. What the
+ * warm-up has said is not said again for each input. */
 static void
 report_warning (StenoTranscription *self, GstMessage *message)
 {
   g_autoptr (GError) warning = NULL;
 
   gst_message_parse_warning (message, &warning, NULL);
-  if (self->hooks.warn && GST_MESSAGE_SRC (message) != (GstObject *) self->decoder)
+  if (self->hooks.warn && GST_MESSAGE_SRC (message) != (GstObject *) self->decoder &&
+      !g_hash_table_contains (self->settings->warnings, warning->message))
     self->hooks.warn (self->hooks.user_data, warning->message);
 }
 
@@ -232,18 +238,18 @@ get_sink (StenoTranscription *self)
   return self->sink;
 }
 
-/* A demuxer that has found no track may swallow the end of its input without a word, as tsdemux
- * does when the tables are damaged. */
+/* A demuxer that has found no track may stop without a word, as tsdemux does when the tables are
+ * damaged. And decodebin can swallow the error of one that fails at once. */
 static gboolean
 check_track_may_come (StenoTranscription *self, GError **error)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
-  if (self->sink || !self->input_ended_at_us ||
-      g_get_monotonic_time () - self->input_ended_at_us < MAX_TRACK_DELAY_US)
+  if (self->sink || !self->waiting_since_us ||
+      g_get_monotonic_time () - self->waiting_since_us < MAX_TRACK_DELAY_US)
     return TRUE;
   g_set_error_literal (error, GST_STREAM_ERROR, GST_STREAM_ERROR_DEMUX,
-      "No audio was found before the end. The stream is probably damaged.");
+      "No audio was found before the end. It is probably damaged or cut short.");
   return FALSE;
 }
 
@@ -305,7 +311,10 @@ steno_transcription_get_progress (StenoTranscription *self)
 static void
 print_warning (gpointer user_data, const gchar *text)
 {
+  StenoSettings *settings = user_data;
+
   steno_console_say ("steno: warning: %s", text);
+  g_hash_table_add (settings->warnings, g_strdup (text));
 }
 
 gboolean
@@ -317,8 +326,8 @@ steno_warm_up (StenoSettings *settings, GError **error)
     return FALSE;
   g_object_set (silence, "volume", 0.0, "num-buffers", 1, NULL);
 
-  g_autoptr (StenoTranscription) self =
-      steno_transcription_new (settings, "text/plain", &(StenoHooks){ .warn = print_warning });
+  g_autoptr (StenoTranscription) self = steno_transcription_new (
+      settings, "text/plain", &(StenoHooks){ .warn = print_warning, .user_data = settings });
   if (!steno_transcription_start_raw (self, silence, error) ||
       !steno_transcription_skip_to_end (self, error))
     return FALSE;

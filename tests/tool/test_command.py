@@ -76,6 +76,10 @@ class Usage(Case):
                 self.assertEqual(result.stderr.count("steno: "), 1, result.stderr)
                 self.assertIn(value, result.stderr.lower())
 
+    def test_a_warning_about_a_setting_comes_once(self):
+        result = self.succeed(*TRANSCRIBE, "--latency", "200", SHORT)
+        self.assertEqual(result.stderr.count("warning: "), 1, result.stderr)
+
     def test_fetch_prints_the_folder_or_fails(self):
         folder = Path(self.succeed(STENO, "fetch", "tiny").stdout.strip())
         self.assertTrue((folder / "model.safetensors").exists())
@@ -169,10 +173,13 @@ class Failures(Case):
         (self.folder / "empty.wav").touch()
         (self.folder / "junk.mp3").write_bytes(bytes(range(256)) * 99)
         (self.folder / "folder").mkdir()
+        ffmpeg("-i", SHORT, self.folder / "cut.mp4")
+        os.truncate(self.folder / "cut.mp4", 9000)
         expected = {
             "good.mkv": "no audio track",
             "empty.wav": "No audio was found",
             "junk.mp3": "No audio was found",
+            "cut.mp4": "No audio was found",
             "missing.wav": "No such file",
             "folder": "directory",
         }
