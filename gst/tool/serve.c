@@ -18,6 +18,8 @@
 #define NO_PORT (-1)
 #define LISTEN_BACKLOG 1024
 #define DRAIN_POLL_MS 50
+/* A proxy goes on sending clients until its next check, so a drain serves those too. */
+#define PROXY_NOTICE_US (2 * G_TIME_SPAN_SECOND)
 /* How long the last lines get to arrive once no client is left. */
 #define EXIT_GRACE_US G_TIME_SPAN_SECOND
 
@@ -42,6 +44,7 @@ typedef struct {
   Listener agent;
   GHashTable *threads; /* of each running StenoClient */
   gboolean is_draining;
+  gint64 listen_until_us; /* in a drain; 0 if no proxy has ever checked */
   gint64 last_closed_at_us;
 } Server;
 
@@ -126,6 +129,8 @@ on_agent_check (GSocket *listening, GIOCondition condition, gpointer user_data)
   gboolean is_full = g_hash_table_size (self->threads) >= (guint) self->max_connections;
   guint weight = self->is_draining ? 0 : is_full ? 1 : MAX (headroom, 1);
 
+  if (!self->is_draining)
+    self->listen_until_us = g_get_monotonic_time () + PROXY_NOTICE_US;
   if (socket) {
     g_autofree gchar *line = g_strdup_printf ("up %u%%\n", weight);
     steno_farewell (socket, line, 1);
@@ -179,20 +184,32 @@ listener_close (Listener *self)
 
 /* Stopping */
 
+/* Connections that the kernel has already accepted would be reset with the listener, and their
+ * audio lost, so they are taken in first. */
+static void
+stop_listening (Server *self)
+{
+  for (guint i = 0; self->listener.socket && i <= LISTEN_BACKLOG && accept_client (self); i++)
+    continue;
+  listener_close (&self->listener);
+}
+
 static gboolean
 on_drain_poll (gpointer user_data)
 {
   Server *self = user_data;
-  gboolean in_grace = g_get_monotonic_time () - self->last_closed_at_us < EXIT_GRACE_US;
+  gint64 now_us = g_get_monotonic_time ();
+  gboolean in_grace = now_us - self->last_closed_at_us < EXIT_GRACE_US;
 
-  if (g_hash_table_size (self->threads) > 0 || (in_grace && steno_farewells_are_pending ()))
+  if (now_us >= self->listen_until_us)
+    stop_listening (self);
+  if (self->listener.socket || g_hash_table_size (self->threads) > 0 ||
+      (in_grace && steno_farewells_are_pending ()))
     return G_SOURCE_CONTINUE;
   g_main_loop_quit (self->loop);
   return G_SOURCE_REMOVE;
 }
 
-/* Connections that the kernel has already accepted would be reset with the listener, and their
- * audio lost, so they are taken in first. */
 static gboolean
 on_terminate (gpointer user_data)
 {
@@ -200,9 +217,8 @@ on_terminate (gpointer user_data)
 
   if (self->is_draining)
     return G_SOURCE_CONTINUE;
-  for (guint i = 0; i <= LISTEN_BACKLOG && accept_client (self); i++)
-    continue;
-  listener_close (&self->listener);
+  if (!self->listen_until_us)
+    stop_listening (self);
   self->is_draining = TRUE;
   steno_log ("draining %u connections", g_hash_table_size (self->threads));
   g_timeout_add (DRAIN_POLL_MS, on_drain_poll, self);
@@ -215,6 +231,7 @@ on_interrupt (gpointer user_data)
   Server *self = user_data;
   g_autoptr (GList) clients = NULL;
 
+  stop_listening (self);
   on_terminate (self);
   clients = g_hash_table_get_keys (self->threads);
   for (GList *link = clients; link; link = link->next)

@@ -329,6 +329,7 @@ class Proxy(ServerCase):
 
     def test_draining_one_server_loses_no_word(self):
         self.servers[0].signal(signal.SIGTERM)
+        # These come before the proxy has noticed.
         latecomers = [Client(self.port, OPENING) for _ in range(2)]
         self.assert_whole(self.clients[0] + self.clients[1] + latecomers)
         self.assertEqual(self.servers[0].wait(), 0)
