@@ -99,23 +99,34 @@ list_named (const StenoDeviceOptions *options, GPtrArray *cards, GError **error)
   return keep_device_id (cards, options->cuda.device_id, error);
 }
 
-/* An absent GPU is no fault; a broken one is. The CPU comes last. */
+/* A broken GPU is a fault. Having none is one only if the mask has been narrowed to some GPU kinds,
+ * which shows that one was expected. The CPU comes last. */
 static void
 list_auto (const StenoDeviceOptions *options, GPtrArray *cards, GError **fault)
 {
+  const StenoBackendMask mask = steno_backend_mask_get_effective (options->mask);
   gboolean hardware_only = g_strcmp0 (g_getenv ("STENO_AUTO_SOFTWARE"), "1") != 0;
-  g_autoptr (GError) error = NULL;
+  g_autoptr (GError) error = NULL, absence = NULL;
 
   for (guint i = 0; i < G_N_ELEMENTS (gpu_kinds); i++) {
-    if (!steno_registry_find_cards (gpu_kinds[i], options->mask, hardware_only, cards, &error) &&
-        !g_error_matches (error, STENO_ERROR, STENO_ERROR_NO_DEVICE))
+    const gboolean is_expected = mask != STENO_BACKEND_MASK_ALL &&
+        steno_backend_mask_contains (mask, steno_backend_mask_for_backend (gpu_kinds[i]));
+
+    if (steno_registry_find_cards (
+            gpu_kinds[i], options->mask, hardware_only && !is_expected, cards, &error))
+      continue;
+    if (!g_error_matches (error, STENO_ERROR, STENO_ERROR_NO_DEVICE))
       note_fault (fault, error);
+    else if (is_expected)
+      note_fault (&absence, error);
     g_clear_error (&error);
   }
   if (hardware_only)
     drop_software (cards);
   if (!keep_device_id (cards, options->cuda.device_id, &error))
     note_fault (fault, error);
+  if (cards->len == 0 && absence)
+    note_fault (fault, absence);
   g_ptr_array_add (cards, steno_registry_get_cpu ());
 }
 

@@ -3,71 +3,109 @@
 
 #include "models/whisper/languages.h"
 
-#define LIKELY_SPEECH 0.4f /* no-speech probabilities */
+#include <math.h>
+
+/* No-speech probabilities. Real speech reaches 0.6, so this alone cannot decide. */
 #define POSSIBLE_SPEECH 0.65f
+#define LANGUAGE_CREDIT 0.05f
 #define SURE_LANGUAGE 0.8f
 #define CERTAIN_LANGUAGE 0.95f
 #define PLAUSIBLE_LANGUAGE 0.1f
 /* Words put to a noise, or in place of a banned sound tag, average a lower probability. */
-#define BELIEVABLE_TOKEN 0.2f
+#define BELIEVABLE_TOKEN 0.15f
+#define PROOF_PER_SUSPICION 1.3f
+#define SOFT_VOICE_LOG10 0.0f
 #define MIN_LANGUAGE_FRAMES 50
-#define MAX_LANGUAGE_FRAMES 130
+#define MAX_LANGUAGE_FRAMES 150
 
 void
 steno_speaker_init (StenoSpeaker *speaker, gint wanted)
 {
-  *speaker = (StenoSpeaker){ wanted, wanted };
+  *speaker = (StenoSpeaker){ wanted, wanted, .level_log10 = SOFT_VOICE_LOG10 };
 }
 
 static gboolean
 choose_language (StenoSpeaker *speaker, const StenoImpression *impression, gboolean closing)
 {
-  const gboolean is_known = speaker->language != STENO_LANGUAGE_AUTO;
+  const gboolean is_overdue = speaker->n_held_frames >= MAX_LANGUAGE_FRAMES;
   const gboolean is_sure = impression->languages[impression->language] > SURE_LANGUAGE &&
-      speaker->n_speech_frames >= MIN_LANGUAGE_FRAMES;
+      speaker->n_sound_frames >= MIN_LANGUAGE_FRAMES;
 
   if (speaker->wanted != STENO_LANGUAGE_AUTO || speaker->language == (gint) impression->language)
     return TRUE;
-  if (!is_sure && !closing && speaker->n_speech_frames < MAX_LANGUAGE_FRAMES)
+  if (!is_sure && !closing && !is_overdue)
     return FALSE;
+  speaker->is_in_doubt = !is_sure;
   /* In doubt, people go on in the language that they were speaking. */
-  if (is_sure || !is_known ||
-      (speaker->n_speech_frames >= MAX_LANGUAGE_FRAMES &&
+  if (is_sure || speaker->language == STENO_LANGUAGE_AUTO ||
+      (speaker->n_sound_frames >= 2 * MIN_LANGUAGE_FRAMES &&
           impression->languages[speaker->language] < PLAUSIBLE_LANGUAGE))
     speaker->language = (gint) impression->language;
   return TRUE;
 }
 
 gboolean
-steno_speaker_listen (
-    StenoSpeaker *speaker, const StenoImpression *impression, gint64 n_new_frames, gboolean closing)
+steno_speaker_listen (StenoSpeaker *speaker, const StenoImpression *impression, gint64 n_new_frames,
+    gint64 n_sound_frames, gboolean closing)
 {
-  const float top_language = impression->languages[impression->language];
+  const gboolean has_language = impression->languages[impression->language] > SURE_LANGUAGE;
+  const gboolean is_speech = impression->no_speech < POSSIBLE_SPEECH;
 
-  if (impression->no_speech >= (top_language > SURE_LANGUAGE ? POSSIBLE_SPEECH : LIKELY_SPEECH)) {
-    speaker->n_speech_frames = 0;
+  speaker->suspicion = impression->no_speech - (has_language ? LANGUAGE_CREDIT : 0);
+  /* Once words are waiting, a moment's doubt must not restart the wait. */
+  if (is_speech || speaker->n_held_frames > 0)
+    speaker->n_held_frames += n_new_frames;
+  speaker->n_sound_frames = n_sound_frames;
+  if (is_speech ? !choose_language (speaker, impression, closing)
+                : speaker->n_held_frames < MAX_LANGUAGE_FRAMES)
     return FALSE;
+  speaker->n_held_frames = 0;
+  return is_speech;
+}
+
+/* A token that comes again is likely whatever the audio, and so proves nothing. */
+static gboolean
+is_evidence (const StenoToken *tokens, guint index)
+{
+  for (guint i = 0; i < index; i++) {
+    if (tokens[i].id == tokens[index].id)
+      return FALSE;
   }
-  speaker->n_speech_frames += n_new_frames;
-  return choose_language (speaker, impression, closing);
+  return !tokens[index].is_mark;
 }
 
 gboolean
-steno_speaker_believes (const StenoToken *tokens, guint n_tokens)
+steno_speaker_believes (const StenoSpeaker *speaker, const StenoToken *tokens, guint n_tokens)
 {
+  const float least = MAX (BELIEVABLE_TOKEN, speaker->suspicion * PROOF_PER_SUSPICION);
   float surplus = 0;
 
-  for (guint i = 0; i < n_tokens; i++)
-    surplus += tokens[i].is_mark ? 0 : tokens[i].unbanned - BELIEVABLE_TOKEN;
+  for (guint i = 0; i < n_tokens; i++) {
+    if (is_evidence (tokens, i))
+      surplus += logf (MAX (tokens[i].unbanned, G_MINFLOAT) / least);
+  }
   return surplus >= 0;
 }
 
 gboolean
 steno_speaker_reconsider (StenoSpeaker *speaker, const StenoImpression *impression)
 {
-  if (speaker->language == (gint) impression->language ||
-      impression->languages[impression->language] < CERTAIN_LANGUAGE)
-    return FALSE;
-  speaker->language = (gint) impression->language;
-  return TRUE;
+  const gint before = speaker->language;
+
+  if (impression->languages[impression->language] >
+      (speaker->is_in_doubt ? SURE_LANGUAGE : CERTAIN_LANGUAGE)) {
+    speaker->language = (gint) impression->language;
+    speaker->is_in_doubt = FALSE;
+  }
+  return speaker->language != before;
+}
+
+/* Talk in the background, raised to full level, comes out as nonsense. So a sound must first give
+ * words at the level of the last speaker, or of a soft voice, before it is raised any further. */
+float
+steno_speaker_get_level (StenoSpeaker *speaker, float measured_log10, gboolean has_words)
+{
+  if (has_words)
+    speaker->level_log10 = MIN (measured_log10, SOFT_VOICE_LOG10);
+  return MAX (measured_log10, speaker->level_log10);
 }

@@ -38,7 +38,7 @@ steno_window_open (StenoWindow *window, gint64 start)
 {
   restart (window, start, window->text.n_committed);
   window->encoded = window->start;
-  window->speaker.n_speech_frames = 0;
+  window->speaker.n_held_frames = 0;
   window->is_open = TRUE;
 }
 
@@ -132,11 +132,13 @@ make_room (StenoWindow *window)
   const gint64 latest_start = now + MIN (policy->step, STUCK) - policy->window;
   const gboolean is_full = window->start < latest_start ||
       (text->n_committed > 0 && steno_text_get_room (text) < MIN_ROOM_TOKENS);
-  const gboolean is_stuck = n_wordless > STUCK && (is_full || text->n_tokens == text->n_committed);
+  const gboolean is_waiting =
+      text->n_tokens > text->n_committed || window->speaker.n_held_frames > 0;
+  const gboolean is_stuck = n_wordless > STUCK && (is_full || !is_waiting);
 
   if (is_stuck && text->n_committed == 0)
     restart (window, now - MIN (WORDLESS_KEEP + policy->step / 2, STUCK), 0);
-  else if (is_stuck || (text->n_tokens == text->n_committed && has_left_over (window)))
+  else if (is_stuck || (!is_waiting && has_left_over (window)))
     restart_after_words (window);
   else if (is_full)
     restart_with_context (window);
@@ -150,10 +152,12 @@ encode (StenoWindow *window, GCancellable *cancellable, GError **error)
   const StenoFeatures *features = window->features;
   const gint64 now = features->end, n_frames = now - window->start;
   const gint64 changed = MIN (window->encoded, now - 1);
+  const float level_log10 =
+      steno_features_get_level_log10 (features, MAX (changed, window->frozen), now);
 
   if (!steno_runner_encode (window->runner, steno_features_get_power (features, window->start),
           2 * n_frames,
-          steno_features_get_level_log10 (features, MAX (changed, window->frozen), now),
+          steno_speaker_get_level (&window->speaker, level_log10, window->text.n_committed > 0),
           window->frozen - window->start, n_frames + TAIL, cancellable, error))
     return FALSE;
   window->frozen = MAX (window->start, now - window->policy.redo);
@@ -169,10 +173,12 @@ probe (StenoWindow *window, gboolean closing, gboolean *proceed, GCancellable *c
   StenoSpeaker *speaker = &window->speaker;
   StenoText *text = &window->text;
   const gboolean has_words = text->n_committed > 0;
+  const gint64 now = window->features->end;
   StenoImpression impression;
 
   *proceed = TRUE;
-  if (has_words && !(window->is_unprobed && speaker->wanted == STENO_LANGUAGE_AUTO))
+  if (has_words &&
+      !((window->is_unprobed || speaker->is_in_doubt) && speaker->wanted == STENO_LANGUAGE_AUTO))
     return TRUE;
   if (!steno_runner_probe (window->runner, &impression, cancellable, error))
     return FALSE;
@@ -180,9 +186,8 @@ probe (StenoWindow *window, gboolean closing, gboolean *proceed, GCancellable *c
   text->n_cached = 0;
 
   if (!has_words) {
-    *proceed = steno_speaker_listen (speaker, &impression,
-        steno_features_count_sound (window->features, window->encoded, window->features->end),
-        closing);
+    *proceed = steno_speaker_listen (speaker, &impression, now - window->encoded,
+        steno_features_count_sound (window->features, window->start, now), closing);
   } else if (steno_speaker_reconsider (speaker, &impression)) {
     restart_after_words (window);
     *proceed = FALSE;
@@ -195,7 +200,6 @@ transcribe (StenoWindow *window, gboolean closing, GCancellable *cancellable, GE
 {
   StenoText *text = &window->text;
   const gint64 now = window->features->end;
-  const StenoSpan span = { window->start, now, closing ? G_MAXINT64 : now - window->policy.edge };
   gboolean proceed;
 
   if (now == window->start)
@@ -204,6 +208,9 @@ transcribe (StenoWindow *window, gboolean closing, GCancellable *cancellable, GE
       !probe (window, closing, &proceed, cancellable, error))
     return FALSE;
   if (proceed) {
+    const StenoSpan span = { window->start, now,
+      closing ? G_MAXINT64 : now - steno_window_get_edge (window) };
+
     steno_text_set_language (text, window->speaker.language);
     if (!steno_text_guess (text, &span, cancellable, error))
       return FALSE;
@@ -211,7 +218,8 @@ transcribe (StenoWindow *window, gboolean closing, GCancellable *cancellable, GE
   window->encoded = now;
 
   if (!proceed ||
-      (text->n_committed == 0 && !steno_speaker_believes (text->tokens, text->n_tokens)))
+      (text->n_committed == 0 &&
+          !steno_speaker_believes (&window->speaker, text->tokens, text->n_tokens)))
     text->n_tokens = text->n_committed;
   steno_window_commit (window, closing);
   return TRUE;

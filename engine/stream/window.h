@@ -39,7 +39,11 @@ void steno_window_invalidate (StenoWindow *window);
 gboolean steno_window_update (
     StenoWindow *window, gboolean closing, GCancellable *cancellable, GError **error);
 
-/* In commit.c. These add the guess's words to the transcript: as final, those that are ready or
+/* The rest is in commit.c. */
+
+/* The policy's edge, for the language in use. */
+gint64 steno_window_get_edge (const StenoWindow *window);
+/* These add the guess's words to the transcript: as final, those that are ready or
  * @everything, and as partial, the rest. */
 void steno_window_commit (StenoWindow *window, gboolean everything);
 void steno_window_put_partial_words (StenoWindow *window);

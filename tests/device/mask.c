@@ -175,7 +175,7 @@ count_warnings_of_auto (StenoBackendMask mask, const gchar *pattern)
 }
 
 static void
-test_auto_is_silent_without_a_gpu (void)
+test_auto_without_a_gpu (void)
 {
   if (!rig_in_fresh_process ())
     return;
@@ -184,6 +184,8 @@ test_auto_is_silent_without_a_gpu (void)
   rig_get_mock (STENO_BACKEND_OTHER)->cards[0].type = STENO_DEVICE_SOFTWARE;
   g_assert_cmpuint (count_warnings_of_auto (ALL, ""), ==, 0);
   g_assert_cmpuint (rig_get_mock (STENO_BACKEND_ROCM)->n_enumerations, ==, 0);
+  g_assert_cmpuint (count_warnings_of_auto (STENO_BACKEND_MASK_CPU, ""), ==, 0);
+  g_assert_cmpuint (count_warnings_of_auto (METAL, "*metal*no card*cpu:0*"), ==, 1);
 
   assert_opens (ALL, STENO_BACKEND_ROCM, "rocm:0");
   assert_opens (ALL, STENO_BACKEND_OTHER, "other:0");
@@ -246,7 +248,7 @@ main (int argc, char **argv)
   g_test_add_func ("/mask/masked-code-is-not-mapped", test_masked_code_is_not_mapped);
   g_test_add_func ("/mask/masks-only-narrow", test_masks_only_narrow);
   g_test_add_func ("/registry/listing", test_listing);
-  g_test_add_func ("/registry/auto-is-silent-without-a-gpu", test_auto_is_silent_without_a_gpu);
+  g_test_add_func ("/registry/auto-without-a-gpu", test_auto_without_a_gpu);
   g_test_add_func ("/registry/broken-back-ends", test_broken_back_ends);
   g_test_add_func ("/registry/bad-options", test_bad_options);
   return g_test_run ();
