@@ -16,7 +16,7 @@
 #define PROOF_PER_SUSPICION 1.3f
 #define SOFT_VOICE_LOG10 0.0f
 #define MIN_LANGUAGE_FRAMES 50
-#define MAX_LANGUAGE_FRAMES 150
+#define MAX_LANGUAGE_FRAMES 140
 
 void
 steno_speaker_init (StenoSpeaker *speaker, gint wanted)

@@ -28,7 +28,11 @@ def main() -> None:
 
     print(f"# Made by make_reference.py\n[reference]\nmodel={name}")
     print("tokens=" + ";".join(map(str, tokens)))
-    tensors = {"mel": mel[0].T, "encoder": result.encoder_last_hidden_state, "logits": result.logits}
+    tensors = {
+        "mel": mel[0].T,
+        "encoder": result.encoder_last_hidden_state,
+        "logits": result.logits,
+    }
     for (key, tensor), stride in zip(tensors.items(), strides, strict=True):
         values = ";".join(f"{value:.5f}" for value in tensor.flatten()[::stride].tolist())
         print(f"[{key}]\nstride={stride}\nvalues={values}")

@@ -3,6 +3,7 @@ transcribe = executable('transcribe', 'transcribe.c', dependencies: steno_dep)
 foreach name, args : {
   'reference': files('reference-tiny.ini'),
   'signal': [],
+  'speaker': [],
   'stream': [],
   'words': [],
 }
