@@ -6,8 +6,9 @@
 
 steno_root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 
+# Meson asks dpkg-dev for the library folder in which Debian's GStreamer looks.
 steno_build_packages=(
-  gcc libc6-dev meson ninja-build pkg-config
+  dpkg-dev gcc libc6-dev meson ninja-build pkg-config
   libglib2.0-dev libjson-glib-dev libcurl4-openssl-dev libopenblas-dev libxxhash-dev
   libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev
   libvulkan-dev glslc
@@ -27,7 +28,7 @@ steno_quickstart_packages=(
 # shellcheck disable=SC2034 # read by the script that sources this one
 steno_test_packages=(
   "${steno_quickstart_packages[@]}"
-  dpkg-dev espeak-ng ffmpeg haproxy locales pulseaudio pulseaudio-utils sox
+  espeak-ng ffmpeg g++ haproxy locales pulseaudio pulseaudio-utils sox
   python3 python3-gi gir1.2-gstreamer-1.0
   mesa-vulkan-drivers vulkan-validationlayers
   gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user libsimde-dev
