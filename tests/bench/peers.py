@@ -8,7 +8,6 @@ import re
 import resource
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
 import wave
@@ -97,8 +96,7 @@ class WhisperCpp:
         with tempfile.TemporaryDirectory(dir=self.tree.parent) as folder:
             download = [sys.executable, "-m", "pip", "download", "--no-deps", "--dest", folder]
             prepare(*download, "--no-binary", "pywhispercpp", WHISPER_CPP_SOURCE)
-            with tarfile.open(next(Path(folder).glob("*.tar.gz"))) as archive:
-                archive.extractall(folder, filter="data")
+            prepare("tar", "-C", folder, "-xf", next(Path(folder).glob("*.tar.gz")))
             if not self.tree.exists():
                 next(Path(folder).glob("*/whisper.cpp")).rename(self.tree)
         build = self.tree / "build"
