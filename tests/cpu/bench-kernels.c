@@ -22,14 +22,14 @@ static gchar *model_name;
 static gint n_threads = 2;
 static gint n_frames = 75;
 static gint n_keys = 850;
-static gint n_rounds = 30;
+static gint n_rounds = 60;
 
 static const GOptionEntry entries[] = {
   { "model", 'm', 0, G_OPTION_ARG_STRING, &model_name, "The model (default base)", "NAME" },
   { "threads", 't', 0, G_OPTION_ARG_INT, &n_threads, "Threads (default 2)", "N" },
   { "frames", 0, 0, G_OPTION_ARG_INT, &n_frames, "Rows of an encoder run (default 75)", "N" },
   { "keys", 0, 0, G_OPTION_ARG_INT, &n_keys, "Frames in the window (default 850)", "N" },
-  { "rounds", 0, 0, G_OPTION_ARG_INT, &n_rounds, "Updates to time (default 30)", "N" },
+  { "rounds", 0, 0, G_OPTION_ARG_INT, &n_rounds, "Updates to time (default 60)", "N" },
   { NULL },
 };
 
@@ -50,7 +50,7 @@ typedef struct {
   StenoGraph *graph;
   StenoCpuPlan *plan;
   StenoRun run;
-  double *seconds; /* each step's best, as the limits are the best of their trials */
+  double *seconds; /* [step][round] */
   Part parts[MAX_PARTS];
   Part total;
 } Pass;
@@ -94,12 +94,12 @@ prepare_pass (Pass *pass, StenoCpuDevice *device, const StenoNetwork *network, g
   pass->plan = backend->compile (device, pass->graph, weights, &profile, error);
   if (!pass->plan)
     return FALSE;
-  pass->seconds = g_new (double, pass->plan->steps->len);
+  pass->seconds = g_new (double, (gsize) pass->plan->steps->len *n_rounds);
   return TRUE;
 }
 
 static void
-time_pass (Pass *pass, const StenoCpuDevice *device, gboolean is_first)
+time_pass (Pass *pass, const StenoCpuDevice *device, gint round)
 {
   double began = read_seconds ();
 
@@ -107,7 +107,7 @@ time_pass (Pass *pass, const StenoCpuDevice *device, gboolean is_first)
     steno_cpu_plan_run_step (device, pass->plan, &pass->run, step);
 
     double now = read_seconds ();
-    pass->seconds[step] = is_first ? now - began : MIN (pass->seconds[step], now - began);
+    pass->seconds[step * n_rounds + round] = now - began;
     began = now;
   }
   steno_cpu_pool_rest (device->pool);
@@ -168,7 +168,7 @@ sum_pass (Pass *pass)
   for (guint i = 0; i < pass->plan->steps->len; i++) {
     Part part = count_work (pass, &g_array_index (pass->plan->steps, StenoCpuStep, i));
 
-    part.seconds = pass->seconds[i];
+    part.seconds = find_lower_quartile (pass->seconds + (gsize) i * n_rounds, n_rounds);
     add_part (find_part (pass, part.name), &part);
     add_part (&pass->total, &part);
   }
@@ -248,11 +248,11 @@ benchmark (StenoCpuDevice *device, const StenoNetwork *network, GError **error)
   }
   for (guint position = 0; position <= N_TOKENS; position++) {
     passes[2].segment.position = position;
-    time_pass (&passes[2], device, TRUE);
+    time_pass (&passes[2], device, 0);
   }
   for (gint round = 0; round < n_rounds; round++) {
     for (guint i = 0; i < N_PASSES; i++)
-      time_pass (&passes[i], device, round == 0);
+      time_pass (&passes[i], device, round);
   }
 
   const Limits limits = measure_limits (device);

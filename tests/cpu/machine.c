@@ -2,18 +2,19 @@
  *
  * Peak arithmetic is a loop of independent multiplications on registers, with the instructions that
  * the level's products are made of. Without VNNI those are the three that add byte products into 32
- * bits, which the kernels' short sums can beat. The best of many short trials shrugs off other
- * processes.
+ * bits, which the kernels' short sums can beat.
  */
 #include "machine.h"
 
+#include <sched.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-#define N_STEPS 40000
+#define N_STEPS 80000
 #define N_TRIALS 200
 #define READ_TASK_BYTES ((gsize) 4 << 20)
-#define READ_BYTES (64 * READ_TASK_BYTES) /* far more than any cache */
+#define READ_BYTES (128 * READ_TASK_BYTES) /* far more than any cache */
 
 typedef struct {
   void (*run) (void);
@@ -91,6 +92,7 @@ static const Loop loops[STENO_CPU_N_LEVELS][2];
 typedef struct {
   const StenoCpuKernels *kernels;
   const guint8 *data;
+  gsize first_part;
 } Reading;
 
 double
@@ -102,34 +104,77 @@ read_seconds (void)
   return (double) now.tv_sec + (double) now.tv_nsec / 1e9;
 }
 
+static int
+compare_doubles (const void *a, const void *b)
+{
+  return (*(const double *) a > *(const double *) b) - (*(const double *) a < *(const double *) b);
+}
+
+double
+find_lower_quartile (double *seconds, gsize n)
+{
+  qsort (seconds, n, sizeof (double), compare_doubles);
+  return seconds[n / 4];
+}
+
+typedef struct {
+  StenoCpuTaskFunc func;
+  gconstpointer job;
+  gint n_absent;
+  gint caller_cpu;
+  double began;
+} Race;
+
+/* Left alone, the pool would let one thread take all the tasks, and a busy system would put two
+ * threads on one CPU. */
+static void
+start_together (gconstpointer data, guint task, guint thread)
+{
+  Race *race = (Race *) data;
+
+  cpu_set_t allowed, others;
+
+  sched_getaffinity (0, sizeof allowed, &allowed);
+  others = allowed;
+  CPU_CLR (race->caller_cpu, &others);
+  if (thread > 0)
+    sched_setaffinity (0, sizeof others, &others);
+  sched_setaffinity (0, sizeof allowed, &allowed);
+
+  double now = read_seconds ();
+  if (g_atomic_int_dec_and_test (&race->n_absent))
+    race->began = now;
+  while (g_atomic_int_get (&race->n_absent) > 0)
+    continue;
+  race->func (race->job, task, thread);
+}
+
 static double
 time_on_all_threads (const StenoCpuDevice *device, StenoCpuTaskFunc func, gconstpointer job)
 {
-  double began = read_seconds ();
+  Race race = { func, job, (gint) device->n_threads, sched_getcpu () };
 
-  steno_cpu_pool_run (device->pool, func, job, device->n_threads, device->n_threads);
-  return read_seconds () - began;
+  steno_cpu_pool_run (device->pool, start_together, &race, device->n_threads, device->n_threads);
+  return read_seconds () - race.began;
 }
 
 static void
 run_loop (gconstpointer loop, guint task, guint thread)
 {
-  for (int i = 0; i < 2; i++)
-    ((const Loop *) loop)->run ();
+  ((const Loop *) loop)->run ();
 }
 
 /* 0 for plain C, whose instructions are the compiler's choice. */
 static double
 measure_macs (const StenoCpuDevice *device, const Loop *loop)
 {
-  double best_s = G_MAXDOUBLE;
+  double seconds[N_TRIALS];
 
-  for (int i = 0; i < N_TRIALS && loop->run; i++) {
-    double seconds = time_on_all_threads (device, run_loop, loop);
-
-    best_s = MIN (best_s, seconds);
-  }
-  return device->n_threads * 2.0 * N_STEPS * 12 * loop->macs / best_s;
+  if (!loop->run)
+    return 0;
+  for (int i = 0; i < N_TRIALS; i++)
+    seconds[i] = time_on_all_threads (device, run_loop, loop);
+  return 12 * loop->macs * N_STEPS * device->n_threads / find_lower_quartile (seconds, N_TRIALS);
 }
 
 static void
@@ -137,25 +182,27 @@ read_part (gconstpointer job, guint task, guint thread)
 {
   const Reading *reading = job;
 
-  reading->kernels->peak ((const float *) (reading->data + task * READ_TASK_BYTES % READ_BYTES),
+  reading->kernels->peak (
+      (const float *) (reading->data + (reading->first_part + task) * READ_TASK_BYTES % READ_BYTES),
       READ_TASK_BYTES / sizeof (float));
 }
 
 static double
 measure_reading (const StenoCpuDevice *device)
 {
-  g_autofree guint8 *data = g_malloc (2 * READ_BYTES);
-  double best_s = G_MAXDOUBLE;
+  StenoCpuMemory memory = { 0 };
+  double seconds[N_TRIALS];
 
-  memset (data, 1, 2 * READ_BYTES);
+  if (!steno_cpu_memory_resize (&memory, READ_BYTES, TRUE, "the benchmark", NULL))
+    g_error ("Cannot allocate the memory to read");
+  memset (memory.data, 1, memory.size);
   for (gsize i = 0; i < N_TRIALS; i++) {
-    const Reading reading = { &device->kernels,
-      data + i * device->n_threads * READ_TASK_BYTES % READ_BYTES };
-    double seconds = time_on_all_threads (device, read_part, &reading);
+    const Reading reading = { &device->kernels, memory.data, i * device->n_threads };
 
-    best_s = MIN (best_s, seconds);
+    seconds[i] = time_on_all_threads (device, read_part, &reading);
   }
-  return (double) (device->n_threads * READ_TASK_BYTES) / best_s;
+  steno_cpu_memory_clear (&memory);
+  return (double) (device->n_threads * READ_TASK_BYTES) / find_lower_quartile (seconds, N_TRIALS);
 }
 
 Limits

@@ -14,3 +14,5 @@ typedef struct {
 
 Limits measure_limits (const StenoCpuDevice *device);
 double read_seconds (void);
+/* Sorts @seconds. The quartile ignores both other processes and lucky hits in the cache. */
+double find_lower_quartile (double *seconds, gsize n);
