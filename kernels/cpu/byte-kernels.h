@@ -12,7 +12,10 @@
 
 #define TILE_COLS (TILE_VECTORS * LANES)
 #define LINE_BYTES STENO_CPU_LINE_BYTES
-#define MIN_PREFETCH_BYTES 8192
+#define NEAR_BYTES 8192
+/* With so few rows a kernel only waits for memory. It then reads fastest if it asks for every other
+ * line and leaves the rest to the hardware. */
+#define MAX_WAITING_ROWS 2
 
 #ifdef SHORT_SUMS
 INLINE Ints
@@ -54,17 +57,52 @@ run_dot (Ints sums, Ints a, Ints b)
 
 typedef Ints Tile[TILE_ROWS][TILE_VECTORS];
 
-/* While a column of tiles is at work it fetches panels that come later, a few lines a run. */
+/* Runs ahead of the reading, a few lines a run, and goes on at next when it reaches end. */
 typedef struct {
   uintptr_t address;
+  uintptr_t end;
+  uintptr_t next;
   size_t n_lines;
+  size_t step_bytes;
 } Prefetch;
 
 INLINE void
 prefetch (Prefetch *ahead)
 {
-  for (size_t i = 0; i < ahead->n_lines; i++, ahead->address += LINE_BYTES)
+  if (ahead->address >= ahead->end) {
+    ahead->address = ahead->next + (ahead->address - ahead->end);
+    ahead->end = UINTPTR_MAX;
+  }
+  for (size_t i = 0; i < ahead->n_lines; i++, ahead->address += ahead->step_bytes)
     __builtin_prefetch ((const void *) ahead->address, 0, 2);
+}
+
+/* For a reader of the @size bytes at @data that calls prefetch once in @run_bytes. With no @next,
+ * bytes that are already in the cache stand in. */
+INLINE Prefetch
+start_near (const void *data, size_t size, const void *next, size_t run_bytes, bool is_waiting)
+{
+  size_t step_bytes = is_waiting ? 2 * LINE_BYTES : LINE_BYTES;
+
+  return (Prefetch){ (uintptr_t) data + NEAR_BYTES, (uintptr_t) data + size,
+    (uintptr_t) (next ? next : data), run_bytes / step_bytes, step_bytes };
+}
+
+/* For the panel at @col. If several tiles read it, each fetches a part of the next panel. */
+INLINE Prefetch
+start_panel (const StenoCpuByteProduct *p, size_t col, size_t column_bytes, size_t run_bytes)
+{
+  Prefetch ahead = start_near (p->panels + col * column_bytes, (p->n_cols - col) * column_bytes,
+      p->next, run_bytes, p->n_rows <= MAX_WAITING_ROWS);
+
+  steno_cpu_prefetch (p->scales + col, TILE_COLS * sizeof (float));
+  if (p->bias)
+    steno_cpu_prefetch (p->bias + col, TILE_COLS * sizeof (float));
+  if (p->n_rows > TILE_ROWS) {
+    ahead.address = (uintptr_t) p->panels + (col + TILE_COLS) * column_bytes;
+    ahead.n_lines = (ahead.n_lines - 1) / ((p->n_rows - 1) / TILE_ROWS + 1) + 1;
+  }
+  return ahead;
 }
 
 /* Adds to each row's sums the product of its four bytes at @rows with @columns. */
@@ -80,14 +118,14 @@ add_run (size_t n_rows, Tile sums, const uint8_t *panels, size_t depth, const in
     bool is_nibbles)
 {
   const size_t row_bytes = steno_cpu_row_bytes (depth);
-  const size_t column_bytes = is_nibbles ? depth / 2 : depth;
+
   Ints columns[TILE_VECTORS], nibbles[TILE_VECTORS];
 
   UNROLL_RUN
-  for (size_t k = 0; k < RUN; k += is_nibbles ? 8 : 4, panels += 4 * PANEL) {
+  for (size_t k = 0; k < RUN; k += is_nibbles ? 8 : 4, panels += 4 * TILE_COLS) {
     UNROLL
     for (size_t v = 0; v < TILE_VECTORS; v++)
-      columns[v] = load_ints (panels + steno_cpu_packed_index (column_bytes, v * LANES, 0));
+      columns[v] = load_ints (panels + 4 * v * LANES);
     if (!is_nibbles) {
       step (n_rows, sums, columns, rows + k, row_bytes);
       continue;
@@ -112,7 +150,7 @@ sum_tile (size_t n_rows, Tile sums, const uint8_t *panels, size_t depth, const i
 
   FOR_TILE (r, v, n_rows)
     sums[r][v] = splat_int (-zero * steno_cpu_row_info (rows + r * row_bytes, depth)->sum);
-  for (size_t k = 0; k < depth; k += RUN, panels += RUN * PANEL / (is_nibbles ? 2 : 1)) {
+  for (size_t k = 0; k < depth; k += RUN, panels += RUN * TILE_COLS / (is_nibbles ? 2 : 1)) {
     Tile run;
 
     prefetch (ahead);
@@ -181,67 +219,31 @@ nibble_tile (size_t n_rows, const StenoCpuByteProduct *p, StenoCpuPlane plane, s
   }
 }
 
-/* Where byte @offset lies, if @next follows the @size bytes of @data. With no @next, bytes that are
- * already in the cache stand in. */
-INLINE uintptr_t
-find_ahead (const void *data, size_t size, const void *next, size_t offset)
-{
-  if (offset < size)
-    return (uintptr_t) data + offset;
-  return (uintptr_t) (next ? next : data) + offset - size;
-}
-
-/* For the column of tiles at @col, in a matrix whose columns are @column_bytes long. */
-INLINE Prefetch
-start_prefetch (const StenoCpuByteProduct *p, size_t col, size_t column_bytes, size_t n_lines)
-{
-  size_t distance = TILE_COLS * column_bytes;
-
-  distance = distance > MIN_PREFETCH_BYTES ? distance : MIN_PREFETCH_BYTES;
-  if (column_bytes > BLOCK) {
-    steno_cpu_prefetch (p->scales + col, TILE_COLS * sizeof (float));
-    if (p->bias)
-      steno_cpu_prefetch (p->bias + col, TILE_COLS * sizeof (float));
-  }
-  return (Prefetch){ find_ahead (p->panels, p->n_cols * column_bytes, p->next,
-                         col * column_bytes + distance),
-    n_lines };
-}
-
-/* Each of a column's tiles takes an equal part of the @n_bytes that a run reads. */
-INLINE size_t
-count_prefetch_lines (size_t n_rows, size_t n_bytes)
-{
-  return (n_bytes / LINE_BYTES - 1) / ((n_rows - 1) / TILE_ROWS + 1) + 1;
-}
-
 /* Attention's scores. The tiles are short, so all that is the same for each is settled here. */
 INLINE void
 shallow_tiles (size_t n_rows, const StenoCpuByteProduct *product)
 {
   StenoCpuByteProduct p = *product;
+  Prefetch ahead =
+      start_near (p.panels, p.n_cols * BLOCK, p.next, RUN * TILE_COLS, n_rows <= MAX_WAITING_ROWS);
 
   p.depth = BLOCK;
   p.bias = NULL;
-  for (size_t col = 0; col < p.n_cols; col += TILE_COLS) {
-    Prefetch ahead = start_prefetch (&p, col, BLOCK, RUN * TILE_COLS / LINE_BYTES);
-
+  for (size_t col = 0; col < p.n_cols; col += TILE_COLS)
     byte_tile (n_rows, &p, 0, col, &ahead);
-  }
 }
 
 static void
 multiply_bytes (const StenoCpuByteProduct *product)
 {
   const StenoCpuByteProduct p = *product;
-  const size_t n_lines = count_prefetch_lines (p.n_rows, RUN * TILE_COLS);
 
   if (p.depth == BLOCK && p.n_rows <= TILE_ROWS && !p.bias) {
     CALL_TILE (shallow_tiles, p.n_rows, &p)
     return;
   }
   for (size_t col = 0; col < p.n_cols; col += TILE_COLS) {
-    Prefetch ahead = start_prefetch (&p, col, p.depth, n_lines);
+    Prefetch ahead = start_panel (&p, col, p.depth, RUN * TILE_COLS);
 
     for (size_t row = 0, n; row < p.n_rows; row += n) {
       n = next_tile_rows (p.n_rows - row);
@@ -254,10 +256,9 @@ static void
 multiply_nibbles (const StenoCpuByteProduct *product, StenoCpuPlane plane)
 {
   const StenoCpuByteProduct p = *product;
-  const size_t n_lines = count_prefetch_lines (p.n_rows, RUN * TILE_COLS / 2);
 
   for (size_t col = 0; col < p.n_cols; col += TILE_COLS) {
-    Prefetch ahead = start_prefetch (&p, col, p.depth / 2, n_lines);
+    Prefetch ahead = start_panel (&p, col, p.depth / 2, RUN * TILE_COLS / 2);
 
     for (size_t row = 0, n; row < p.n_rows; row += n) {
       n = next_tile_rows (p.n_rows - row);
@@ -267,8 +268,7 @@ multiply_nibbles (const StenoCpuByteProduct *product, StenoCpuPlane plane)
 }
 
 INLINE void
-mix_tile (
-    size_t n_rows, const StenoCpuMix *m, size_t row, size_t block, size_t col, uintptr_t ahead)
+mix_tile (size_t n_rows, const StenoCpuMix *m, size_t row, size_t block, size_t col)
 {
   const size_t first = row * m->n_row_blocks + block;
   const int8_t *values = m->values + block * BLOCK * BLOCK + 4 * col;
@@ -278,13 +278,10 @@ mix_tile (
   FOR_TILE (r, v, n_rows)
     sums[r][v] = splat_int (0);
   NO_UNROLL
-  for (size_t k = 0; k < BLOCK; k += 4, values += 4 * BLOCK, ahead += 4 * BLOCK) {
+  for (size_t k = 0; k < BLOCK; k += 4, values += 4 * BLOCK) {
     UNROLL
-    for (size_t v = 0; v < TILE_VECTORS; v++) {
+    for (size_t v = 0; v < TILE_VECTORS; v++)
       columns[v] = load_ints (values + 4 * v * LANES);
-      if (4 * v * LANES % LINE_BYTES == 0)
-        __builtin_prefetch ((const void *) (ahead + 4 * (col + v * LANES)), 0, 2);
-    }
     FOR_TILE (r, v, n_rows) {
       Ints shares = splat_quad (m->shares + (first + r * m->n_row_blocks) * BLOCK + k);
 
@@ -303,15 +300,16 @@ static void
 mix (const StenoCpuMix *mix)
 {
   const StenoCpuMix m = *mix;
+  Prefetch ahead = start_near (m.values, m.n_blocks * BLOCK * BLOCK, m.next, BLOCK * BLOCK,
+      m.n_rows <= MAX_WAITING_ROWS && TILE_COLS == BLOCK);
 
   for (size_t block = 0; block < m.n_blocks; block++) {
-    uintptr_t ahead = find_ahead (
-        m.values, m.n_blocks * BLOCK * BLOCK, m.next, block * BLOCK * BLOCK + MIN_PREFETCH_BYTES);
+    prefetch (&ahead);
 
     for (size_t row = 0, n; row < m.n_rows; row += n) {
       n = next_tile_rows (m.n_rows - row);
       for (size_t col = 0; col < BLOCK; col += TILE_COLS)
-        CALL_TILE (mix_tile, n, &m, row, block, col, ahead)
+        CALL_TILE (mix_tile, n, &m, row, block, col)
     }
   }
 }
@@ -341,6 +339,7 @@ use_byte_kernels (StenoCpuKernels *kernels)
   /* A pair of products with unsigned bytes must not saturate 16 bits. */
   kernels->row_limit = HAS_SHORT_SUMS ? 63 : 127;
   kernels->share_limit = HAS_SHORT_SUMS || STENO_CPU_PACKED_ZERO == 0 ? 127 : 255;
+  kernels->panel_cols = TILE_COLS;
   kernels->has_short_sums = HAS_SHORT_SUMS;
   kernels->multiply_bytes = multiply_bytes;
   kernels->multiply_nibbles = multiply_nibbles;

@@ -16,9 +16,6 @@
 /* The unit of rotation, of a product's columns and depth, and of keys. */
 #define STENO_CPU_BLOCK 64
 
-/* A packed matrix is a list of panels, each [depth / 4][16 columns][4] bytes. */
-#define STENO_CPU_PANEL 16
-
 /* The most rows that the products take through their columns at once. */
 #define STENO_CPU_TILE_ROWS 6
 #define STENO_CPU_LINE_BYTES 64
@@ -57,7 +54,7 @@ typedef struct {
   uint16_t run_starts[];
 } StenoCpuRowInfo;
 
-/* A matrix in two planes, each a list of panels [depth / 8][16 columns][4] bytes. The planes hold
+/* A matrix in two planes, each a list of panels [depth / 8][panel_cols][4] bytes. The planes hold
  * the high and the low four bits of each value plus 128; a byte has those of k and k + 4. */
 typedef enum {
   STENO_CPU_PLANE_HIGH,
@@ -68,14 +65,15 @@ typedef enum {
 typedef struct {
   const int8_t *rows; /* steno_cpu_row_bytes (depth) apart */
   size_t n_rows;
-  size_t depth;  /* whole blocks */
-  size_t n_cols; /* whole blocks */
-  const uint8_t *panels;
+  size_t depth;          /* whole blocks */
+  size_t n_cols;         /* whole blocks */
+  const uint8_t *panels; /* each [depth / 4][panel_cols][4] */
   const float *scales;
   const float *bias; /* may be NULL */
   float *out;
   size_t out_stride;
-  const void *next; /* what will be read after the panels, to fetch early; may be NULL */
+  const void *next;  /* what will be read after the panels, to fetch early; may be NULL */
+  size_t panel_cols; /* the table's; only the plain kernels can read any other */
 } StenoCpuByteProduct;
 
 /* out[n_rows, n_cols] = x[n_rows, depth] y[depth, n_cols], or += with accumulate. Any sizes. */
@@ -123,6 +121,7 @@ typedef struct {
 
   int row_limit;       /* the largest magnitude in a quantised row that they can take */
   int share_limit;     /* and the largest share */
+  size_t panel_cols;   /* a tile's width, so that it reads memory as one stream */
   bool has_short_sums; /* see STENO_CPU_RUN */
 
   void (*multiply_bytes) (const StenoCpuByteProduct *product);
@@ -191,10 +190,9 @@ steno_cpu_prefetch (const void *data, size_t n_bytes)
 
 /* Where element @k of column @col lies in a packed matrix. */
 static inline size_t
-steno_cpu_packed_index (size_t depth, size_t col, size_t k)
+steno_cpu_packed_index (size_t panel_cols, size_t depth, size_t col, size_t k)
 {
-  return (col / STENO_CPU_PANEL * depth + k / 4 * 4) * STENO_CPU_PANEL + col % STENO_CPU_PANEL * 4 +
-      k % 4;
+  return (col / panel_cols * depth + k / 4 * 4) * panel_cols + col % panel_cols * 4 + k % 4;
 }
 
 /* Making operands. Each takes @n floats and uses @work, which has room for whole blocks of them and

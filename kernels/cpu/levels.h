@@ -7,7 +7,7 @@
 #include "kernels.h"
 
 #define BLOCK ((size_t) STENO_CPU_BLOCK)
-#define PANEL ((size_t) STENO_CPU_PANEL)
+
 #define RUN ((size_t) STENO_CPU_RUN)
 #define NORM_EPSILON 1e-5f
 /* Keeps the reciprocal of a block's largest share finite. */
@@ -17,14 +17,6 @@
  * is the middle of the sixteen values that it stands for. */
 #define PLANE_STEP(plane) ((plane) == STENO_CPU_PLANE_HIGH ? 16 : 1)
 #define PLANE_ZERO(plane) ((plane) == STENO_CPU_PLANE_HIGH ? 120 : 8)
-
-static inline int
-plane_value (const uint8_t *panels, StenoCpuPlane plane, size_t depth, size_t col, size_t k)
-{
-  int byte = panels[steno_cpu_packed_index (depth / 2, col, k / 8 * 4 + k % 4)];
-
-  return PLANE_STEP (plane) * (k % 8 < 4 ? byte & 15 : byte >> 4) - PLANE_ZERO (plane);
-}
 
 /* The rotation is a Hadamard transform after these signs, which also make it orthonormal. */
 extern const float steno_cpu_rotation_signs[STENO_CPU_BLOCK];

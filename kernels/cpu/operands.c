@@ -68,13 +68,13 @@ steno_cpu_pack_column (const StenoCpuKernels *kernels, const float *x, size_t n,
 {
   size_t depth = steno_cpu_whole_blocks (n);
   float scale = prepare (kernels, x, n, BYTE_LIMIT, STENO_CPU_COLUMN_NORM_LIMIT, work);
-  uint8_t *out = panels + steno_cpu_packed_index (depth, col, 0);
+  uint8_t *out = panels + steno_cpu_packed_index (kernels->panel_cols, depth, col, 0);
 
   for (size_t k = 0; k < depth; k += BLOCK) {
     uint32_t quads[BLOCK / 4];
 
     kernels->round_bytes (work + k, BLOCK, reciprocal (scale), (int8_t *) quads);
-    for (size_t i = 0; i < BLOCK / 4; i++, out += 4 * PANEL) {
+    for (size_t i = 0; i < BLOCK / 4; i++, out += 4 * kernels->panel_cols) {
       uint32_t quad = quads[i] ^ (STENO_CPU_PACKED_ZERO * 0x01010101u);
 
       memcpy (out, &quad, sizeof quad);
@@ -89,9 +89,12 @@ steno_cpu_unpack_column (const StenoCpuKernels *kernels, const uint8_t *panels, 
 {
   size_t depth = steno_cpu_whole_blocks (n);
 
-  for (size_t k = 0; k < depth; k++)
-    out[k] =
-        scale * (int8_t) (panels[steno_cpu_packed_index (depth, col, k)] ^ STENO_CPU_PACKED_ZERO);
+  panels += steno_cpu_packed_index (kernels->panel_cols, depth, col, 0);
+  for (size_t k = 0; k < depth; k++) {
+    uint8_t byte = panels[k / 4 * 4 * kernels->panel_cols + k % 4];
+
+    out[k] = scale * (int8_t) (byte ^ STENO_CPU_PACKED_ZERO);
+  }
   kernels->rotate (out, depth, true, out);
 }
 
@@ -100,14 +103,15 @@ steno_cpu_pack_nibbles (const StenoCpuKernels *kernels, const float *x, size_t n
     uint8_t *const planes[2], size_t col)
 {
   const uint32_t low_bits = 0x0f0f0f0f, zero = 0x80808080;
-  size_t depth = steno_cpu_whole_blocks (n), at = steno_cpu_packed_index (depth / 2, col, 0);
+  size_t depth = steno_cpu_whole_blocks (n),
+         at = steno_cpu_packed_index (kernels->panel_cols, depth / 2, col, 0);
   float scale = prepare (kernels, x, n, BYTE_LIMIT, 0, work);
 
   for (size_t k = 0; k < depth; k += BLOCK) {
     uint32_t quads[BLOCK / 4];
 
     kernels->round_bytes (work + k, BLOCK, reciprocal (scale), (int8_t *) quads);
-    for (size_t i = 0; i < BLOCK / 4; i += 2, at += 4 * PANEL) {
+    for (size_t i = 0; i < BLOCK / 4; i += 2, at += 4 * kernels->panel_cols) {
       uint32_t first = quads[i] ^ zero, second = quads[i + 1] ^ zero;
       uint32_t high = (first >> 4 & low_bits) | (second & ~low_bits);
       uint32_t low = (first & low_bits) | (second & low_bits) << 4;
@@ -125,10 +129,14 @@ steno_cpu_unpack_nibbles (const StenoCpuKernels *kernels, uint8_t *const planes[
 {
   size_t depth = steno_cpu_whole_blocks (n);
 
+  size_t first = steno_cpu_packed_index (kernels->panel_cols, depth / 2, col, 0);
+
   for (size_t k = 0; k < depth; k++) {
-    out[k] = scale *
-        (float) (plane_value (planes[STENO_CPU_PLANE_HIGH], STENO_CPU_PLANE_HIGH, depth, col, k) +
-            plane_value (planes[STENO_CPU_PLANE_LOW], STENO_CPU_PLANE_LOW, depth, col, k));
+    size_t at = first + k / 8 * 4 * kernels->panel_cols + k % 4, shift = k & 4;
+    int high = planes[STENO_CPU_PLANE_HIGH][at] >> shift & 15,
+        low = planes[STENO_CPU_PLANE_LOW][at] >> shift & 15;
+
+    out[k] = scale * (float) (16 * high + low - 128);
   }
   kernels->rotate (out, depth, true, out);
 }

@@ -6,23 +6,26 @@
 
 #include <math.h>
 
+/* Columns at a time: it divides every level's panel_cols. */
+#define STRIP ((size_t) 16)
+
 static void
 multiply_bytes (const StenoCpuByteProduct *p)
 {
-  for (size_t c = 0; c < p->n_cols; c += PANEL) {
+  for (size_t c = 0; c < p->n_cols; c += STRIP) {
     for (size_t r = 0; r < p->n_rows; r++) {
       const int8_t *row = p->rows + r * steno_cpu_row_bytes (p->depth);
-      int32_t sums[PANEL] = { 0 };
+      int32_t sums[STRIP] = { 0 };
 
       for (size_t k = 0; k < p->depth; k += 4) {
-        const uint8_t *quads = p->panels + steno_cpu_packed_index (p->depth, c, k);
+        const uint8_t *quads = p->panels + steno_cpu_packed_index (p->panel_cols, p->depth, c, k);
 
-        for (size_t i = 0; i < PANEL; i++) {
+        for (size_t i = 0; i < STRIP; i++) {
           for (size_t j = 0; j < 4; j++)
             sums[i] += row[k + j] * (int8_t) (quads[4 * i + j] ^ STENO_CPU_PACKED_ZERO);
         }
       }
-      for (size_t i = 0; i < PANEL; i++) {
+      for (size_t i = 0; i < STRIP; i++) {
         float scale = steno_cpu_row_info (row, p->depth)->scale * p->scales[c + i];
 
         p->out[r * p->out_stride + c + i] =
@@ -35,23 +38,24 @@ multiply_bytes (const StenoCpuByteProduct *p)
 static void
 multiply_nibbles (const StenoCpuByteProduct *p, StenoCpuPlane plane)
 {
-  for (size_t c = 0; c < p->n_cols; c += PANEL) {
+  for (size_t c = 0; c < p->n_cols; c += STRIP) {
     for (size_t r = 0; r < p->n_rows; r++) {
       const int8_t *row = p->rows + r * steno_cpu_row_bytes (p->depth);
       const StenoCpuRowInfo *info = steno_cpu_row_info (row, p->depth);
       float *out = p->out + r * p->out_stride + c;
-      int32_t sums[PANEL] = { 0 };
+      int32_t sums[STRIP] = { 0 };
 
       for (size_t k = 0; k < p->depth; k += 8) {
-        const uint8_t *quads = p->panels + steno_cpu_packed_index (p->depth / 2, c, k / 2);
+        const uint8_t *quads =
+            p->panels + steno_cpu_packed_index (p->panel_cols, p->depth / 2, c, k / 2);
 
-        for (size_t i = 0; i < PANEL; i++) {
+        for (size_t i = 0; i < STRIP; i++) {
           for (size_t j = 0; j < 4; j++)
             sums[i] +=
                 row[k + j] * (quads[4 * i + j] & 15) + row[k + 4 + j] * (quads[4 * i + j] >> 4);
         }
       }
-      for (size_t i = 0; i < PANEL; i++) {
+      for (size_t i = 0; i < STRIP; i++) {
         int32_t sum = PLANE_STEP (plane) * sums[i] - PLANE_ZERO (plane) * info->sum;
 
         out[i] = (float) sum * (info->scale * p->scales[c + i]) +
@@ -257,6 +261,7 @@ steno_cpu_init_plain (StenoCpuKernels *kernels)
 {
   *kernels = (StenoCpuKernels){
 
+    .panel_cols = STRIP,
     .row_limit = 127,
     .share_limit = 255,
     .multiply_bytes = multiply_bytes,

@@ -51,6 +51,7 @@ static void
 prepare_rows (const StenoCpuKernels *kernels, Operands *o)
 {
   o->n_rows = draw_size (o, 15, 75);
+  o->panel_cols = kernels->panel_cols;
   o->n_cols = BLOCK * draw_size (o, 2, 1);
   o->depth = BLOCK * draw_size (o, 5, 8);
   fill (o, o->z, o->n_cols, -1, 1);
@@ -67,7 +68,7 @@ static StenoCpuByteProduct
 get_byte_product (Operands *o, const uint8_t *panels, const float *bias)
 {
   return (StenoCpuByteProduct){ o->rows, o->n_rows, o->depth, o->n_cols, panels, o->y, bias, o->out,
-    o->n_cols + GAP };
+    o->n_cols + GAP, NULL, o->panel_cols };
 }
 
 static void

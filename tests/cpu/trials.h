@@ -19,6 +19,7 @@ typedef struct {
   size_t n_rows;
   size_t n_cols;
   size_t depth;
+  size_t panel_cols;
   int limit;
   alignas (64) float x[IN_FLOATS];
   float y[IN_FLOATS];

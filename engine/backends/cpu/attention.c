@@ -147,7 +147,8 @@ score_span (const Group *group, const Span *span)
         .scales = head->key_scales + span->block_first,
         .out = group->scores + span->column,
         .out_stride = group->n_cols,
-        .next = find_next (group, span, FALSE) });
+        .next = find_next (group, span, FALSE),
+        .panel_cols = group->kernels->panel_cols });
   } else {
     group->kernels->multiply_floats (&(StenoCpuFloatProduct){ .x = group->mixed,
         .x_stride = BLOCK,

@@ -78,8 +78,8 @@ steno_cpu_state_get_head (const StenoCpuState *state, guint index, guint head)
 void
 steno_cpu_head_prefetch (const StenoCpuHead *head, gsize first_row, gsize n_rows)
 {
-  gsize first = first_row / STENO_CPU_PANEL * STENO_CPU_PANEL;
-  gsize n = ((first_row + n_rows - 1) / STENO_CPU_PANEL + 1) * STENO_CPU_PANEL - first;
+  gsize first = first_row / STENO_CPU_BLOCK * STENO_CPU_BLOCK;
+  gsize n = steno_cpu_whole_blocks (first_row + n_rows) - first;
 
   if (!head->is_quantised)
     return;

@@ -96,6 +96,7 @@ multiply_quantised (
     .out = out,
     .out_stride = out_stride,
     .next = find_next_panels (matmul, thread),
+    .panel_cols = kernels->panel_cols,
   };
 
   if (weight->form == STENO_CPU_FORM_BYTES) {

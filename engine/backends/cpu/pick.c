@@ -102,7 +102,8 @@ complete_block (const Row *row, const StenoCpuTensor *weight, gsize first)
           .n_cols = BLOCK,
           .panels = panels,
           .scales = weight->floats + first,
-          .out = block },
+          .out = block,
+          .panel_cols = row->job->kernels->panel_cols },
       STENO_CPU_PLANE_LOW);
   memcpy (row->logits + first, block, n * sizeof (float));
   ban (row, first, n);

@@ -184,9 +184,9 @@ make_key (const Packer *packer)
 
     g_checksum_update (shapes, (const guchar *) shape, sizeof shape);
   }
-  return g_strdup_printf ("%s layout=%d zero=%d short-sums=%d shapes=%s", source->fingerprint,
-      LAYOUT_VERSION, STENO_CPU_PACKED_ZERO, packer->kernels->has_short_sums,
-      g_checksum_get_string (shapes));
+  return g_strdup_printf ("%s layout=%d zero=%d short-sums=%d panel=%zu shapes=%s",
+      source->fingerprint, LAYOUT_VERSION, STENO_CPU_PACKED_ZERO, packer->kernels->has_short_sums,
+      packer->kernels->panel_cols, g_checksum_get_string (shapes));
 }
 
 StenoCpuWeights *
