@@ -43,7 +43,7 @@ is_ready (const StenoWindow *window, guint length)
   const StenoText *text = &window->text;
   const StenoPolicy *policy = &window->policy;
   const guint next = text->n_committed + length;
-  const gint64 now = window->features->end, age = now - text->tokens[next - 1].frame;
+  const gint64 now = window->end, age = now - text->tokens[next - 1].frame;
   const gboolean is_followed = next < text->n_tokens && text->tokens[text->n_tokens - 1].is_spoken;
   const gboolean is_finished = is_followed || (text->has_ended && age >= WORD_ENDED);
   const gint64 deadline =

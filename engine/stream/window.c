@@ -11,6 +11,10 @@
 #define RINGING 25   /* after a sound, the model may still find words in it */
 #define STUCK 250    /* without a word for this long, a window starts afresh */
 #define LEFT_OVER 60 /* this much sound after the last word deserves a window of its own */
+/* A window without words grows by this at most. One verdict on a long stretch, perhaps of music and
+ * two languages, could lose all of it. */
+#define WORDLESS_STEP 200
+#define SKIPPED 100 /* a guess that jumps over this much sound has left something out */
 #define WORDLESS_KEEP 100
 #define CONTEXT_CHOICE 250 /* how much further back a restart may look for a better cut */
 #define SENTENCE_BONUS 30
@@ -65,7 +69,7 @@ has_left_over (const StenoWindow *window)
   const gint64 from = get_last_frame (window) + 2 * STENO_TOKEN_FRAMES;
 
   return window->text.n_committed > 0 &&
-      steno_features_count_sound (window->features, from, window->features->end) >= LEFT_OVER;
+      steno_features_count_sound (window->features, from, window->end) >= LEFT_OVER;
 }
 
 /* Starts again with no text, after the last word. Whisper often falls silent after a sentence or at
@@ -79,6 +83,7 @@ restart_after_words (StenoWindow *window)
       steno_features_find_quietest (
           window->features, last + STENO_TOKEN_FRAMES / 2, last + 2 * STENO_TOKEN_FRAMES),
       window->text.n_committed);
+  window->encoded = window->start;
 }
 
 static gboolean
@@ -122,35 +127,47 @@ restart_with_context (StenoWindow *window)
       best);
 }
 
+static void
+restart_without_words (StenoWindow *window)
+{
+  restart (window, window->end - MIN (WORDLESS_KEEP + window->policy.step / 2, STUCK),
+      window->text.n_committed);
+}
+
+/* Restarts a window that has stopped giving words. */
+static void
+recover (StenoWindow *window)
+{
+  const StenoText *text = &window->text;
+  const gboolean is_stuck = window->end - get_last_frame (window) > STUCK;
+
+  if (text->n_tokens > text->n_committed || window->speaker.n_held_frames > 0)
+    return;
+  if (text->n_committed == 0 && is_stuck)
+    restart_without_words (window);
+  else if (is_stuck || has_left_over (window))
+    restart_after_words (window);
+}
+
 /* Leaves room for the next update's audio and text. */
 static void
 make_room (StenoWindow *window)
 {
   const StenoText *text = &window->text;
-  const StenoPolicy *policy = &window->policy;
-  const gint64 now = window->features->end, n_wordless = now - get_last_frame (window);
-  const gint64 latest_start = now + MIN (policy->step, STUCK) - policy->window;
-  const gboolean is_full = window->start < latest_start ||
-      (text->n_committed > 0 && steno_text_get_room (text) < MIN_ROOM_TOKENS);
-  const gboolean is_waiting =
-      text->n_tokens > text->n_committed || window->speaker.n_held_frames > 0;
-  const gboolean is_stuck = n_wordless > STUCK && (is_full || !is_waiting);
+  const gint64 least_start = window->end + MIN (window->policy.step, STUCK) - window->policy.window;
 
-  if (is_stuck && text->n_committed == 0)
-    restart (window, now - MIN (WORDLESS_KEEP + policy->step / 2, STUCK), 0);
-  else if (is_stuck || (!is_waiting && has_left_over (window)))
-    restart_after_words (window);
-  else if (is_full)
+  if (text->n_committed > 0 &&
+      (window->start < least_start || steno_text_get_room (text) < MIN_ROOM_TOKENS))
     restart_with_context (window);
-  if (window->start < latest_start)
-    restart (window, latest_start, text->n_committed);
+  if (window->start < least_start)
+    restart_without_words (window);
 }
 
 static gboolean
 encode (StenoWindow *window, GCancellable *cancellable, GError **error)
 {
   const StenoFeatures *features = window->features;
-  const gint64 now = features->end, n_frames = now - window->start;
+  const gint64 now = window->end, n_frames = now - window->start;
   const gint64 changed = MIN (window->encoded, now - 1);
   const float level_log10 =
       steno_features_get_level_log10 (features, MAX (changed, window->frozen), now);
@@ -171,23 +188,24 @@ probe (StenoWindow *window, gboolean closing, gboolean *proceed, GCancellable *c
     GError **error)
 {
   StenoSpeaker *speaker = &window->speaker;
-  StenoText *text = &window->text;
-  const gboolean has_words = text->n_committed > 0;
-  const gint64 now = window->features->end;
+  const gboolean has_words = window->text.n_committed > 0;
+  const gboolean may_change =
+      speaker->wanted == STENO_LANGUAGE_AUTO && (window->is_unprobed || speaker->is_in_doubt);
+  const gint64 n_new_frames = window->end - window->encoded;
   StenoImpression impression;
 
+  window->encoded = window->end;
   *proceed = TRUE;
-  if (has_words &&
-      !((window->is_unprobed || speaker->is_in_doubt) && speaker->wanted == STENO_LANGUAGE_AUTO))
+  if (has_words && !may_change)
     return TRUE;
   if (!steno_runner_probe (window->runner, &impression, cancellable, error))
     return FALSE;
   window->is_unprobed = FALSE;
-  text->n_cached = 0;
+  window->text.n_cached = 0;
 
   if (!has_words) {
-    *proceed = steno_speaker_listen (speaker, &impression, now - window->encoded,
-        steno_features_count_sound (window->features, window->start, now), closing);
+    *proceed = steno_speaker_listen (speaker, &impression, n_new_frames,
+        steno_features_count_sound (window->features, window->start, window->end), closing);
   } else if (steno_speaker_reconsider (speaker, &impression)) {
     restart_after_words (window);
     *proceed = FALSE;
@@ -195,28 +213,40 @@ probe (StenoWindow *window, gboolean closing, gboolean *proceed, GCancellable *c
   return TRUE;
 }
 
+/* Ends the guess where it skips a stretch of sound, which then gets a window of its own. */
+static void
+cut_at_skip (StenoWindow *window)
+{
+  StenoText *text = &window->text;
+
+  for (guint i = MAX (text->n_committed, 1); i < text->n_tokens; i++) {
+    const gint64 from = text->tokens[i - 1].frame + 2 * STENO_TOKEN_FRAMES;
+
+    if (steno_features_count_sound (window->features, from, text->tokens[i].frame) >= SKIPPED) {
+      text->n_tokens = i;
+      text->has_ended = TRUE;
+    }
+  }
+}
+
 static gboolean
 transcribe (StenoWindow *window, gboolean closing, GCancellable *cancellable, GError **error)
 {
   StenoText *text = &window->text;
-  const gint64 now = window->features->end;
   gboolean proceed;
 
-  if (now == window->start)
-    return TRUE;
   if (!encode (window, cancellable, error) ||
       !probe (window, closing, &proceed, cancellable, error))
     return FALSE;
   if (proceed) {
-    const StenoSpan span = { window->start, now,
-      closing ? G_MAXINT64 : now - steno_window_get_edge (window) };
+    const StenoSpan span = { window->start, window->end,
+      closing ? G_MAXINT64 : window->end - steno_window_get_edge (window) };
 
     steno_text_set_language (text, window->speaker.language);
     if (!steno_text_guess (text, &span, cancellable, error))
       return FALSE;
+    cut_at_skip (window);
   }
-  window->encoded = now;
-
   if (!proceed ||
       (text->n_committed == 0 &&
           !steno_speaker_believes (&window->speaker, text->tokens, text->n_tokens)))
@@ -225,37 +255,41 @@ transcribe (StenoWindow *window, gboolean closing, GCancellable *cancellable, GE
   return TRUE;
 }
 
+/* Whether the model could say anything that it has not said already. */
 static gboolean
-close_window (StenoWindow *window, GCancellable *cancellable, GError **error)
+has_news (const StenoWindow *window)
 {
-  gint64 start;
-
-  do {
-    start = window->start;
-    if (!transcribe (window, TRUE, cancellable, error))
-      return FALSE;
-    if (has_left_over (window))
-      restart_after_words (window);
-  } while (window->start > start);
-
-  steno_window_drop (window);
-  steno_transcript_end_utterance (window->transcript);
-  return TRUE;
+  return window->features->sound_end + RINGING > window->encoded ||
+      window->text.n_tokens > window->text.n_committed || window->frozen == window->start;
 }
 
 gboolean
 steno_window_update (
     StenoWindow *window, gboolean closing, GCancellable *cancellable, GError **error)
 {
-  const StenoText *text = &window->text;
-  const gboolean has_news = window->features->sound_end + RINGING > window->encoded ||
-      text->n_tokens > text->n_committed || window->frozen == window->start;
+  const gint64 now = window->features->end;
+  gboolean is_last;
 
-  if (closing)
-    return close_window (window, cancellable, error);
-  if (has_news && !transcribe (window, FALSE, cancellable, error))
-    return FALSE;
-  steno_window_put_partial_words (window);
-  make_room (window);
+  /* A restart after words goes back in the audio. A little of that can wait for the next update. */
+  do {
+    window->end = window->text.n_committed > 0 ? now : MIN (now, window->encoded + WORDLESS_STEP);
+    is_last = window->end == now;
+    if (window->end > window->start && (closing || has_news (window)) &&
+        !transcribe (window, closing && is_last, cancellable, error))
+      return FALSE;
+    if (!(closing && is_last))
+      recover (window);
+    else if (has_left_over (window))
+      restart_after_words (window);
+  } while (!is_last ||
+      (window->frozen == window->start && now - window->encoded > (closing ? 0 : WORDLESS_STEP)));
+
+  if (closing) {
+    steno_window_drop (window);
+    steno_transcript_end_utterance (window->transcript);
+  } else {
+    steno_window_put_partial_words (window);
+    make_room (window);
+  }
   return TRUE;
 }

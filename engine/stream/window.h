@@ -22,6 +22,7 @@ typedef struct {
 
   gboolean is_open;
   gint64 start;
+  gint64 end;           /* the newest frame, except while an update works its way there */
   gint64 frozen;        /* frames before this keep their keys and values */
   gint64 encoded;       /* the end of the last update's audio */
   gboolean is_unprobed; /* it has restarted, and the model has not been asked about it since */

@@ -186,6 +186,29 @@ test_silence_skips_the_model (void)
   g_assert_cmpuint (heard->free_ns, ==, 120 * SECOND);
 }
 
+/* A big step must not judge speech by the noise that shares its window. */
+static void
+test_speech_between_noises_in_a_file (void)
+{
+  const gsize n_before = 9 * RATE, n_samples = 28 * RATE;
+  g_autoptr (StenoTestSpeech) speech = steno_test_speech_load (1);
+  g_autoptr (StenoStream) stream = open_stream (make_options ("auto", 30000));
+  g_autofree float *samples = g_new (float, n_samples);
+  g_autoptr (Heard) heard = NULL;
+
+  /* Plucked sawtooth notes, four a second. */
+  for (gsize i = 0; i < n_samples; i++) {
+    gsize period = 30 + i / (RATE / 4) * 7 % 40;
+
+    samples[i] =
+        ((float) (i % period) / (float) period - 0.5f) * 200 / (float) (400 + i % (RATE / 4));
+  }
+  memcpy (samples + n_before, speech->samples, speech->n_samples * sizeof (float));
+  heard = hear (stream, samples, n_samples, 1600);
+  assert_understood (speech, heard);
+  g_assert_cmpfloat_with_epsilon (heard->first_start_ns / 1e9, 9.2, 0.5);
+}
+
 static void
 test_short_streams_end (void)
 {
@@ -255,6 +278,7 @@ main (int argc, char **argv)
   g_test_add_func ("/stream/feeding-changes-nothing", test_feeding_changes_nothing);
   g_test_add_func ("/stream/live-backlog-takes-bigger-steps", test_live_backlog_takes_bigger_steps);
   g_test_add_func ("/stream/silence-skips-the-model", test_silence_skips_the_model);
+  g_test_add_func ("/stream/speech-between-noises-in-a-file", test_speech_between_noises_in_a_file);
   g_test_add_func ("/stream/short-streams-end", test_short_streams_end);
   g_test_add_func ("/stream/prompt-gives-the-spelling", test_prompt_gives_the_spelling);
   g_test_add_func ("/stream/errors", test_errors);
