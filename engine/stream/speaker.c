@@ -7,14 +7,16 @@
 
 /* No-speech probabilities. Real speech reaches 0.6, so this alone cannot decide. */
 #define POSSIBLE_SPEECH 0.65f
-#define LANGUAGE_CREDIT 0.05f
+#define LIKELY_SPEECH 0.4f
 #define SURE_LANGUAGE 0.8f
 #define CERTAIN_LANGUAGE 0.95f
 #define PLAUSIBLE_LANGUAGE 0.1f
 /* Words put to a noise, or in place of a banned sound tag, average a lower probability. */
 #define BELIEVABLE_TOKEN 0.15f
-#define PROOF_PER_SUSPICION 1.3f
+#define PROOF_PER_NO_SPEECH 1.25f
+#define PHRASE_TOKENS 8
 #define SOFT_VOICE_LOG10 0.0f
+#define FAINT_LOG10 1.0f
 #define MIN_LANGUAGE_FRAMES 50
 #define MAX_LANGUAGE_FRAMES 140
 
@@ -51,7 +53,8 @@ steno_speaker_listen (StenoSpeaker *speaker, const StenoImpression *impression, 
   const gboolean has_language = impression->languages[impression->language] > SURE_LANGUAGE;
   const gboolean is_speech = impression->no_speech < POSSIBLE_SPEECH;
 
-  speaker->suspicion = impression->no_speech - (has_language ? LANGUAGE_CREDIT : 0);
+  speaker->no_speech = impression->no_speech;
+  speaker->is_likely = has_language || impression->no_speech < LIKELY_SPEECH;
   /* Once words are waiting, a moment's doubt must not restart the wait. */
   if (is_speech || speaker->n_held_frames > 0)
     speaker->n_held_frames += n_new_frames;
@@ -74,17 +77,23 @@ is_evidence (const StenoToken *tokens, guint index)
   return !tokens[index].is_mark;
 }
 
+/* Hard speech (robotic, accented, noisy) is as uncertain as words put to a noise, but noises seldom
+ * give a whole phrase. Faint talk does, so it gets no such benefit of the doubt. */
 gboolean
 steno_speaker_believes (const StenoSpeaker *speaker, const StenoToken *tokens, guint n_tokens)
 {
-  const float least = MAX (BELIEVABLE_TOKEN, speaker->suspicion * PROOF_PER_SUSPICION);
-  float surplus = 0;
+  float least = BELIEVABLE_TOKEN, log_sum = 0;
+  guint count = 0;
 
   for (guint i = 0; i < n_tokens; i++) {
-    if (is_evidence (tokens, i))
-      surplus += logf (MAX (tokens[i].unbanned, G_MINFLOAT) / least);
+    if (is_evidence (tokens, i)) {
+      log_sum += logf (MAX (tokens[i].unbanned, G_MINFLOAT));
+      count++;
+    }
   }
-  return surplus >= 0;
+  if (speaker->is_faint || !(speaker->is_likely || count >= PHRASE_TOKENS))
+    least = MAX (least, speaker->no_speech * PROOF_PER_NO_SPEECH);
+  return log_sum >= (float) count * logf (least);
 }
 
 gboolean
@@ -107,5 +116,6 @@ steno_speaker_get_level (StenoSpeaker *speaker, float measured_log10, gboolean h
 {
   if (has_words)
     speaker->level_log10 = MIN (measured_log10, SOFT_VOICE_LOG10);
+  speaker->is_faint = measured_log10 < speaker->level_log10 - FAINT_LOG10;
   return MAX (measured_log10, speaker->level_log10);
 }

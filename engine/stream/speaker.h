@@ -12,7 +12,9 @@ typedef struct {
   gint language;        /* the one in use; STENO_LANGUAGE_AUTO until one is known */
   gint64 n_held_frames; /* for which speech has been waiting for its language to be known */
   gint64 n_sound_frames;
-  float suspicion;      /* how much the window sounds like no speech, from 0 to 1 */
+  float no_speech;      /* of the last impression */
+  gboolean is_likely;   /* that impression alone says speech */
+  gboolean is_faint;    /* 10 dB or more below level_log10 */
   float level_log10;    /* the least that a window without words is taken to have */
   gboolean is_in_doubt; /* the wait ran out before the language was sure */
 } StenoSpeaker;

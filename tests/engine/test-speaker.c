@@ -69,12 +69,13 @@ test_doubt_runs_out (void)
 }
 
 static gboolean
-believes (float no_speech, const StenoToken *tokens, guint n_tokens)
+believes (float no_speech, float level_log10, const StenoToken *tokens, guint n_tokens)
 {
   StenoImpression impression = make_impression (no_speech, ENGLISH, 0.5f);
   StenoSpeaker speaker;
 
   steno_speaker_init (&speaker, ENGLISH);
+  steno_speaker_get_level (&speaker, level_log10, FALSE);
   return steno_speaker_listen (&speaker, &impression, STEP, STEP, FALSE) &&
       steno_speaker_believes (&speaker, tokens, n_tokens);
 }
@@ -87,11 +88,18 @@ test_first_words_need_proof (void)
   const StenoToken barking[] = { { 1, .unbanned = 0.2f }, { 1, .unbanned = 0.99f },
     { 1, .unbanned = 0.99f } };
   const StenoToken tag[] = { { 1, .unbanned = 0.05f }, { 2, .unbanned = 1, .is_mark = TRUE } };
+  StenoToken robotic[10];
 
-  g_assert_true (believes (0.6f, clear, G_N_ELEMENTS (clear)));
-  g_assert_false (believes (0.3f, barking, G_N_ELEMENTS (barking)));
-  g_assert_true (believes (0.05f, barking, G_N_ELEMENTS (barking)));
-  g_assert_false (believes (0.05f, tag, G_N_ELEMENTS (tag)));
+  for (guint i = 0; i < G_N_ELEMENTS (robotic); i++)
+    robotic[i] = (StenoToken){ i, .unbanned = 0.3f };
+  g_assert_true (believes (0.5f, 1, robotic, G_N_ELEMENTS (robotic)));
+  g_assert_false (believes (0.5f, 1, robotic, 3));
+  g_assert_false (believes (0.3f, -3, robotic, G_N_ELEMENTS (robotic)));
+  g_assert_true (believes (0.3f, -3, clear, G_N_ELEMENTS (clear)));
+  g_assert_true (believes (0.6f, 1, clear, G_N_ELEMENTS (clear)));
+  g_assert_false (believes (0.5f, 1, barking, G_N_ELEMENTS (barking)));
+  g_assert_true (believes (0.3f, 1, barking, G_N_ELEMENTS (barking)));
+  g_assert_false (believes (0.05f, 1, tag, G_N_ELEMENTS (tag)));
 }
 
 static void
