@@ -14,7 +14,7 @@
 #define STENO_WHISPER_N_PADDING_ROWS 94
 /* The raw logits that come back with each pick: end-of-text and the special tokens after it. */
 #define STENO_WHISPER_MAX_SPECIALS 128
-#define STENO_WHISPER_MAX_PICKS 64
+#define STENO_WHISPER_MAX_PICKS 128
 
 typedef enum {
   STENO_WHISPER_ENCODER, /* in: mel frames */
