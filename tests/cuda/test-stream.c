@@ -200,13 +200,12 @@ typedef struct {
   gint device_id;
   StenoError code;
   const gchar *cause; /* a pattern */
-  gboolean is_silent; /* a machine without a card is nothing to warn of */
 } Fault;
 
 static const Fault faults[] = {
   { "no-driver", "", "libcuda.so.1", -1, STENO_ERROR_NO_DEVICE,
-      "*libcuda.so.1*install the NVIDIA driver*", TRUE },
-  { "no-card", "none", NULL, -1, STENO_ERROR_NO_DEVICE, "*CUDA_ERROR_NO_DEVICE*", TRUE },
+      "*libcuda.so.1*install the NVIDIA driver*" },
+  { "no-card", "none", NULL, -1, STENO_ERROR_NO_DEVICE, "*CUDA_ERROR_NO_DEVICE*" },
   { "old-driver", "version=10020", NULL, -1, STENO_ERROR_DEVICE_FAILED, "*too old*10.2*update*" },
   { "broken-driver", "fail=cuInit,code=803,times=9", NULL, -1, STENO_ERROR_DEVICE_FAILED,
       "*cuInit*803*" },
@@ -242,9 +241,8 @@ test_fault (const Fault *fault, StenoBackendKind backend)
     return;
   }
   hear_on (listener, NULL, STENO_SAMPLE_RATE, "cpu:");
-  g_assert_cmpuint (listener->n_warnings, ==, !fault->is_silent);
-  if (!fault->is_silent)
-    assert_cause (fault, listener->warning);
+  g_assert_cmpuint (listener->n_warnings, ==, 1);
+  assert_cause (fault, listener->warning);
 }
 
 static void

@@ -44,7 +44,7 @@ class Install(Case):
         )
         self.assert_heard(heard, SHORT_TEXT)
 
-        built = {path.name for path in (BUILD / "engine/backends").glob("*.so")}
+        built = {path.name for path in (BUILD / "engine/backends").glob("*/*.so")}
         self.assertEqual({path.name for path in plugins.parent.glob("steno/*.so")}, built)
         return plugins.parent
 
