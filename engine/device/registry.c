@@ -181,7 +181,7 @@ static void
 set_unavailable (const Kind *entry, StenoBackendKind kind, GError **error)
 {
   g_set_error (error, STENO_ERROR, entry->error ? entry->error->code : STENO_ERROR_NO_DEVICE,
-      "The %s back end has no device: %s", steno_backend_kind_get_name (kind),
+      "The %s back end is unavailable: %s", steno_backend_kind_get_name (kind),
       entry->error ? entry->error->message : "none was found");
 }
 
