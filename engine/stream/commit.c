@@ -11,14 +11,6 @@
 #define ONSET_LAG 2    /* from a word's start until the gate passes it */
 #define MAX_ONSET_SHIFT 25
 #define SURE_MARK 0.5f
-/* In any language but English, Whisper needs to hear further ahead to be as sure. */
-#define FOREIGN_EDGE 15
-
-gint64
-steno_window_get_edge (const StenoWindow *window)
-{
-  return window->policy.edge + (window->speaker.language != 0 ? FOREIGN_EDGE : 0);
-}
 
 /* When the word that starts at token @index began. */
 static gint64
@@ -52,8 +44,7 @@ is_ready (const StenoWindow *window, guint length)
   if (!text->tokens[next - 1].is_spoken || (!is_followed && text->tokens[next - 1].n_missing_bytes))
     return FALSE;
   if (is_followed &&
-      now - steno_word_get_frame (text->tokens + next, text->n_tokens - next) >=
-          steno_window_get_edge (window))
+      now - steno_word_get_frame (text->tokens + next, text->n_tokens - next) >= policy->edge)
     return TRUE;
   return age >= policy->hold || (is_finished && deadline < now + policy->step);
 }

@@ -14,6 +14,7 @@ typedef struct {
   gint64 hold;    /* or once its own last token lies this far back */
   gint64 window;  /* the length at which a window restarts */
   gint64 context; /* the least committed speech that the next window keeps */
+  gint64 unread;  /* a guess ends with the first word this close to the newest audio */
 } StenoPolicy;
 
-StenoPolicy steno_policy_for_latency (guint latency_ms);
+StenoPolicy steno_policy_for_latency (guint latency_ms, gboolean is_english);

@@ -118,7 +118,8 @@ steno_stream_new (StenoContext *shared, const StenoStreamOptions *options,
   stream->window.runner = runner;
   stream->window.features = steno_features_new (model);
   stream->window.transcript = &stream->transcript;
-  stream->window.policy = steno_policy_for_latency (options->latency_ms);
+  stream->window.latency_ms = options->latency_ms;
+  stream->window.policy = steno_policy_for_latency (options->latency_ms, TRUE);
   steno_speaker_init (&stream->window.speaker, model->config->n_languages > 0 ? language : 0);
   steno_text_init (&stream->window.text, runner, options->initial_prompt);
 

@@ -37,6 +37,15 @@ restart (StenoWindow *window, gint64 start, guint n_dropped_tokens)
   steno_features_drop_before (window->features, window->start);
 }
 
+static void
+follow_language (StenoWindow *window)
+{
+  const gint language = window->speaker.language;
+
+  window->policy = steno_policy_for_latency (
+      window->latency_ms, language == 0 || language == STENO_LANGUAGE_AUTO);
+}
+
 void
 steno_window_open (StenoWindow *window, gint64 start)
 {
@@ -44,6 +53,7 @@ steno_window_open (StenoWindow *window, gint64 start)
   window->encoded = window->start;
   window->speaker.n_held_frames = 0;
   window->is_open = TRUE;
+  follow_language (window);
 }
 
 void
@@ -238,9 +248,10 @@ transcribe (StenoWindow *window, gboolean closing, GCancellable *cancellable, GE
   if (!encode (window, cancellable, error) ||
       !probe (window, closing, &proceed, cancellable, error))
     return FALSE;
+  follow_language (window);
   if (proceed) {
     const StenoSpan span = { window->start, window->end,
-      closing ? G_MAXINT64 : window->end - steno_window_get_edge (window) };
+      closing ? G_MAXINT64 : window->end - window->policy.unread };
 
     steno_text_set_language (text, window->speaker.language);
     if (!steno_text_guess (text, &span, cancellable, error))

@@ -16,7 +16,8 @@ typedef struct {
   StenoRunner *runner;
   StenoFeatures *features;
   StenoTranscript *transcript;
-  StenoPolicy policy;
+  guint latency_ms;
+  StenoPolicy policy; /* for the language in use */
   StenoSpeaker speaker;
   StenoText text;
 
@@ -40,11 +41,7 @@ void steno_window_invalidate (StenoWindow *window);
 gboolean steno_window_update (
     StenoWindow *window, gboolean closing, GCancellable *cancellable, GError **error);
 
-/* The rest is in commit.c. */
-
-/* The policy's edge, for the language in use. */
-gint64 steno_window_get_edge (const StenoWindow *window);
-/* These add the guess's words to the transcript: as final, those that are ready or
+/* In commit.c. These add the guess's words to the transcript: as final, those that are ready or
  * @everything, and as partial, the rest. */
 void steno_window_commit (StenoWindow *window, gboolean everything);
 void steno_window_put_partial_words (StenoWindow *window);

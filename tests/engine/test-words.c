@@ -170,20 +170,21 @@ test_any_bytes_and_times (void)
 }
 
 static void
-test_policy (void)
+test_policy (gconstpointer english)
 {
-  StenoPolicy before = steno_policy_for_latency (0);
+  const gboolean is_english = GPOINTER_TO_INT (english);
+  StenoPolicy before = steno_policy_for_latency (0, is_english);
 
   g_assert_cmpint (before.latency, ==, STENO_MIN_LATENCY_MS / 20);
   for (guint latency_ms = STENO_MIN_LATENCY_MS; latency_ms < 40000; latency_ms += 7) {
-    StenoPolicy policy = steno_policy_for_latency (latency_ms);
+    StenoPolicy policy = steno_policy_for_latency (latency_ms, is_english);
 
     g_assert_cmpint (policy.step, >=, before.step);
     g_assert_cmpint ((policy.step + policy.hold) * 20, <=, latency_ms);
     g_assert_cmpint (policy.step, <, policy.window);
     before = policy;
   }
-  g_assert_cmpint (steno_policy_for_latency (G_MAXUINT).step, ==, before.step);
+  g_assert_cmpint (steno_policy_for_latency (G_MAXUINT, is_english).step, ==, before.step);
 }
 
 int
@@ -193,6 +194,7 @@ main (int argc, char **argv)
   g_test_add_func ("/words/examples", test_examples);
   g_test_add_func ("/words/late-rest-is-a-fragment", test_late_rest_is_a_fragment);
   g_test_add_func ("/words/any-bytes-and-times", test_any_bytes_and_times);
-  g_test_add_func ("/words/policy", test_policy);
+  g_test_add_data_func ("/words/policy/english", GINT_TO_POINTER (TRUE), test_policy);
+  g_test_add_data_func ("/words/policy/others", GINT_TO_POINTER (FALSE), test_policy);
   return g_test_run ();
 }
