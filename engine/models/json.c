@@ -1,17 +1,20 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * json-glib recurses without limit, spends some 200 bytes on each value, wraps large integers and
- * aborts on a broken surrogate pair. A scan ahead of it refuses the text that would do any of that.
+ * json-glib recurses without limit, spends some 200 bytes on each value, wraps large integers,
+ * aborts on a broken surrogate pair, and searches a whole object for each key that is repeated or
+ * shares its hash. A scan ahead of it refuses the text that would do any of that to excess.
  */
 #include "models/json.h"
 
 #include "models/model-file.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #define MAX_DEPTH 32
 #define MAX_VALUES 400000 /* twice what Whisper's largest tokenizer.json has */
 #define MAX_INTEGER_DIGITS 18
+#define MAX_KEY_COMPARISONS 100000000 /* several times what chance gives in a real vocabulary */
 
 /* The code unit of a \uXXXX escape at @at, or -1. */
 static gint
@@ -29,38 +32,69 @@ read_unicode_escape (const gchar *at)
   return unit;
 }
 
-/* The length of the valid escape at @at, or 0. */
+/* Appends the character of the escape at @at. Returns the escape's length, or 0 if it is invalid. */
 static gsize
-measure_escape (const gchar *at)
+read_escape (const gchar *at, GString *string)
 {
-  gint unit = read_unicode_escape (at);
+  static const gchar names[] = "\"\\/bfnrt", characters[] = "\"\\/\b\f\n\r\t";
+  const gchar *name = at[1] ? strchr (names, at[1]) : NULL;
+  gint unit = name ? characters[name - names] : read_unicode_escape (at), low;
 
   if (unit < 0)
-    return at[1] && strchr ("\"\\/bfnrt", at[1]) ? 2 : 0;
-  if ((unit & 0xf800) != 0xd800)
-    return 6;
-  return unit < 0xdc00 && (read_unicode_escape (at + 6) & 0xfc00) == 0xdc00 ? 12 : 0;
+    return 0;
+  if ((unit & 0xf800) != 0xd800) {
+    g_string_append_unichar (string, unit);
+    return name ? 2 : 6;
+  }
+  low = read_unicode_escape (at + 6);
+  if (unit >= 0xdc00 || (low & 0xfc00) != 0xdc00)
+    return 0;
+  g_string_append_unichar (string, 0x10000 + ((unit & 0x3ff) << 10) + (low & 0x3ff));
+  return 12;
+}
+
+static gint
+compare_hashes (const void *a, const void *b)
+{
+  return (*(const guint *) a > *(const guint *) b) - (*(const guint *) a < *(const guint *) b);
+}
+
+/* Takes an object's keys, those from @first on, out of @hashes. Returns the most comparisons that
+ * their clashes can cost. */
+static guint64
+take_keys (GArray *hashes, guint first)
+{
+  guint64 n_keys = hashes->len - first, n_clashes = 0;
+
+  if (n_keys > 1)
+    qsort (&g_array_index (hashes, guint, first), n_keys, sizeof (guint), compare_hashes);
+  for (guint i = first + 1; i < hashes->len; i++)
+    n_clashes += g_array_index (hashes, guint, i) == g_array_index (hashes, guint, i - 1);
+  g_array_set_size (hashes, first);
+  return n_clashes * n_keys;
 }
 
 /* The scan functions move @at past what they read, and return what is wrong or NULL. */
 
 static const gchar *
-scan_string (const gchar **at)
+scan_string (const gchar **at, GString *string)
 {
+  g_string_truncate (string, 0);
   for ((*at)++;;) {
-    gsize escape_length;
+    gsize length = strcspn (*at, "\"\\");
 
-    *at += strcspn (*at, "\"\\");
+    g_string_append_len (string, *at, (gssize) length);
+    *at += length;
     if (!**at)
       return "it ends early, so it is truncated";
     if (**at == '"') {
       (*at)++;
       return NULL;
     }
-    escape_length = measure_escape (*at);
-    if (escape_length == 0)
+    length = read_escape (*at, string);
+    if (length == 0)
       return "a string has a bad escape";
-    *at += escape_length;
+    *at += length;
   }
 }
 
@@ -89,8 +123,12 @@ scan_literal (const gchar **at)
 static const gchar *
 scan_object (const gchar **at)
 {
+  g_autoptr (GString) string = g_string_new (NULL);
+  g_autoptr (GArray) key_hashes = g_array_new (FALSE, FALSE, sizeof (guint)); /* of open objects */
+  guint first_keys[MAX_DEPTH + 1];
   guint depth = 0;
   guint n_values = 0;
+  guint64 n_comparisons = 0;
 
   if (**at != '{')
     return "it does not start with \"{\"";
@@ -101,21 +139,24 @@ scan_object (const gchar **at)
       case '\0':
         return "it ends early, so it is truncated";
       case '"':
-        problem = scan_string (at);
+        problem = scan_string (at, string);
         break;
       case '{':
       case '[':
-        depth++;
+        first_keys[depth++] = key_hashes->len;
         G_GNUC_FALLTHROUGH;
       case ',':
         n_values++;
-        G_GNUC_FALLTHROUGH;
+        (*at)++;
+        break;
       case ':':
+        g_array_append_vals (key_hashes, &(guint){ g_str_hash (string->str) }, 1);
+        g_string_truncate (string, 0);
         (*at)++;
         break;
       case '}':
       case ']':
-        depth--;
+        n_comparisons += take_keys (key_hashes, first_keys[--depth]);
         (*at)++;
         break;
       default:
@@ -125,6 +166,8 @@ scan_object (const gchar **at)
       return problem;
     if (depth > MAX_DEPTH || n_values > MAX_VALUES)
       return depth > MAX_DEPTH ? "it is nested too deeply" : "it has too many values";
+    if (n_comparisons > MAX_KEY_COMPARISONS)
+      return "too many of its keys are repeated or alike";
     *at += strspn (*at, " \t\r\n");
   } while (depth > 0);
   return **at ? "there is text after its end" : NULL;

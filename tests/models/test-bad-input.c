@@ -186,6 +186,28 @@ test_absurd_json (void)
   expect_refusal (folder, "*/" CONFIG ": this is not a regular file*");
 }
 
+/* Each pair of spellings makes 2^16 keys that are the same, or have the same g_str_hash. */
+static void
+test_clashing_keys (void)
+{
+  static const gchar *const spellings[][2] = { { "a", "a" }, { "a", "\\u0061" }, { "\\n", "\\u000A" },
+    { "\\ud83d\\ude00", "\U0001F600" }, { "\\u0000a", "\\u0000b" }, { "Ab", "BA" } };
+  g_autoptr (StenoTestFolder) folder = write_checkpoint_with (CONFIG);
+
+  for (gsize i = 0; i < G_N_ELEMENTS (spellings); i++) {
+    g_autoptr (GString) text = g_string_new ("{");
+
+    for (guint key = 0; key < 1 << 16; key++) {
+      g_string_append_c (text, '"');
+      for (guint bit = 0; bit < 16; bit++)
+        g_string_append (text, spellings[i][key >> bit & 1]);
+      g_string_append (text, "\":{},");
+    }
+    steno_test_write_file (folder, CONFIG, g_string_append (text, "\"\":0}")->str, -1);
+    expect_refusal (folder, "*/" CONFIG ": *keys are repeated or alike*");
+  }
+}
+
 static void
 test_foreign_tokenizer (void)
 {
@@ -239,6 +261,7 @@ add_bad_input_tests (void)
   g_test_add_func ("/bad-input/truncated", test_truncated);
   g_test_add_func ("/bad-input/other-formats", test_other_formats);
   g_test_add_func ("/bad-input/absurd-json", test_absurd_json);
+  g_test_add_func ("/bad-input/clashing-keys", test_clashing_keys);
   g_test_add_func ("/bad-input/foreign-tokenizer", test_foreign_tokenizer);
   g_test_add_func ("/bad-input/late-damage", test_late_damage);
 }
