@@ -74,6 +74,7 @@ test_stats (void)
   g_object_get (rig->element, "stats", &stats, NULL);
   g_assert_true (g_str_has_prefix (gst_structure_get_string (stats, "device"), "cpu"));
   g_assert_cmpstr (gst_structure_get_string (stats, "precision"), ==, "f32");
+  g_assert_cmpuint (g_value_get_uint64 (gst_structure_get_value (stats, "lanes")), >=, 1);
   g_assert_cmpint (
       ABS (GST_CLOCK_DIFF (get_uint64 (stats, "audio-time"), rig->next_pts)), <=, 20 * MS);
   g_assert_cmpuint (get_uint64 (stats, "compute-time"), >, 0);
@@ -149,6 +150,22 @@ test_no_preroll_before_decodebin (void)
   g_assert_cmpuint (rig->text->len, ==, 0);
 }
 
+static gboolean
+has_plain_caps (Rig *rig, gconstpointer unused)
+{
+  for (guint i = 0; i < rig->text->len; i++) {
+    GstEvent *event = OUTPUT (rig->text, i)->event;
+    GstCaps *caps;
+
+    if (event == NULL || GST_EVENT_TYPE (event) != GST_EVENT_CAPS)
+      continue;
+    gst_event_parse_caps (event, &caps);
+    if (gst_structure_has_name (gst_caps_get_structure (caps, 0), "text/plain"))
+      return TRUE;
+  }
+  return FALSE;
+}
+
 static void
 test_late_link (void)
 {
@@ -160,6 +177,9 @@ test_late_link (void)
   rig_wait_for_event (rig, rig->text, GST_EVENT_GAP);
   g_assert_true (gst_element_link (rig->element, file));
   rig_wait_for_message (rig, GST_MESSAGE_ASYNC_DONE);
+  /* The link may catch the first gap on its way, and the sink then holds that until it plays. */
+  rig_set_state (rig, GST_STATE_PLAYING);
+  rig_wait (rig, has_plain_caps, NULL);
   check_format (rig, "text/plain");
 }
 
