@@ -253,7 +253,8 @@ typedef struct {
   guint64 decoder_rows;
   guint64 dispatches;  /* kernels run on a GPU */
   guint64 bytes_moved; /* between the host and a GPU */
-  guint64 reserved[8];
+  guint64 n_lanes;     /* how many runs the device does side by side, each at its full speed */
+  guint64 reserved[7];
 } StenoStats;
 
 typedef struct StenoStream StenoStream;

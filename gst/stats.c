@@ -82,8 +82,9 @@ steno_tally_describe (StenoTally *self, GstClockTime queued)
   StenoStats totals = get_totals (self);
   const gchar *precision = *totals.device ? steno_precision_get_name (totals.precision) : "";
   GstStructure *stats = gst_structure_new ("stats", "device", G_TYPE_STRING, totals.device,
-      "precision", G_TYPE_STRING, precision, "backlog", G_TYPE_UINT64, queued + self->unheard,
-      "max-observed-delay", G_TYPE_UINT64, self->max_delay, NULL);
+      "precision", G_TYPE_STRING, precision, "lanes", G_TYPE_UINT64, totals.n_lanes, "backlog",
+      G_TYPE_UINT64, queued + self->unheard, "max-observed-delay", G_TYPE_UINT64, self->max_delay,
+      NULL);
 
   for (guint i = 0; i < G_N_ELEMENTS (counters); i++)
     gst_structure_set (stats, counters[i].name, G_TYPE_UINT64, COUNTER (&totals, i), NULL);

@@ -74,6 +74,7 @@ settle (StenoDevice *device, gpointer user_data, GCancellable *cancellable, GErr
   g_mutex_lock (&seat->stats_lock);
   g_strlcpy (seat->stats.device, steno_device_get_name (device), sizeof seat->stats.device);
   seat->stats.precision = cache->profile.precision;
+  seat->stats.n_lanes = steno_device_has_separate_lanes (device) ? device->n_lanes : 1;
   g_mutex_unlock (&seat->stats_lock);
   return TRUE;
 }
@@ -151,11 +152,8 @@ steno_seat_begin_update (StenoSeat *seat, gboolean live, gint64 deadline_us)
 void
 steno_seat_end_update (StenoSeat *seat, guint64 audio_ns)
 {
-  const StenoDevice *device = seat->cache->device;
-  guint n_parts = steno_device_has_separate_lanes (device) ? device->n_lanes : 1;
-
   steno_rider_end_update (seat->rider);
-  steno_ledger_charge (&seat->tenant, seat->live, seat->update_ns / n_parts, audio_ns);
+  steno_ledger_charge (&seat->tenant, seat->live, seat->update_ns / seat->stats.n_lanes, audio_ns);
   seat->in_update = FALSE;
   seat->update_ns = 0;
 }
@@ -280,6 +278,7 @@ steno_seat_get_stats (StenoSeat *seat, StenoStats *stats)
 
   g_strlcpy (stats->device, seat->stats.device, sizeof stats->device);
   stats->precision = seat->stats.precision;
+  stats->n_lanes = seat->stats.n_lanes;
   stats->compute_ns = seat->stats.compute_ns;
   stats->plans_compiled = seat->stats.plans_compiled;
   stats->plan_cache_hits = seat->stats.plan_cache_hits;

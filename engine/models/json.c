@@ -32,7 +32,8 @@ read_unicode_escape (const gchar *at)
   return unit;
 }
 
-/* Appends the character of the escape at @at. Returns the escape's length, or 0 if it is invalid. */
+/* Appends the character of the escape at @at. Returns the escape's length, or 0 if it is invalid.
+ */
 static gsize
 read_escape (const gchar *at, GString *string)
 {

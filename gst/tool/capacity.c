@@ -37,7 +37,8 @@ steno_capacity_measure (
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
   gdouble audio_s = (gdouble) (after->audio_ns - before->audio_ns) / GST_SECOND;
-  gdouble compute_s = (gdouble) (after->compute_ns - before->compute_ns) / GST_SECOND;
+  gdouble compute_s = (gdouble) (after->compute_ns - before->compute_ns) / GST_SECOND /
+      (gdouble) MAX (after->n_lanes, 1);
   gdouble kept = exp (-audio_s / MEMORY_S);
 
   self->audio_s = self->audio_s * kept + audio_s;

@@ -18,7 +18,7 @@ typedef struct {
   guint n_streams;
   GHashTable *devices; /* the interned names of those that have had a stream */
   gdouble audio_s;     /* recent speech, the older counting for less */
-  gdouble compute_s;   /* what that took */
+  gdouble compute_s;   /* what that took of a whole device */
 } StenoCapacity;
 
 void steno_capacity_init (StenoCapacity *self, guint max_streams, guint max_load_percent);

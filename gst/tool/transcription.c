@@ -302,6 +302,7 @@ steno_transcription_get_progress (StenoTranscription *self)
   g_object_get (self->transcriber, "stats", &stats, NULL);
   gst_structure_get_uint64 (stats, "audio-time", &progress.audio_ns);
   gst_structure_get_uint64 (stats, "compute-time", &progress.compute_ns);
+  gst_structure_get_uint64 (stats, "lanes", &progress.n_lanes);
   progress.device = g_intern_string (gst_structure_get_string (stats, "device"));
   if (gst_element_query_duration (self->transcriber, GST_FORMAT_TIME, &total_ns) && total_ns > 0)
     progress.total_ns = total_ns;

@@ -46,8 +46,9 @@ void steno_transcription_end_input (StenoTranscription *self);
 void steno_transcription_free (StenoTranscription *self);
 
 typedef struct {
-  guint64 audio_ns; /* transcribed so far */
-  guint64 compute_ns;
+  guint64 audio_ns;   /* transcribed so far */
+  guint64 compute_ns; /* on one of the device's lanes */
+  guint64 n_lanes;
   guint64 total_ns;    /* 0 if unknown */
   const gchar *device; /* interned; NULL before there is audio */
 } StenoProgress;

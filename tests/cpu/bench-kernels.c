@@ -110,7 +110,7 @@ time_pass (Pass *pass, const StenoCpuDevice *device, gint round)
     pass->seconds[step * n_rounds + round] = now - began;
     began = now;
   }
-  steno_cpu_pool_rest (device->pool);
+  steno_cpu_pool_rest (device->lanes[0].pool);
 }
 
 /* What a step cannot do without. */

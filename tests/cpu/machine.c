@@ -154,7 +154,8 @@ time_on_all_threads (const StenoCpuDevice *device, StenoCpuTaskFunc func, gconst
 {
   Race race = { func, job, (gint) device->n_threads, sched_getcpu () };
 
-  steno_cpu_pool_run (device->pool, start_together, &race, device->n_threads, device->n_threads);
+  steno_cpu_pool_run (
+      device->lanes[0].pool, start_together, &race, device->n_threads, device->n_threads);
   return read_seconds () - race.began;
 }
 

@@ -235,17 +235,36 @@ test_scratch_follows_plans (void)
   g_auto (Rig) rig = rig_new (2, 8, TRUE);
   g_autoptr (StenoGraph) large = build (N_ROWS);
   g_autofree Results *results = g_new (Results, 1);
-  gsize small_bytes = rig.device->scratch.size;
+  gsize small_bytes = rig.device->lanes[0].scratch.size;
   gpointer plan = backend->compile (
       rig.device, large, rig.weights, &(StenoProfile){ STENO_PRECISION_INT8, TRUE }, NULL);
 
-  g_assert_cmpuint (rig.device->scratch.size, >, 4 * small_bytes);
+  g_assert_cmpuint (rig.device->lanes[0].scratch.size, >, 4 * small_bytes);
   backend->free_plan (rig.device, plan);
-  g_assert_cmpuint (rig.device->scratch.size, ==, small_bytes);
+  g_assert_cmpuint (rig.device->lanes[0].scratch.size, ==, small_bytes);
 
   gsize heap_bytes = mallinfo2 ().uordblks;
   g_assert_true (run_rows (&rig, 0, 8, results, NULL, NULL));
   g_assert_cmpuint (mallinfo2 ().uordblks, ==, heap_bytes);
+}
+
+static void
+test_lanes (void)
+{
+  static const struct {
+    guint n_cpus, wanted, n_lanes, n_threads;
+  } cases[] = { { 1, 0, 1, 1 }, { 11, 0, 1, 11 }, { 12, 0, 2, 6 }, { 64, 0, 8, 8 },
+    { 64, 32, 1, 32 } };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (cases); i++) {
+    steno_cpu_backend_assume_cpus (cases[i].n_cpus);
+
+    StenoCpuDevice *device = open_device (cases[i].wanted);
+    g_assert_cmpuint (device->n_lanes, ==, cases[i].n_lanes);
+    g_assert_cmpuint (device->n_threads, ==, cases[i].n_threads);
+    backend->close (device);
+  }
+  steno_cpu_backend_assume_cpus (0);
 }
 
 static void
@@ -342,6 +361,7 @@ main (int argc, char **argv)
   g_test_add_func ("/cpu/rows-are-independent", test_rows_are_independent);
   g_test_add_func ("/cpu/shortlist", test_shortlist);
   g_test_add_func ("/cpu/scratch-follows-plans", test_scratch_follows_plans);
+  g_test_add_func ("/cpu/lanes", test_lanes);
   g_test_add_func ("/cpu/cancelled", test_cancelled);
   g_test_add_func ("/cpu/out-of-memory", test_out_of_memory);
   g_test_add_func ("/cpu/packed-once", test_packed_once);

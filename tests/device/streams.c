@@ -2,12 +2,14 @@
  *
  * Real speech through whole streams: batching, fail-over, plan reuse and the steady state.
  */
+#include "backends/cpu/cpu.h"
 #include "listener.h"
 
 #define N_STREAMS 8
 
 static StenoTestSpeech *sentences[STENO_TEST_N_SENTENCES];
 static gint n_allocations;
+static guint n_threads = 1;
 
 /* The sanitizers bring a malloc of their own. */
 #if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
@@ -35,13 +37,13 @@ open_on (Listener *listener, StenoContext *context, StenoBackendKind kind, RigWa
 
   rig_options_init (&options, kind, warnings);
   options.model = steno_test_get_tiny_model ();
-  options.device.n_threads = 1;
+  options.device.n_threads = n_threads;
   listener_open (
       listener, context, &options, speech->samples + skipped, speech->n_samples - skipped);
 }
 
 static void
-test_company_changes_no_word (void)
+check_company_changes_no_word (guint n_lanes)
 {
   g_autoptr (StenoContext) context = steno_context_new ();
   Listener listeners[N_STREAMS], alone[N_STREAMS];
@@ -56,8 +58,25 @@ test_company_changes_no_word (void)
     g_assert_cmpuint (steno_test_count_words (alone[i].text), >=, 6);
     g_assert_cmpstr (listeners[i].text, ==, alone[i].text);
     g_assert_cmphex (listeners[i].digest, ==, alone[i].digest);
+    g_assert_cmpuint (listener_get_stats (&listeners[i]).n_lanes, ==, n_lanes);
     listener_close (&listeners[i]);
   }
+}
+
+static void
+test_company_changes_no_word (void)
+{
+  check_company_changes_no_word (1);
+}
+
+static void
+test_lanes_change_no_word (void)
+{
+  n_threads = 0;
+  steno_cpu_backend_assume_cpus (12);
+  check_company_changes_no_word (2);
+  steno_cpu_backend_assume_cpus (0);
+  n_threads = 1;
 }
 
 /* Different speech needs different numbers of decoder passes, which random weights do not show. */
@@ -183,6 +202,7 @@ main (int argc, char **argv)
   for (guint i = 0; i < STENO_TEST_N_SENTENCES; i++)
     sentences[i] = steno_test_speech_load (i);
   g_test_add_func ("/streams/company-changes-no-word", test_company_changes_no_word);
+  g_test_add_func ("/streams/lanes-change-no-word", test_lanes_change_no_word);
   g_test_add_func ("/streams/sixteen-need-few-runs", test_sixteen_streams_need_few_runs);
   g_test_add_func ("/streams/plans-are-reused", test_plans_are_reused);
   g_test_add_func ("/streams/steady-state-allocates-nothing", test_steady_state_allocates_nothing);

@@ -190,8 +190,9 @@ test_absurd_json (void)
 static void
 test_clashing_keys (void)
 {
-  static const gchar *const spellings[][2] = { { "a", "a" }, { "a", "\\u0061" }, { "\\n", "\\u000A" },
-    { "\\ud83d\\ude00", "\U0001F600" }, { "\\u0000a", "\\u0000b" }, { "Ab", "BA" } };
+  static const gchar *const spellings[][2] = { { "a", "a" }, { "a", "\\u0061" },
+    { "\\n", "\\u000A" }, { "\\ud83d\\ude00", "\U0001F600" }, { "\\u0000a", "\\u0000b" },
+    { "Ab", "BA" } };
   g_autoptr (StenoTestFolder) folder = write_checkpoint_with (CONFIG);
 
   for (gsize i = 0; i < G_N_ELEMENTS (spellings); i++) {

@@ -288,7 +288,7 @@ attend (gconstpointer data, guint index, guint thread)
   const Heads *heads = data;
   const Task task = find_task (heads, index);
   Group group = make_group (heads->job, &task, thread);
-  gint next_index = steno_cpu_pool_peek (heads->job->device->pool, thread);
+  gint next_index = steno_cpu_pool_peek (heads->job->lane->pool, thread);
   float *out = task_rows (&heads->out, &task), sums[STENO_CPU_TILE_ROWS];
 
   if (next_index >= 0) {

@@ -7,11 +7,13 @@
 #include "backends/cpu/plan.h"
 #include "backends/cpu/system.h"
 
-/* Past this, an update's products have too few blocks of columns to go round. */
-#define MAX_AUTO_THREADS 8
+/* Much past this, an update's products have too few blocks of columns to go round. More CPUs than
+ * that do better to serve other streams. */
+#define LANE_THREADS 8
 #define MAX_THREADS 256
 
 static gint level_limit = STENO_CPU_N_LEVELS;
+static guint n_assumed_cpus;
 
 static StenoCpuLevel
 read_environment_limit (void)
@@ -44,6 +46,20 @@ steno_cpu_backend_get_level (void)
   return steno_cpu_level_find_best (limit < STENO_CPU_N_LEVELS ? limit : read_environment_limit ());
 }
 
+void
+steno_cpu_backend_assume_cpus (guint n_cpus)
+{
+  g_atomic_int_set (&n_assumed_cpus, n_cpus);
+}
+
+static guint
+count_cpus (void)
+{
+  guint n_cpus = g_atomic_int_get (&n_assumed_cpus);
+
+  return n_cpus > 0 ? n_cpus : steno_cpu_count_usable ();
+}
+
 static guint64
 read_memory_bytes (const gchar *key)
 {
@@ -69,16 +85,17 @@ static gpointer
 cpu_open (guint index, const StenoDeviceOptions *options, StenoCaptureRecord *record,
     guint *n_lanes, GError **error)
 {
-  StenoCpuDevice *device = g_new0 (StenoCpuDevice, 1);
+  guint n_threads = options->n_threads > 0 ? MIN (options->n_threads, MAX_THREADS) : count_cpus ();
+  StenoCpuDevice *device;
 
+  *n_lanes = options->n_threads > 0 ? 1 : MAX ((n_threads + LANE_THREADS / 2) / LANE_THREADS, 1);
+  device = g_malloc0 (sizeof (StenoCpuDevice) + *n_lanes * sizeof (StenoCpuLane));
   steno_cpu_kernels_init (&device->kernels, steno_cpu_backend_get_level ());
-  if (options->n_threads > 0)
-    device->n_threads = MIN (options->n_threads, MAX_THREADS);
-  else
-    device->n_threads = MIN (steno_cpu_count_usable (), MAX_AUTO_THREADS);
-  device->pool = steno_cpu_pool_new (device->n_threads);
   device->plans = g_ptr_array_new ();
-  *n_lanes = 1;
+  device->n_threads = n_threads / *n_lanes;
+  device->n_lanes = *n_lanes;
+  for (guint i = 0; i < device->n_lanes; i++)
+    device->lanes[i].pool = steno_cpu_pool_new (device->n_threads);
   return device;
 }
 
@@ -87,8 +104,10 @@ cpu_close (gpointer data)
 {
   StenoCpuDevice *device = data;
 
-  steno_cpu_pool_free (device->pool);
-  steno_cpu_memory_clear (&device->scratch);
+  for (guint i = 0; i < device->n_lanes; i++) {
+    steno_cpu_pool_free (device->lanes[i].pool);
+    steno_cpu_memory_clear (&device->lanes[i].scratch);
+  }
   g_ptr_array_unref (device->plans);
   g_free (device);
 }
@@ -199,7 +218,7 @@ cpu_run (gpointer data, gpointer plan, const StenoRun *run, GError **error)
 
   while (step < n_steps && !g_cancellable_set_error_if_cancelled (run->cancellable, error))
     steno_cpu_plan_run_step (device, plan, run, step++);
-  steno_cpu_pool_rest (device->pool);
+  steno_cpu_pool_rest (device->lanes[run->lane].pool);
   return step == n_steps;
 }
 

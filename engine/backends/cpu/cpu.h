@@ -12,3 +12,5 @@
 void steno_cpu_backend_limit_level (StenoCpuLevel level);
 /* The level that a device opened now would use. */
 StenoCpuLevel steno_cpu_backend_get_level (void);
+/* Devices opened from now on take the process to have @n_cpus. 0 has them count. */
+void steno_cpu_backend_assume_cpus (guint n_cpus);

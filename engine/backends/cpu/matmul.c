@@ -69,7 +69,7 @@ find_next_panels (const Matmul *matmul, guint thread)
 {
   const StenoCpuJob *job = matmul->job;
   const StenoCpuTensor *coming = job->coming;
-  gint task = steno_cpu_pool_peek (job->device->pool, thread);
+  gint task = steno_cpu_pool_peek (job->lane->pool, thread);
 
   if (task >= 0)
     return matmul->weight.panels[0] + task % matmul->n_blocks * count_block_bytes (&matmul->weight);
@@ -182,7 +182,7 @@ multiply_with_blas (Matmul *matmul)
   const Patch all = { 0, matmul->out.n_rows, 0, matmul->out.n_cols };
   const StenoCpuFloatProduct product = get_float_product (matmul, &all);
 
-  steno_cpu_pool_rest (job->device->pool);
+  steno_cpu_pool_rest (job->lane->pool);
   steno_cpu_blas_multiply (job->plan->blas, &product, job->device->n_threads);
   matmul->is_multiplied = TRUE;
 }
@@ -201,7 +201,7 @@ run_patches (Matmul *matmul)
   matmul->band_rows = steno_cpu_count_chunks (n_rows, n_bands);
   matmul->n_blocks = steno_cpu_count_chunks (matmul->out.n_cols, BLOCK);
   if (job->coming && !shares_out_rows (matmul)) {
-    steno_cpu_pool_foretell (job->device->pool, job->coming->panels[0],
+    steno_cpu_pool_foretell (job->lane->pool, job->coming->panels[0],
         steno_cpu_count_chunks (job->coming->n_rows, BLOCK) * count_block_bytes (job->coming));
   }
   steno_cpu_job_spread (job, run_patch, matmul,

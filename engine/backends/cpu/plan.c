@@ -192,7 +192,12 @@ fit_scratch (StenoCpuDevice *device, GError **error)
 
   for (guint i = 0; i < device->plans->len; i++)
     size = MAX (size, work_offset_bytes (device->plans->pdata[i], device->n_threads));
-  return steno_cpu_memory_resize (&device->scratch, size, FALSE, "intermediate results", error);
+  for (guint i = 0; i < device->n_lanes; i++) {
+    if (!steno_cpu_memory_resize (
+            &device->lanes[i].scratch, size, FALSE, "intermediate results", error))
+      return FALSE;
+  }
+  return TRUE;
 }
 
 /* No step touches a value outside its life, so the values can lie closer than the compiler put
@@ -244,7 +249,8 @@ steno_cpu_plan_run_step (
     const StenoCpuDevice *device, const StenoCpuPlan *plan, const StenoRun *run, guint index)
 {
   const StenoCpuStep *step = &g_array_index (plan->steps, StenoCpuStep, index);
-  const StenoCpuJob job = { device, &device->kernels, plan, run, step->op, step->coming };
+  const StenoCpuJob job = { device, &device->lanes[run->lane], &device->kernels, plan, run,
+    step->op, step->coming };
   gint result = step->op->out == STENO_NONE ? step->op->in[0] : step->op->out;
 
   if (steno_run_valid_rows (run, steno_graph_value (plan->graph, result)) > 0)
@@ -265,21 +271,21 @@ steno_cpu_job_get_value (const StenoCpuJob *job, gint index)
   else if (value->output != STENO_NONE)
     matrix.data = job->run->outputs[value->output];
   else
-    matrix.data = (float *) (job->device->scratch.data + value->offset_bytes);
+    matrix.data = (float *) (job->lane->scratch.data + value->offset_bytes);
   return matrix;
 }
 
 gint8 *
 steno_cpu_job_get_quantised (const StenoCpuJob *job, gsize row, gsize depth)
 {
-  return (gint8 *) job->device->scratch.data + aligned (job->plan->graph->scratch_bytes) +
+  return (gint8 *) job->lane->scratch.data + aligned (job->plan->graph->scratch_bytes) +
       row * steno_cpu_row_bytes (depth);
 }
 
 gpointer
 steno_cpu_job_get_work (const StenoCpuJob *job, guint thread)
 {
-  return job->device->scratch.data + work_offset_bytes (job->plan, thread);
+  return job->lane->scratch.data + work_offset_bytes (job->plan, thread);
 }
 
 const StenoSegment *
@@ -307,5 +313,5 @@ steno_cpu_job_spread (const StenoCpuJob *job, StenoCpuTaskFunc func, gconstpoint
 {
   guint n_threads = (guint) MIN (n_cycles / MIN_THREAD_CYCLES, job->device->n_threads);
 
-  steno_cpu_pool_run (job->device->pool, func, data, (guint) n_tasks, n_threads);
+  steno_cpu_pool_run (job->lane->pool, func, data, (guint) n_tasks, n_threads);
 }

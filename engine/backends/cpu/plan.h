@@ -10,12 +10,18 @@
 #include "backends/cpu/pool.h"
 #include "backends/cpu/weights.h"
 
+/* What one run has to itself. */
+typedef struct {
+  StenoCpuPool *pool;
+  StenoCpuMemory scratch; /* enough for the largest of the device's plans */
+} StenoCpuLane;
+
 typedef struct {
   StenoCpuKernels kernels;
-  StenoCpuPool *pool;
-  guint n_threads;
-  GPtrArray *plans;       /* alive, and not owned */
-  StenoCpuMemory scratch; /* enough for the largest of them */
+  GPtrArray *plans; /* alive, and not owned */
+  guint n_threads;  /* of each lane */
+  guint n_lanes;
+  StenoCpuLane lanes[];
 } StenoCpuDevice;
 
 typedef struct StenoCpuJob StenoCpuJob;
@@ -41,6 +47,7 @@ typedef struct {
 /* One step of one run. */
 struct StenoCpuJob {
   const StenoCpuDevice *device;
+  const StenoCpuLane *lane;
   const StenoCpuKernels *kernels;
   const StenoCpuPlan *plan;
   const StenoRun *run;
