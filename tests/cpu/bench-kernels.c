@@ -22,14 +22,14 @@ static gchar *model_name;
 static gint n_threads = 2;
 static gint n_frames = 75;
 static gint n_keys = 850;
-static gint n_rounds = 60;
+static gint n_rounds = 300;
 
 static const GOptionEntry entries[] = {
   { "model", 'm', 0, G_OPTION_ARG_STRING, &model_name, "The model (default base)", "NAME" },
   { "threads", 't', 0, G_OPTION_ARG_INT, &n_threads, "Threads (default 2)", "N" },
   { "frames", 0, 0, G_OPTION_ARG_INT, &n_frames, "Rows of an encoder run (default 75)", "N" },
   { "keys", 0, 0, G_OPTION_ARG_INT, &n_keys, "Frames in the window (default 850)", "N" },
-  { "rounds", 0, 0, G_OPTION_ARG_INT, &n_rounds, "Updates to time (default 60)", "N" },
+  { "rounds", 0, 0, G_OPTION_ARG_INT, &n_rounds, "Updates to time (default 300)", "N" },
   { NULL },
 };
 
@@ -250,12 +250,15 @@ benchmark (StenoCpuDevice *device, const StenoNetwork *network, GError **error)
     passes[2].segment.position = position;
     time_pass (&passes[2], device, 0);
   }
+
+  Gauge *gauge = gauge_new (device, n_rounds);
   for (gint round = 0; round < n_rounds; round++) {
+    gauge_add_trial (gauge);
     for (guint i = 0; i < N_PASSES; i++)
       time_pass (&passes[i], device, round);
   }
 
-  const Limits limits = measure_limits (device);
+  const Limits limits = gauge_finish (gauge);
   g_printerr (
       "%s, %u threads\n", steno_cpu_level_get_name (device->kernels.level), device->n_threads);
   report (passes, &limits);

@@ -6,13 +6,13 @@
  */
 #include "machine.h"
 
+#include <math.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
 #define N_STEPS 80000
-#define N_TRIALS 200
 #define READ_TASK_BYTES ((gsize) 4 << 20)
 #define READ_BYTES (128 * READ_TASK_BYTES) /* far more than any cache */
 
@@ -89,11 +89,19 @@ static const Loop loops[STENO_CPU_N_LEVELS][2] = {
 static const Loop loops[STENO_CPU_N_LEVELS][2];
 #endif
 
-typedef struct {
-  const StenoCpuKernels *kernels;
-  const guint8 *data;
-  gsize first_part;
-} Reading;
+enum {
+  BYTE_MACS,
+  FLOAT_MACS,
+  READING,
+  N_LIMITS,
+};
+
+struct Gauge {
+  const StenoCpuDevice *device;
+  StenoCpuMemory memory;
+  double *seconds[N_LIMITS];
+  guint n_trials;
+};
 
 double
 read_seconds (void)
@@ -165,52 +173,60 @@ run_loop (gconstpointer loop, guint task, guint thread)
   ((const Loop *) loop)->run ();
 }
 
-/* 0 for plain C, whose instructions are the compiler's choice. */
-static double
-measure_macs (const StenoCpuDevice *device, const Loop *loop)
-{
-  double seconds[N_TRIALS];
-
-  if (!loop->run)
-    return 0;
-  for (int i = 0; i < N_TRIALS; i++)
-    seconds[i] = time_on_all_threads (device, run_loop, loop);
-  return 12 * loop->macs * N_STEPS * device->n_threads / find_lower_quartile (seconds, N_TRIALS);
-}
-
 static void
 read_part (gconstpointer job, guint task, guint thread)
 {
-  const Reading *reading = job;
+  const Gauge *gauge = job;
+  gsize part = (gsize) gauge->n_trials * gauge->device->n_threads + task;
 
-  reading->kernels->peak (
-      (const float *) (reading->data + (reading->first_part + task) * READ_TASK_BYTES % READ_BYTES),
+  gauge->device->kernels.peak (
+      (const float *) (gauge->memory.data + part * READ_TASK_BYTES % READ_BYTES),
       READ_TASK_BYTES / sizeof (float));
 }
 
-static double
-measure_reading (const StenoCpuDevice *device)
+Gauge *
+gauge_new (const StenoCpuDevice *device, guint max_trials)
 {
-  StenoCpuMemory memory = { 0 };
-  double seconds[N_TRIALS];
+  Gauge *gauge = g_new0 (Gauge, 1);
 
-  if (!steno_cpu_memory_resize (&memory, READ_BYTES, TRUE, "the benchmark", NULL))
+  gauge->device = device;
+  if (!steno_cpu_memory_resize (&gauge->memory, READ_BYTES, TRUE, "the benchmark", NULL))
     g_error ("Cannot allocate the memory to read");
-  memset (memory.data, 1, memory.size);
-  for (gsize i = 0; i < N_TRIALS; i++) {
-    const Reading reading = { &device->kernels, memory.data, i * device->n_threads };
+  memset (gauge->memory.data, 1, gauge->memory.size);
+  for (guint i = 0; i < N_LIMITS; i++)
+    gauge->seconds[i] = g_new (double, max_trials);
+  return gauge;
+}
 
-    seconds[i] = time_on_all_threads (device, read_part, &reading);
+void
+gauge_add_trial (Gauge *gauge)
+{
+  const StenoCpuDevice *device = gauge->device;
+
+  for (guint i = 0; i < READING; i++) {
+    const Loop *loop = &loops[device->kernels.level][i];
+
+    gauge->seconds[i][gauge->n_trials] =
+        loop->run ? time_on_all_threads (device, run_loop, loop) : INFINITY;
   }
-  steno_cpu_memory_clear (&memory);
-  return (double) (device->n_threads * READ_TASK_BYTES) / find_lower_quartile (seconds, N_TRIALS);
+  gauge->seconds[READING][gauge->n_trials] = time_on_all_threads (device, read_part, gauge);
+  gauge->n_trials++;
 }
 
 Limits
-measure_limits (const StenoCpuDevice *device)
+gauge_finish (Gauge *gauge)
 {
-  const Loop *level = loops[device->kernels.level];
+  const Loop *level = loops[gauge->device->kernels.level];
+  double rates[N_LIMITS];
 
-  return (Limits){ measure_macs (device, &level[0]), measure_macs (device, &level[1]),
-    measure_reading (device) };
+  for (guint i = 0; i < N_LIMITS; i++) {
+    double work = i == READING ? READ_TASK_BYTES : 12 * level[i].macs * N_STEPS;
+
+    rates[i] =
+        work * gauge->device->n_threads / find_lower_quartile (gauge->seconds[i], gauge->n_trials);
+    g_free (gauge->seconds[i]);
+  }
+  steno_cpu_memory_clear (&gauge->memory);
+  g_free (gauge);
+  return (Limits){ rates[BYTE_MACS], rates[FLOAT_MACS], rates[READING] };
 }

@@ -12,7 +12,15 @@ typedef struct {
   double read_bytes;
 } Limits;
 
-Limits measure_limits (const StenoCpuDevice *device);
+/* A shared machine's limits change from second to second, so take trials between the runs that they
+ * are compared with. The peaks are 0 for plain C, whose instructions are the compiler's choice. */
+typedef struct Gauge Gauge;
+
+Gauge *gauge_new (const StenoCpuDevice *device, guint max_trials);
+void gauge_add_trial (Gauge *gauge);
+/* Frees @gauge. */
+Limits gauge_finish (Gauge *gauge);
+
 double read_seconds (void);
 /* Sorts @seconds. The quartile ignores both other processes and lucky hits in the cache. */
 double find_lower_quartile (double *seconds, gsize n);
