@@ -13,9 +13,7 @@
 #define TILE_COLS (TILE_VECTORS * LANES)
 #define LINE_BYTES STENO_CPU_LINE_BYTES
 #define NEAR_BYTES 8192
-/* With so few rows a kernel only waits for memory. It then reads fastest if it asks for every other
- * line and leaves the rest to the hardware. */
-#define MAX_WAITING_ROWS 2
+#define STEP_LINES (4 * TILE_COLS / LINE_BYTES) /* what a tile reads for four bytes of a row */
 
 #ifdef SHORT_SUMS
 INLINE Ints
@@ -57,50 +55,54 @@ run_dot (Ints sums, Ints a, Ints b)
 
 typedef Ints Tile[TILE_ROWS][TILE_VECTORS];
 
-/* Runs ahead of the reading, a few lines a run, and goes on at next when it reaches end. */
+/* Runs ahead of the reading, and goes on at next when it reaches end. A tile that reads its panels
+ * alone asks for lines as it uses others up: in bursts, memory gives a fifth less. Tiles that share
+ * a panel have time to spare, and each asks for n_lines a run. */
 typedef struct {
   uintptr_t address;
   uintptr_t end;
   uintptr_t next;
   size_t n_lines;
-  size_t step_bytes;
 } Prefetch;
 
 INLINE void
-prefetch (Prefetch *ahead)
+turn_at_end (Prefetch *ahead)
 {
   if (ahead->address >= ahead->end) {
     ahead->address = ahead->next + (ahead->address - ahead->end);
     ahead->end = UINTPTR_MAX;
   }
-  for (size_t i = 0; i < ahead->n_lines; i++, ahead->address += ahead->step_bytes)
+}
+
+INLINE void
+prefetch (Prefetch *ahead, size_t n_lines)
+{
+  for (size_t i = 0; i < n_lines; i++, ahead->address += LINE_BYTES)
     __builtin_prefetch ((const void *) ahead->address, 0, 2);
 }
 
-/* For a reader of the @size bytes at @data that calls prefetch once in @run_bytes. With no @next,
- * bytes that are already in the cache stand in. */
+/* For a reader of the @size bytes at @data. With no @next, bytes that are already in the cache
+ * stand in. */
 INLINE Prefetch
-start_near (const void *data, size_t size, const void *next, size_t run_bytes, bool is_waiting)
+start_near (const void *data, size_t size, const void *next)
 {
-  size_t step_bytes = is_waiting ? 2 * LINE_BYTES : LINE_BYTES;
-
   return (Prefetch){ (uintptr_t) data + NEAR_BYTES, (uintptr_t) data + size,
-    (uintptr_t) (next ? next : data), run_bytes / step_bytes, step_bytes };
+    (uintptr_t) (next ? next : data) };
 }
 
 /* For the panel at @col. If several tiles read it, each fetches a part of the next panel. */
 INLINE Prefetch
 start_panel (const StenoCpuByteProduct *p, size_t col, size_t column_bytes, size_t run_bytes)
 {
-  Prefetch ahead = start_near (p->panels + col * column_bytes, (p->n_cols - col) * column_bytes,
-      p->next, run_bytes, p->n_rows <= MAX_WAITING_ROWS);
+  Prefetch ahead =
+      start_near (p->panels + col * column_bytes, (p->n_cols - col) * column_bytes, p->next);
 
   steno_cpu_prefetch (p->scales + col, TILE_COLS * sizeof (float));
   if (p->bias)
     steno_cpu_prefetch (p->bias + col, TILE_COLS * sizeof (float));
   if (p->n_rows > TILE_ROWS) {
     ahead.address = (uintptr_t) p->panels + (col + TILE_COLS) * column_bytes;
-    ahead.n_lines = (ahead.n_lines - 1) / ((p->n_rows - 1) / TILE_ROWS + 1) + 1;
+    ahead.n_lines = (run_bytes / LINE_BYTES - 1) / ((p->n_rows - 1) / TILE_ROWS + 1) + 1;
   }
   return ahead;
 }
@@ -115,7 +117,7 @@ step (size_t n_rows, Tile sums, const Ints *columns, const int8_t *rows, size_t 
 
 INLINE void
 add_run (size_t n_rows, Tile sums, const uint8_t *panels, size_t depth, const int8_t *rows,
-    bool is_nibbles)
+    bool is_nibbles, Prefetch *ahead, size_t step_lines)
 {
   const size_t row_bytes = steno_cpu_row_bytes (depth);
 
@@ -123,6 +125,7 @@ add_run (size_t n_rows, Tile sums, const uint8_t *panels, size_t depth, const in
 
   UNROLL_RUN
   for (size_t k = 0; k < RUN; k += is_nibbles ? 8 : 4, panels += 4 * TILE_COLS) {
+    prefetch (ahead, step_lines);
     UNROLL
     for (size_t v = 0; v < TILE_VECTORS; v++)
       columns[v] = load_ints (panels + 4 * v * LANES);
@@ -143,9 +146,9 @@ add_run (size_t n_rows, Tile sums, const uint8_t *panels, size_t depth, const in
 /* The exact sums over the whole depth: of values, or of a plane's four-bit numbers as they are. */
 INLINE void
 sum_tile (size_t n_rows, Tile sums, const uint8_t *panels, size_t depth, const int8_t *rows,
-    bool is_nibbles, Prefetch *ahead)
+    bool is_nibbles, Prefetch *ahead, bool is_alone)
 {
-  const size_t row_bytes = steno_cpu_row_bytes (depth);
+  const size_t row_bytes = steno_cpu_row_bytes (depth), step_lines = is_alone ? STEP_LINES : 0;
   const int zero = is_nibbles || HAS_SHORT_SUMS ? 0 : STENO_CPU_PACKED_ZERO;
 
   FOR_TILE (r, v, n_rows)
@@ -153,9 +156,11 @@ sum_tile (size_t n_rows, Tile sums, const uint8_t *panels, size_t depth, const i
   for (size_t k = 0; k < depth; k += RUN, panels += RUN * TILE_COLS / (is_nibbles ? 2 : 1)) {
     Tile run;
 
-    prefetch (ahead);
+    turn_at_end (ahead);
+    if (!is_alone)
+      prefetch (ahead, ahead->n_lines);
     if (!HAS_SHORT_SUMS) {
-      add_run (n_rows, sums, panels, depth, rows + k, is_nibbles);
+      add_run (n_rows, sums, panels, depth, rows + k, is_nibbles, ahead, step_lines);
       continue;
     }
     FOR_TILE (r, v, n_rows) {
@@ -163,7 +168,7 @@ sum_tile (size_t n_rows, Tile sums, const uint8_t *panels, size_t depth, const i
 
       run[r][v] = is_nibbles ? splat_int (0) : splat_quad (starts + 2 * (k / RUN));
     }
-    add_run (n_rows, run, panels, depth, rows + k, is_nibbles);
+    add_run (n_rows, run, panels, depth, rows + k, is_nibbles, ahead, step_lines);
     FOR_TILE (r, v, n_rows) {
       sums[r][v] += widen (run[r][v]);
       /* The run's own sums need every register. */
@@ -174,14 +179,14 @@ sum_tile (size_t n_rows, Tile sums, const uint8_t *panels, size_t depth, const i
 }
 
 INLINE void
-byte_tile (size_t n_rows, const StenoCpuByteProduct *p, size_t row, size_t col, Prefetch *ahead)
+byte_tile (size_t n_rows, const StenoCpuByteProduct *p, size_t row, size_t col, Prefetch *ahead, bool is_alone)
 {
   const size_t row_bytes = steno_cpu_row_bytes (p->depth);
   const int8_t *rows = p->rows + row * row_bytes;
   Floats scales[TILE_VECTORS];
   Tile sums;
 
-  sum_tile (n_rows, sums, p->panels + col * p->depth, p->depth, rows, false, ahead);
+  sum_tile (n_rows, sums, p->panels + col * p->depth, p->depth, rows, false, ahead, is_alone);
   UNROLL
   for (size_t v = 0; v < TILE_VECTORS; v++)
     scales[v] = load (p->scales + col + v * LANES);
@@ -201,13 +206,13 @@ byte_tile (size_t n_rows, const StenoCpuByteProduct *p, size_t row, size_t col, 
 
 INLINE void
 nibble_tile (size_t n_rows, const StenoCpuByteProduct *p, StenoCpuPlane plane, size_t row,
-    size_t col, Prefetch *ahead)
+    size_t col, Prefetch *ahead, bool is_alone)
 {
   const size_t row_bytes = steno_cpu_row_bytes (p->depth);
   const int8_t *rows = p->rows + row * row_bytes;
   Tile sums;
 
-  sum_tile (n_rows, sums, p->panels + col * p->depth / 2, p->depth, rows, true, ahead);
+  sum_tile (n_rows, sums, p->panels + col * p->depth / 2, p->depth, rows, true, ahead, is_alone);
   FOR_TILE (r, v, n_rows) {
     const StenoCpuRowInfo *info = steno_cpu_row_info (rows + r * row_bytes, p->depth);
     Ints sum = PLANE_STEP (plane) * sums[r][v] - PLANE_ZERO (plane) * info->sum;
@@ -224,13 +229,12 @@ INLINE void
 shallow_tiles (size_t n_rows, const StenoCpuByteProduct *product)
 {
   StenoCpuByteProduct p = *product;
-  Prefetch ahead =
-      start_near (p.panels, p.n_cols * BLOCK, p.next, RUN * TILE_COLS, n_rows <= MAX_WAITING_ROWS);
+  Prefetch ahead = start_near (p.panels, p.n_cols * BLOCK, p.next);
 
   p.depth = BLOCK;
   p.bias = NULL;
   for (size_t col = 0; col < p.n_cols; col += TILE_COLS)
-    byte_tile (n_rows, &p, 0, col, &ahead);
+    byte_tile (n_rows, &p, 0, col, &ahead, true);
 }
 
 static void
@@ -245,9 +249,13 @@ multiply_bytes (const StenoCpuByteProduct *product)
   for (size_t col = 0; col < p.n_cols; col += TILE_COLS) {
     Prefetch ahead = start_panel (&p, col, p.depth, RUN * TILE_COLS);
 
+    if (p.n_rows <= TILE_ROWS) {
+      CALL_TILE (byte_tile, p.n_rows, &p, 0, col, &ahead, true)
+      continue;
+    }
     for (size_t row = 0, n; row < p.n_rows; row += n) {
       n = next_tile_rows (p.n_rows - row);
-      CALL_TILE (byte_tile, n, &p, row, col, &ahead)
+      CALL_TILE (byte_tile, n, &p, row, col, &ahead, false)
     }
   }
 }
@@ -260,15 +268,19 @@ multiply_nibbles (const StenoCpuByteProduct *product, StenoCpuPlane plane)
   for (size_t col = 0; col < p.n_cols; col += TILE_COLS) {
     Prefetch ahead = start_panel (&p, col, p.depth / 2, RUN * TILE_COLS / 2);
 
+    if (p.n_rows <= TILE_ROWS) {
+      CALL_TILE (nibble_tile, p.n_rows, &p, plane, 0, col, &ahead, true)
+      continue;
+    }
     for (size_t row = 0, n; row < p.n_rows; row += n) {
       n = next_tile_rows (p.n_rows - row);
-      CALL_TILE (nibble_tile, n, &p, plane, row, col, &ahead)
+      CALL_TILE (nibble_tile, n, &p, plane, row, col, &ahead, false)
     }
   }
 }
 
 INLINE void
-mix_tile (size_t n_rows, const StenoCpuMix *m, size_t row, size_t block, size_t col)
+mix_tile (size_t n_rows, const StenoCpuMix *m, size_t row, size_t block, size_t col, Prefetch *ahead)
 {
   const size_t first = row * m->n_row_blocks + block;
   const int8_t *values = m->values + block * BLOCK * BLOCK + 4 * col;
@@ -279,6 +291,7 @@ mix_tile (size_t n_rows, const StenoCpuMix *m, size_t row, size_t block, size_t 
     sums[r][v] = splat_int (0);
   NO_UNROLL
   for (size_t k = 0; k < BLOCK; k += 4, values += 4 * BLOCK) {
+    prefetch (ahead, STEP_LINES);
     UNROLL
     for (size_t v = 0; v < TILE_VECTORS; v++)
       columns[v] = load_ints (values + 4 * v * LANES);
@@ -300,16 +313,14 @@ static void
 mix (const StenoCpuMix *mix)
 {
   const StenoCpuMix m = *mix;
-  Prefetch ahead = start_near (m.values, m.n_blocks * BLOCK * BLOCK, m.next, BLOCK * BLOCK,
-      m.n_rows <= MAX_WAITING_ROWS && TILE_COLS == BLOCK);
+  Prefetch ahead = start_near (m.values, m.n_blocks * BLOCK * BLOCK, m.next);
 
   for (size_t block = 0; block < m.n_blocks; block++) {
-    prefetch (&ahead);
-
+    turn_at_end (&ahead);
     for (size_t row = 0, n; row < m.n_rows; row += n) {
       n = next_tile_rows (m.n_rows - row);
       for (size_t col = 0; col < BLOCK; col += TILE_COLS)
-        CALL_TILE (mix_tile, n, &m, row, block, col)
+        CALL_TILE (mix_tile, n, &m, row, block, col, &ahead)
     }
   }
 }
