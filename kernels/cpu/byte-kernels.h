@@ -179,7 +179,8 @@ sum_tile (size_t n_rows, Tile sums, const uint8_t *panels, size_t depth, const i
 }
 
 INLINE void
-byte_tile (size_t n_rows, const StenoCpuByteProduct *p, size_t row, size_t col, Prefetch *ahead, bool is_alone)
+byte_tile (size_t n_rows, const StenoCpuByteProduct *p, size_t row, size_t col, Prefetch *ahead,
+    bool is_alone)
 {
   const size_t row_bytes = steno_cpu_row_bytes (p->depth);
   const int8_t *rows = p->rows + row * row_bytes;
@@ -280,7 +281,8 @@ multiply_nibbles (const StenoCpuByteProduct *product, StenoCpuPlane plane)
 }
 
 INLINE void
-mix_tile (size_t n_rows, const StenoCpuMix *m, size_t row, size_t block, size_t col, Prefetch *ahead)
+mix_tile (
+    size_t n_rows, const StenoCpuMix *m, size_t row, size_t block, size_t col, Prefetch *ahead)
 {
   const size_t first = row * m->n_row_blocks + block;
   const int8_t *values = m->values + block * BLOCK * BLOCK + 4 * col;

@@ -26,44 +26,63 @@ largest_lane (Floats x)
   return x;
 }
 
-/* @terms start with the highest power's. */
-INLINE Floats
-polynomial (Floats x, const float *terms, size_t n_terms)
-{
-  Floats sum = splat (terms[0]);
+/* The functions below take @n vectors, at most ABREAST, through each step together. One vector's
+ * steps wait for each other, and too many of them wait for the CPU to overlap the next one's. */
+#define ABREAST TILE_VECTORS
+#define FOR_EACH(v, n)                                                                             \
+  UNROLL                                                                                           \
+  for (size_t v = 0; (v) < (n); (v)++)
 
-  UNROLL
-  for (size_t i = 1; i < n_terms; i++)
-    sum = fused (sum, x, splat (terms[i]));
-  return sum;
+/* @terms start with the highest power's. */
+INLINE void
+polynomial (size_t n, const Floats *x, const float *terms, size_t n_terms, Floats *out)
+{
+  FOR_EACH (v, n)
+    out[v] = splat (terms[0]);
+  FOR_EACH (i, n_terms - 1) {
+    FOR_EACH (v, n)
+      out[v] = fused (out[v], x[v], splat (terms[i + 1]));
+  }
 }
 
-/* 2^x for x up to 127, and exactly 0 from -127 down. The polynomials are minimax fits on
+/* 2^x in place, for x up to 127, and exactly 0 from -127 down. The polynomials are minimax fits on
  * [-0.5, 0.5], with relative errors of 1e-7 and, if @rough, 1e-4. */
-INLINE Floats
-power_of_two (Floats x, bool rough)
+INLINE void
+power_of_two (size_t n, Floats *x, bool rough)
 {
   static const float fine_terms[] = { 0.00132647425f, 0.009671518f, 0.0555073376f, 0.24022242f,
     0.693146978f, 1 };
   static const float rough_terms[] = { 0.0550091178f, 0.242211458f, 0.693282962f, 1 };
   /* Adding this rounds x and leaves its biased exponent in the lowest bits. */
   const float shifter = 0x1.8p23f + 127;
+  Floats shifted[ABREAST], fractions[ABREAST];
 
-  x = larger (splat (-127), x);
-  Floats shifted = x + shifter, fraction = x - (shifted - shifter);
-  return (Floats) ((Bits) shifted << 23) *
-      (rough ? polynomial (fraction, rough_terms, 4) : polynomial (fraction, fine_terms, 6));
+  FOR_EACH (v, n) {
+    x[v] = larger (splat (-127), x[v]);
+    shifted[v] = x[v] + shifter;
+  }
+  FOR_EACH (v, n)
+    fractions[v] = x[v] - (shifted[v] - shifter);
+  polynomial (n, fractions, rough ? rough_terms : fine_terms, rough ? 4 : 6, x);
+  FOR_EACH (v, n)
+    x[v] *= (Floats) ((Bits) shifted[v] << 23);
 }
 
-/* max (x, 0) - |x| Q (|x|), with a minimax fit to log2 of the normal tail Q. Within 1e-6. */
-INLINE Floats
-gelu (Floats x)
+/* max (x, 0) - |x| Q (|x|) in place, with a minimax fit to log2 of the normal tail Q. Within 1e-6.
+ */
+INLINE void
+gelu (size_t n, Floats *x)
 {
   static const float terms[] = { -0.000491607218f, 0.0072238612f, -0.0522094178f, -0.459531819f,
     -1.15102274f, -1 };
-  Floats size = magnitude (x);
+  Floats sizes[ABREAST], tails[ABREAST];
 
-  return fused (-size, power_of_two (polynomial (size, terms, 6), false), larger (splat (0), x));
+  FOR_EACH (v, n)
+    sizes[v] = magnitude (x[v]);
+  polynomial (n, sizes, terms, 6, tails);
+  power_of_two (n, tails, false);
+  FOR_EACH (v, n)
+    x[v] = fused (-sizes[v], tails[v], larger (splat (0), x[v]));
 }
 
 INLINE void
@@ -116,27 +135,40 @@ multiply_floats (const StenoCpuFloatProduct *product)
     FOR_VECTORS (i, count, p.n_cols - col, float_tile (1, 1, count, &p, row, col + i));
 }
 
+/* @n vectors of @count lanes each. */
 INLINE void
-finish_vector (const StenoCpuFinish *f, size_t row, size_t col, size_t count)
+finish_vectors (const StenoCpuFinish *f, size_t row, size_t col, size_t n, size_t count)
 {
-  Floats x = load_some (f->x + row * f->x_stride + col, count, 0);
+  Floats x[ABREAST];
 
-  if (f->bias)
-    x += load_some (f->bias + col, count, 0);
+  FOR_EACH (v, n)
+    x[v] = load_some (f->x + row * f->x_stride + col + v * LANES, count, 0);
+  if (f->bias) {
+    FOR_EACH (v, n)
+      x[v] += load_some (f->bias + col + v * LANES, count, 0);
+  }
   if (f->gelu)
-    x = gelu (x);
-  if (f->addend)
-    x += load_some (f->addend + row * f->addend_stride + col, count, 0);
-  store_some (f->out + row * f->out_stride + col, count, x);
+    gelu (n, x);
+  if (f->addend) {
+    FOR_EACH (v, n)
+      x[v] += load_some (f->addend + row * f->addend_stride + col + v * LANES, count, 0);
+  }
+  FOR_EACH (v, n)
+    store_some (f->out + row * f->out_stride + col + v * LANES, count, x[v]);
 }
 
 static void
 finish (const StenoCpuFinish *finish)
 {
   const StenoCpuFinish f = *finish;
+  const size_t n_abreast = f.n_cols / (ABREAST * LANES) * (ABREAST * LANES);
 
-  for (size_t row = 0; row < f.n_rows; row++)
-    FOR_VECTORS (col, count, f.n_cols, finish_vector (&f, row, col, count));
+  for (size_t row = 0; row < f.n_rows; row++) {
+    for (size_t col = 0; col < n_abreast; col += ABREAST * LANES)
+      finish_vectors (&f, row, col, ABREAST, LANES);
+  }
+  for (size_t row = 0; row < f.n_rows && n_abreast < f.n_cols; row++)
+    FOR_VECTORS (i, count, f.n_cols - n_abreast, finish_vectors (&f, row, n_abreast + i, 1, count));
 }
 
 INLINE void
@@ -212,6 +244,19 @@ round_bytes (const float *x, size_t n, float factor, int8_t *out)
   return (int32_t) sum;
 }
 
+static void
+round_into_quads (const float *x, float factor, size_t place, int8_t *quads)
+{
+  const uint32_t shift = 8 * place, mask = 0xffu << shift;
+
+  FOR_EACH (v, BLOCK_VECTORS) {
+    Bits bytes = (Bits) round_to_ints (load (x + v * LANES) * factor) << shift;
+    Bits merged = ((Bits) load_ints (quads + 4 * v * LANES) & ~mask) | (bytes & mask);
+
+    memcpy (quads + 4 * v * LANES, &merged, sizeof merged);
+  }
+}
+
 static float
 measure_runs (const float *x, size_t n)
 {
@@ -283,46 +328,56 @@ exponentiate (const float *x, size_t n, float top, float *out)
   Floats sums = { 0 };
 
   FOR_VECTORS (i, count, n, {
-    Floats power = power_of_two ((load_some (x + i, count, -INFINITY) - top) * LOG2_E, false);
+    Floats power = (load_some (x + i, count, -INFINITY) - top) * LOG2_E;
+    power_of_two (1, &power, false);
     store_some (out + i, count, power);
     sums += power;
   });
   return sum_lanes (sums)[0];
 }
 
+INLINE void
+round_block (const float *x, float factor, uint8_t *shares)
+{
+  UNROLL
+  for (size_t i = 0; i < BLOCK; i += 4 * LANES) {
+    Ints rounded[4];
+
+    FOR_EACH (v, 4)
+      rounded[v] = round_to_ints (load (x + i + v * LANES) * factor);
+    store_bytes (shares + i, rounded, false);
+  }
+}
+
 static float
-weigh (const float *scores, const float *value_scales, size_t n_blocks, float top, int limit,
+weigh (float *scores, const float *value_scales, size_t n_blocks, float top, int limit,
     uint8_t *shares, float *scales)
 {
   Floats sums = { 0 };
 
   for (size_t b = 0; b < n_blocks; b++) {
-    Floats block[BLOCK_VECTORS], largest = splat (SHARE_FLOOR), block_sums = { 0 };
+    Floats largest = splat (SHARE_FLOOR), block_sums = { 0 };
 
-    UNROLL
-    for (size_t v = 0; v < BLOCK_VECTORS; v++) {
-      size_t i = b * BLOCK + v * LANES;
-      Floats power =
-          power_of_two (fused (load (scores + i), splat (LOG2_E), splat (-top * LOG2_E)), true);
+    FOR_EACH (part, BLOCK_VECTORS / ABREAST) {
+      const size_t i = b * BLOCK + part * ABREAST * LANES;
+      Floats x[ABREAST];
 
-      block_sums = v ? block_sums + power : power;
-      block[v] = power * load (value_scales + i);
-      largest = larger (largest, block[v]);
+      FOR_EACH (v, ABREAST)
+        x[v] = fused (load (scores + i + v * LANES), splat (LOG2_E), splat (-top * LOG2_E));
+      power_of_two (ABREAST, x, true);
+      FOR_EACH (v, ABREAST) {
+        block_sums = part + v ? block_sums + x[v] : x[v];
+        x[v] *= load (value_scales + i + v * LANES);
+        store (scores + i + v * LANES, x[v]);
+        largest = larger (largest, x[v]);
+      }
     }
     sums += block_sums;
     scales[b] = largest_lane (largest)[0] * (1 / (float) limit);
-
-    float factor = 1 / scales[b];
-    UNROLL
-    for (size_t v = 0; v < BLOCK_VECTORS; v += 4) {
-      Ints rounded[4];
-
-      UNROLL
-      for (size_t i = 0; i < 4; i++)
-        rounded[i] = round_to_ints (block[v + i] * factor);
-      store_bytes (shares + b * BLOCK + v * LANES, rounded, false);
-    }
   }
+  /* A loop of its own, so that no block waits for its scale. */
+  for (size_t b = 0; b < n_blocks; b++)
+    round_block (scores + b * BLOCK, 1 / scales[b], shares + b * BLOCK);
   return sum_lanes (sums)[0];
 }
 
@@ -333,6 +388,7 @@ use_float_kernels (StenoCpuKernels *kernels)
   kernels->finish = finish;
   kernels->rotate = rotate;
   kernels->round_bytes = round_bytes;
+  kernels->round_into_quads = round_into_quads;
   kernels->measure_runs = measure_runs;
   kernels->norm = norm;
   kernels->peak = peak;

@@ -136,6 +136,8 @@ typedef struct {
   float (*rotate) (const float *x, size_t n, bool back, float *out);
   /* Rounds whole blocks of x times @factor, which must fit a byte. Returns their sum. */
   int32_t (*round_bytes) (const float *x, size_t n, float factor, int8_t *out);
+  /* The same for one block, into byte @place of each four. */
+  void (*round_into_quads) (const float *x, float factor, size_t place, int8_t *quads);
   /* The largest Euclidean norm of a half run, in whole blocks. */
   float (*measure_runs) (const float *x, size_t n);
   /* Fills run_starts for whole blocks of a row. */
@@ -147,9 +149,9 @@ typedef struct {
   /* out = exp (x - peak), which is 0 at minus infinity. Returns the sum. @out may be @x. */
   float (*exponentiate) (const float *x, size_t n, float peak, float *out);
   /* Quantises exp (scores - peak) times value_scales to shares of up to @limit, with a scale a
-   * block. Returns the sum of the exponentials. */
-  float (*weigh) (const float *scores, const float *value_scales, size_t n_blocks, float peak,
-      int limit, uint8_t *shares, float *scales);
+   * block. Returns the sum of the exponentials, and may overwrite @scores. */
+  float (*weigh) (float *scores, const float *value_scales, size_t n_blocks, float peak, int limit,
+      uint8_t *shares, float *scales);
 } StenoCpuKernels;
 
 /* As STENO_CPU_LEVEL spells it. */

@@ -152,11 +152,9 @@ float
 steno_cpu_pack_value (const StenoCpuKernels *kernels, const float *x, int8_t *values, size_t key)
 {
   float work[BLOCK], scale = prepare (kernels, x, BLOCK, BYTE_LIMIT, 0, work);
-  int8_t bytes[BLOCK], *out = values + value_index (key);
 
-  kernels->round_bytes (work, BLOCK, reciprocal (scale), bytes);
-  for (size_t i = 0; i < BLOCK; i++)
-    out[4 * i] = bytes[i];
+  kernels->round_into_quads (
+      work, reciprocal (scale), key % 4, values + value_index (key - key % 4));
   return scale;
 }
 

@@ -167,6 +167,13 @@ round_bytes (const float *x, size_t n, float factor, int8_t *out)
   return sum;
 }
 
+static void
+round_into_quads (const float *x, float factor, size_t place, int8_t *quads)
+{
+  for (size_t i = 0; i < BLOCK; i++)
+    quads[4 * i + place] = (int8_t) lrintf (x[i] * factor);
+}
+
 static float
 measure_runs (const float *x, size_t n)
 {
@@ -238,7 +245,7 @@ exponentiate (const float *x, size_t n, float top, float *out)
 }
 
 static float
-weigh (const float *scores, const float *value_scales, size_t n_blocks, float top, int limit,
+weigh (float *scores, const float *value_scales, size_t n_blocks, float top, int limit,
     uint8_t *shares, float *scales)
 {
   float sum = 0;
@@ -271,6 +278,7 @@ steno_cpu_init_plain (StenoCpuKernels *kernels)
     .finish = finish,
     .rotate = rotate,
     .round_bytes = round_bytes,
+    .round_into_quads = round_into_quads,
     .measure_runs = measure_runs,
     .start_runs = start_runs,
     .norm = norm,

@@ -204,6 +204,16 @@ call_round_bytes (const StenoCpuKernels *kernels, Operands *o)
 }
 
 static void
+call_round_into_quads (const StenoCpuKernels *kernels, Operands *o)
+{
+  for (size_t i = 0; i < 5 * BLOCK; i++)
+    o->rows[i] = (int8_t) (i * 37);
+  kernels->round_into_quads (o->x, 3.5f, o->seed % 4, o->rows);
+  for (size_t i = 0; i < 5 * BLOCK; i++)
+    o->out[i] = o->rows[i];
+}
+
+static void
 call_runs (const StenoCpuKernels *kernels, Operands *o)
 {
   uint16_t starts[OUT_FLOATS];
@@ -246,7 +256,8 @@ call_weigh (const StenoCpuKernels *kernels, Operands *o)
   size_t n_blocks = o->depth / BLOCK;
   float *scales = o->out + 1;
 
-  o->out[0] = kernels->weigh (o->x, o->y, n_blocks, 6, o->limit, o->panels, scales);
+  memcpy (o->z, o->x, o->depth * sizeof (float));
+  o->out[0] = kernels->weigh (o->z, o->y, n_blocks, 6, o->limit, o->panels, scales);
   for (size_t i = 0; i < o->depth && o->seed != BENCH_SEED; i++) {
     float exact = expf (o->x[i] - 6) * o->y[i] / scales[i / BLOCK];
 
@@ -263,6 +274,7 @@ const Trial trials[] = {
   { "finish", prepare_matrices, call_finish, 1e-6f, 1e-6f },
   { "rotate", prepare_vectors, call_rotate, 0, 0 },
   { "round_bytes", prepare_vectors, call_round_bytes, 0, 0 },
+  { "round_into_quads", prepare_vectors, call_round_into_quads, 0, 0 },
   { "runs", prepare_vectors, call_runs, 0, 1e-6f },
   { "norm", prepare_vectors, call_norm, 2e-5f, 1e-5f },
   { "peak", prepare_scores, call_peak, 0, 0 },
