@@ -32,6 +32,7 @@ restart (StenoWindow *window, gint64 start, guint n_dropped_tokens)
 {
   window->start = CLAMP (start, window->features->first, window->features->end);
   window->frozen = window->start;
+  window->encoded = MAX (window->encoded, window->start);
   window->is_unprobed = TRUE;
   steno_text_restart (&window->text, n_dropped_tokens);
   steno_features_drop_before (window->features, window->start);
@@ -151,7 +152,9 @@ recover (StenoWindow *window)
   const StenoText *text = &window->text;
   const gboolean is_stuck = window->end - get_last_frame (window) > STUCK;
 
-  if (text->n_tokens > text->n_committed || window->speaker.n_held_frames > 0)
+  /* A window that has just gone back, for another language, has not had its chance yet. */
+  if (text->n_tokens > text->n_committed || window->speaker.n_held_frames > 0 ||
+      window->encoded == window->start)
     return;
   if (text->n_committed == 0 && is_stuck)
     restart_without_words (window);

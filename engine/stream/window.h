@@ -25,7 +25,7 @@ typedef struct {
   gint64 start;
   gint64 end;           /* the newest frame, except while an update works its way there */
   gint64 frozen;        /* frames before this keep their keys and values */
-  gint64 encoded;       /* the end of the last update's audio */
+  gint64 encoded;       /* the end of the last update's audio; never before start */
   gboolean is_unprobed; /* it has restarted, and the model has not been asked about it since */
 } StenoWindow;
 

@@ -16,3 +16,27 @@ foreach name, args : {
     timeout: 600,
   )
 endforeach
+
+replaced = []
+foreach name : [
+  'runner_decode',
+  'runner_encode',
+  'runner_load_padding',
+  'runner_probe',
+  'seat_fail_over',
+  'window_update',
+]
+  replaced += '-Wl,--wrap=steno_' + name
+endforeach
+test(
+  'engine-rules',
+  executable(
+    'test-rules',
+    ['test-rules.c', 'stand-in.c'],
+    dependencies: [engine_dep, support_dep],
+    link_args: replaced,
+  ),
+  env: test_env,
+  suite: ['engine'],
+  timeout: 600,
+)

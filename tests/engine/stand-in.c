@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * The linker sends the stream's calls of each steno_NAME to __wrap_steno_NAME.
+ */
+#include "stand-in.h"
+
+#include <string.h>
+
+#define N_POSITIONS STENO_WHISPER_N_POSITIONS
+/* The tokens below this are single bytes: marks, and pieces of characters. */
+#define N_BYTE_TOKENS 256
+#define N_LANGUAGES 3
+
+__typeof__ (steno_window_update) __wrap_steno_window_update, __real_steno_window_update;
+__typeof__ (steno_seat_fail_over) __wrap_steno_seat_fail_over;
+__typeof__ (steno_runner_load_padding) __wrap_steno_runner_load_padding;
+__typeof__ (steno_runner_encode) __wrap_steno_runner_encode;
+__typeof__ (steno_runner_probe) __wrap_steno_runner_probe;
+__typeof__ (steno_runner_decode) __wrap_steno_runner_decode;
+
+StandIn stand_in;
+
+static const StenoWindow *window;
+static guint32 fed[STENO_TEXT_MAX_TOKENS];
+static guint n_fed;
+static gint64 encoded_start = -1; /* the window that the caches hold, and how much of it */
+static guint n_encoded;
+static gint end_percent; /* how often a random guess ends; it changes now and then */
+
+static gboolean
+one_in (guint odds)
+{
+  return odds > 0 && g_rand_int_range (stand_in.rand, 0, (gint) odds) == 0;
+}
+
+static float
+draw_probability (void)
+{
+  return (float) g_rand_double (stand_in.rand);
+}
+
+static gboolean
+fails (GError **error)
+{
+  if (!one_in (stand_in.failure_odds))
+    return FALSE;
+  n_fed = n_encoded = 0;
+  g_set_error_literal (error, STENO_ERROR, STENO_ERROR_DEVICE_FAILED, "Lost");
+  return TRUE;
+}
+
+gboolean
+__wrap_steno_window_update (
+    StenoWindow *updated, gboolean closing, GCancellable *cancellable, GError **error)
+{
+  window = updated;
+  return __real_steno_window_update (updated, closing, cancellable, error);
+}
+
+gboolean
+__wrap_steno_seat_fail_over (
+    StenoSeat *seat, const GError *cause, GCancellable *cancellable, GError **error)
+{
+  g_assert_error (cause, STENO_ERROR, STENO_ERROR_DEVICE_FAILED);
+  return TRUE;
+}
+
+gboolean
+__wrap_steno_runner_load_padding (StenoRunner *runner, GCancellable *cancellable, GError **error)
+{
+  return TRUE;
+}
+
+gboolean
+__wrap_steno_runner_encode (StenoRunner *runner, const float *power, guint n_mel_frames,
+    float level_log10, guint first, guint end, GCancellable *cancellable, GError **error)
+{
+  g_assert_cmpuint (first, <, end);
+  g_assert_cmpuint (end, <=, N_POSITIONS);
+  g_assert_cmpint (window->start, >=, window->features->first);
+  g_assert_cmpint (window->start + n_mel_frames / 2, <=, window->features->end);
+  g_assert_cmpuint (first, <=, window->start == encoded_start ? n_encoded : 0);
+  stand_in.n_encoded_frames += end - first;
+  encoded_start = window->start;
+  n_encoded = n_mel_frames / 2;
+  return !fails (error);
+}
+
+/* The first scripted word in the window that comes after @token, or NULL. */
+static const ScriptedWord *
+find_word (guint token)
+{
+  const ScriptedWord *word = (const ScriptedWord *) stand_in.script->data;
+  const ScriptedWord *end = word + stand_in.script->len, *next = NULL;
+
+  for (; word < end; word++) {
+    if (word->token == token)
+      next = NULL;
+    else if (!next && word->frame >= encoded_start)
+      next = word;
+  }
+  return next && next->frame < encoded_start + n_encoded ? next : NULL;
+}
+
+gboolean
+__wrap_steno_runner_probe (
+    StenoRunner *runner, StenoImpression *impression, GCancellable *cancellable, GError **error)
+{
+  const ScriptedWord *word = stand_in.script ? find_word (STENO_NO_TOKEN) : NULL;
+
+  if (stand_in.script) {
+    *impression = (StenoImpression){ word ? 0.1f : 0.9f, word ? word->language : 0 };
+    impression->languages[impression->language] = word && !one_in (3) ? 0.99f : 0.5f;
+  } else {
+    *impression =
+        (StenoImpression){ draw_probability (), g_rand_int_range (stand_in.rand, 0, N_LANGUAGES) };
+    impression->languages[impression->language] = 1 - draw_probability () / 4;
+  }
+  n_fed = 0;
+  return !fails (error);
+}
+
+static StenoPrediction
+predict_from_script (const StenoRunner *runner, guint token, float *attention)
+{
+  const ScriptedWord *word = find_word (token);
+
+  if (!word || (word->starts_turn && token < runner->model->config->end))
+    return (StenoPrediction){ .end = 1 };
+  for (gint64 i = -2; i <= 2; i++)
+    attention[CLAMP (word->frame - encoded_start + i, 0, N_POSITIONS - 1)] += 0.2f;
+  return (StenoPrediction){ word->token, 0.9f, 0.9f, 0.01f };
+}
+
+static StenoPrediction
+predict_at_random (const StenoRunner *runner, guint position, float *attention)
+{
+  GRand *rand = stand_in.rand;
+  const gint n_tokens = one_in (3) ? N_BYTE_TOKENS : (gint) runner->model->config->end;
+  const gint steady = (gint) position * 8, anywhere = g_rand_int_range (rand, 0, (gint) n_encoded);
+  const float probability = draw_probability ();
+
+  if (one_in (100))
+    end_percent = g_rand_int_range (rand, 0, 3) * g_rand_int_range (rand, 0, 51);
+  attention[MIN (one_in (4) ? anywhere : steady, (gint) n_encoded)] = 1;
+  attention[n_encoded - 1] += 0.3f;
+  return (StenoPrediction){ g_rand_int_range (rand, 0, n_tokens), probability, probability,
+    g_rand_int_range (rand, 0, 100) < end_percent };
+}
+
+const StenoPrediction *
+__wrap_steno_runner_decode (StenoRunner *runner, const guint32 *tokens, guint n_tokens,
+    guint position, guint n_picks, GCancellable *cancellable, GError **error)
+{
+  g_assert_cmpint (encoded_start, ==, window->start);
+  g_assert_cmpuint (n_encoded, >, 0);
+  g_assert_cmpuint (position + n_tokens, <=, runner->model->n_text_positions);
+  g_assert_cmpuint (n_picks - 1, <, MIN (n_tokens, STENO_WHISPER_MAX_PICKS));
+  /* What is not fed again must be in the decoder's cache. */
+  g_assert_cmpuint (position, <=, n_fed);
+  g_assert_cmpmem (fed, position * sizeof *fed, window->text.ids, position * sizeof *fed);
+  memcpy (fed + position, tokens, n_tokens * sizeof *fed);
+  n_fed = position + n_tokens;
+
+  for (guint i = 0, at = n_fed - n_picks; i < n_picks; i++, at++) {
+    float *attention =
+        memset (runner->attention + i * N_POSITIONS, 0, N_POSITIONS * sizeof (float));
+
+    runner->predictions[i] = stand_in.script ? predict_from_script (runner, fed[at], attention)
+                                             : predict_at_random (runner, at, attention);
+    runner->predictions[i].attention = attention;
+  }
+  return fails (error) ? NULL : runner->predictions;
+}

@@ -1,0 +1,183 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * Seeded properties of the streaming rules, against a stand-in for the model. With -m thorough it
+ * tries many more seeds.
+ */
+#include "stand-in.h"
+#include "support.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define FRAME_SAMPLES (STENO_SAMPLE_RATE / 50)
+#define TALK_FRAMES 4500
+#define BURST_FRAMES 22
+#define BEAT_FRAMES 32
+#define MIN_TURN_WORDS 8
+/* A seed takes a fraction of a second, so one that takes this long will never end. */
+#define PATIENCE_S 120
+
+typedef struct {
+  GArray *samples;
+  GArray *script;
+  GString *text;
+} Talk;
+
+static StenoContext *context;
+static const StenoWhisper *model;
+
+static void
+talk_clear (Talk *talk)
+{
+  g_array_unref (talk->samples);
+  g_array_unref (talk->script);
+  g_string_free (talk->text, TRUE);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Talk, talk_clear)
+
+static void
+add_noise (Talk *talk, GRand *rand, gint n_frames, gdouble amplitude)
+{
+  guint first = talk->samples->len;
+
+  g_array_set_size (talk->samples, first + n_frames * FRAME_SAMPLES);
+  for (guint i = first; i < talk->samples->len && amplitude > 0; i++)
+    g_array_index (talk->samples, float, i) =
+        (float) ((gint32) g_rand_int (rand) * amplitude / G_MAXINT32);
+}
+
+/* Steps @token on to the next that is a whole word, and appends that to @text. */
+static void
+add_next_word (guint *token, GString *text)
+{
+  for (;;) {
+    gsize size, n_letters = 0;
+    const guint8 *bytes = steno_tokenizer_get_bytes (model->checkpoint->tokenizer, ++*token, &size);
+
+    for (gsize i = 0; i < size; i++)
+      n_letters += g_ascii_islower (bytes[i]);
+    if (size > 3 && bytes[0] == ' ' && n_letters == size - 1) {
+      g_string_append_len (text, (const gchar *) bytes, (gssize) size);
+      return;
+    }
+  }
+}
+
+/* Turns of speakers in a few languages, between pauses and stretches of sound without words. */
+static Talk
+make_talk (GRand *rand)
+{
+  Talk talk = { g_array_new (FALSE, TRUE, sizeof (float)),
+    g_array_new (FALSE, FALSE, sizeof (ScriptedWord)), g_string_new (NULL) };
+  ScriptedWord word = { 0 };
+
+  add_noise (&talk, rand, 20, 0);
+  while (talk.samples->len < TALK_FRAMES * FRAME_SAMPLES) {
+    gboolean is_speech = g_rand_int_range (rand, 0, 5) > 0;
+    gint n_beats = MIN_TURN_WORDS + g_rand_int_range (rand, 0, g_rand_boolean (rand) ? 8 : 60);
+
+    word.language = g_rand_int_range (rand, 0, 3);
+    word.starts_turn = g_rand_boolean (rand);
+    for (gint i = 0; i < n_beats; i++, word.starts_turn = FALSE) {
+      word.frame = talk.samples->len / FRAME_SAMPLES + 3;
+      add_noise (&talk, rand, BURST_FRAMES, 0.2);
+      add_noise (&talk, rand, BEAT_FRAMES - BURST_FRAMES, 0);
+      if (is_speech) {
+        add_next_word (&word.token, talk.text);
+        g_array_append_val (talk.script, word);
+      }
+    }
+    if (g_rand_boolean (rand))
+      add_noise (&talk, rand, g_rand_int_range (rand, 0, 200), 0);
+  }
+  return talk;
+}
+
+/* Appends the final words to @text, and checks what every result promises. */
+static void
+collect (StenoStream *stream, GString *text, guint64 *free_ns)
+{
+  g_autoptr (GError) error = NULL;
+  const StenoResult *result;
+
+  while (steno_stream_update (stream, &result, NULL, &error) && result) {
+    for (guint i = 0; i < result->n_final + result->n_partial; i++) {
+      const StenoWord *word = &result->words[i];
+
+      g_assert_true (word->text[0] && g_utf8_validate (word->text, -1, NULL));
+      g_assert_cmpuint (word->start_ns, >=, *free_ns);
+      g_assert_cmpuint (word->end_ns, >, word->start_ns);
+      g_assert_true (word->confidence >= 0 && word->confidence <= 1);
+      if (i < result->n_final) {
+        *free_ns = word->end_ns;
+        g_string_append_printf (text, " %s", word->text);
+      }
+    }
+    g_assert_cmpuint (result->settled_ns, >=, *free_ns);
+    *free_ns = result->settled_ns;
+  }
+  g_assert_no_error (error);
+}
+
+static gchar *
+transcribe (const Talk *talk, GRand *rand)
+{
+  static const guint latencies_ms[] = { 1000, 1500, 2000, 3000, 7000, 20000, 30000, 30000 };
+  const gint max_piece = g_rand_boolean (rand) ? 4000 : 300000;
+  GString *text = g_string_new (NULL);
+  g_autoptr (StenoStream) stream = NULL;
+  StenoStreamOptions options;
+  guint64 free_ns = 0;
+
+  steno_stream_options_init (&options);
+  options.model = steno_test_get_tiny_model ();
+  options.device.backend = STENO_BACKEND_CPU;
+  options.latency_ms = latencies_ms[g_rand_int_range (rand, 0, G_N_ELEMENTS (latencies_ms))];
+  options.language = g_rand_int_range (rand, 0, 4) > 0 ? "auto" : "en";
+  options.initial_prompt = g_rand_boolean (rand) ? talk->text->str : NULL;
+  stream = steno_stream_new (context, &options, NULL, NULL);
+  steno_stream_set_live (stream, g_rand_boolean (rand));
+
+  for (guint at = 0, size; at < talk->samples->len; at += size) {
+    size = g_rand_int_range (rand, 1, max_piece);
+    size = MIN (size, talk->samples->len - at);
+    steno_stream_feed (stream, &g_array_index (talk->samples, float, at), size);
+    collect (stream, text, &free_ns);
+  }
+  steno_stream_finish (stream);
+  collect (stream, text, &free_ns);
+  g_assert_cmpuint (free_ns, >=, talk->samples->len / FRAME_SAMPLES * STENO_FRAME_NS);
+  return g_string_free (text, FALSE);
+}
+
+static void
+try_seeds (gconstpointer is_scripted)
+{
+  for (guint seed = 0; seed < (g_test_thorough () ? 3000u : 60u); seed++) {
+    g_autoptr (GRand) rand = g_rand_new_with_seed (seed);
+    g_auto (Talk) talk = make_talk (rand);
+    g_autofree gchar *text = NULL;
+
+    g_test_message ("seed %u", seed);
+    alarm (PATIENCE_S);
+    stand_in = (StandIn){ rand, is_scripted ? talk.script : NULL, seed % 3 == 0 ? 40 : 0 };
+    text = transcribe (&talk, rand);
+    if (is_scripted)
+      g_assert_cmpstr (text, ==, talk.text->str);
+    /* However the model behaves, going back in the audio costs a bounded multiple. */
+    g_assert_cmpuint (stand_in.n_encoded_frames, <, 40 * talk.samples->len / FRAME_SAMPLES);
+  }
+}
+
+int
+main (int argc, char **argv)
+{
+  g_autoptr (StenoContext) shared = context = steno_context_new ();
+
+  g_test_init (&argc, &argv, NULL);
+  model = steno_whisper_obtain (context, steno_test_get_tiny_model (), NULL, NULL);
+  g_test_add_data_func ("/rules/every-word-comes-once", GINT_TO_POINTER (TRUE), try_seeds);
+  g_test_add_data_func ("/rules/any-model-keeps-the-promises", GINT_TO_POINTER (FALSE), try_seeds);
+  return g_test_run ();
+}
