@@ -11,6 +11,7 @@
 #define SURE_LANGUAGE 0.8f
 #define CERTAIN_LANGUAGE 0.95f
 #define PLAUSIBLE_LANGUAGE 0.1f
+#define LEADING_LANGUAGE 0.5f
 /* Words put to a noise, or in place of a banned sound tag, average a lower probability. */
 #define BELIEVABLE_TOKEN 0.15f
 #define PROOF_PER_NO_SPEECH 1.25f
@@ -19,6 +20,8 @@
 #define FAINT_LOG10 1.0f
 #define MIN_LANGUAGE_FRAMES 50
 #define MAX_LANGUAGE_FRAMES 140
+/* On this much sound, a mere lead says more than certainty did on the first second. */
+#define AMPLE_LANGUAGE_FRAMES 300
 
 void
 steno_speaker_init (StenoSpeaker *speaker, gint wanted)
@@ -37,7 +40,7 @@ choose_language (StenoSpeaker *speaker, const StenoImpression *impression, gbool
     return TRUE;
   if (!is_sure && !closing && !is_overdue)
     return FALSE;
-  speaker->is_in_doubt = !is_sure;
+  speaker->is_in_doubt = TRUE;
   /* In doubt, people go on in the language that they were speaking. */
   if (is_sure || speaker->language == STENO_LANGUAGE_AUTO ||
       (speaker->n_sound_frames >= 2 * MIN_LANGUAGE_FRAMES &&
@@ -97,15 +100,18 @@ steno_speaker_believes (const StenoSpeaker *speaker, const StenoToken *tokens, g
 }
 
 gboolean
-steno_speaker_reconsider (StenoSpeaker *speaker, const StenoImpression *impression)
+steno_speaker_reconsider (
+    StenoSpeaker *speaker, const StenoImpression *impression, gint64 n_sound_frames)
 {
+  const float probability = impression->languages[impression->language];
+  const gboolean is_settled = probability > CERTAIN_LANGUAGE ||
+      (speaker->is_in_doubt && probability > LEADING_LANGUAGE &&
+          n_sound_frames >= AMPLE_LANGUAGE_FRAMES);
   const gint before = speaker->language;
 
-  if (impression->languages[impression->language] >
-      (speaker->is_in_doubt ? SURE_LANGUAGE : CERTAIN_LANGUAGE)) {
+  if (is_settled || (speaker->is_in_doubt && probability > SURE_LANGUAGE))
     speaker->language = (gint) impression->language;
-    speaker->is_in_doubt = FALSE;
-  }
+  speaker->is_in_doubt = speaker->language != before || (speaker->is_in_doubt && !is_settled);
   return speaker->language != before;
 }
 

@@ -16,7 +16,7 @@ typedef struct {
   gboolean is_likely;   /* that impression alone says speech */
   gboolean is_faint;    /* 10 dB or more below level_log10 */
   float level_log10;    /* the least that a window without words is taken to have */
-  gboolean is_in_doubt; /* the wait ran out before the language was sure */
+  gboolean is_in_doubt; /* the language rests on little, and is judged again at each update */
 } StenoSpeaker;
 
 void steno_speaker_init (StenoSpeaker *speaker, gint wanted);
@@ -29,6 +29,7 @@ gboolean steno_speaker_listen (StenoSpeaker *speaker, const StenoImpression *imp
 gboolean steno_speaker_believes (
     const StenoSpeaker *speaker, const StenoToken *tokens, guint n_tokens);
 /* Judges a window that kept words. Returns TRUE if the language has changed. */
-gboolean steno_speaker_reconsider (StenoSpeaker *speaker, const StenoImpression *impression);
+gboolean steno_speaker_reconsider (
+    StenoSpeaker *speaker, const StenoImpression *impression, gint64 n_sound_frames);
 /* The level to encode a window at. */
 float steno_speaker_get_level (StenoSpeaker *speaker, float measured_log10, gboolean has_words);

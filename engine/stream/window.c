@@ -205,6 +205,8 @@ probe (StenoWindow *window, gboolean closing, gboolean *proceed, GCancellable *c
   const gboolean may_change =
       speaker->wanted == STENO_LANGUAGE_AUTO && (window->is_unprobed || speaker->is_in_doubt);
   const gint64 n_new_frames = window->end - window->encoded;
+  const gint64 n_sound_frames =
+      steno_features_count_sound (window->features, window->start, window->end);
   StenoImpression impression;
 
   window->encoded = window->end;
@@ -217,9 +219,8 @@ probe (StenoWindow *window, gboolean closing, gboolean *proceed, GCancellable *c
   window->text.n_cached = 0;
 
   if (!has_words) {
-    *proceed = steno_speaker_listen (speaker, &impression, n_new_frames,
-        steno_features_count_sound (window->features, window->start, window->end), closing);
-  } else if (steno_speaker_reconsider (speaker, &impression)) {
+    *proceed = steno_speaker_listen (speaker, &impression, n_new_frames, n_sound_frames, closing);
+  } else if (steno_speaker_reconsider (speaker, &impression, n_sound_frames)) {
     restart_after_words (window);
     *proceed = FALSE;
   }

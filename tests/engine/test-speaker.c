@@ -63,9 +63,28 @@ test_doubt_runs_out (void)
   g_assert_cmpint (
       count_held_frames (&speaker, make_impression (0.1f, GERMAN, 0.5f), 0.1), ==, 140);
   g_assert_cmpint (speaker.language, ==, GERMAN);
-  g_assert_true (steno_speaker_reconsider (&speaker, &french));
-  g_assert_false (steno_speaker_reconsider (&speaker, &german));
-  g_assert_cmpint (speaker.language, ==, FRENCH);
+  g_assert_true (steno_speaker_reconsider (&speaker, &french, 100));
+  g_assert_true (steno_speaker_reconsider (&speaker, &german, 100));
+  g_assert_cmpint (speaker.language, ==, GERMAN);
+}
+
+/* An accent can make the first second sound surely like another language. */
+static void
+test_first_choice_is_provisional (void)
+{
+  const StenoImpression german = make_impression (0.1f, GERMAN, 0.6f);
+  const StenoImpression french = make_impression (0.1f, FRENCH, 0.9f);
+  const StenoImpression certain = make_impression (0.1f, FRENCH, 0.99f);
+  StenoSpeaker speaker;
+
+  steno_speaker_init (&speaker, STENO_LANGUAGE_AUTO);
+  g_assert_cmpint (count_held_frames (&speaker, french, 1), ==, 60);
+  g_assert_false (steno_speaker_reconsider (&speaker, &german, 150));
+  g_assert_true (steno_speaker_reconsider (&speaker, &german, 300));
+  g_assert_false (steno_speaker_reconsider (&speaker, &german, 300));
+  g_assert_false (speaker.is_in_doubt);
+  g_assert_false (steno_speaker_reconsider (&speaker, &french, 1000));
+  g_assert_true (steno_speaker_reconsider (&speaker, &certain, 100));
 }
 
 static gboolean
@@ -120,6 +139,7 @@ main (int argc, char **argv)
   g_test_init (&argc, &argv, NULL);
   g_test_add_func ("/speaker/language-is-awaited", test_language_is_awaited);
   g_test_add_func ("/speaker/doubt-runs-out", test_doubt_runs_out);
+  g_test_add_func ("/speaker/first-choice-is-provisional", test_first_choice_is_provisional);
   g_test_add_func ("/speaker/first-words-need-proof", test_first_words_need_proof);
   g_test_add_func ("/speaker/faint-sound-earns-its-gain", test_faint_sound_earns_its_gain);
   return g_test_run ();
