@@ -20,6 +20,7 @@
 #define ENTRY_SUFFIX ".bin"
 #define TEMPORARY_SUFFIX ".part"
 #define CHUNK_BYTES ((gsize) 128 << 10) /* stays in the L2 cache between reading and hashing */
+#define WRITE_BYTES ((gsize) 8 << 20)   /* whole huge pages, and soon done */
 #define DAY_S ((gint64) 24 * 60 * 60)
 #define UNUSED_ENTRY_AGE_S (90 * DAY_S)
 #define ABANDONED_FILE_AGE_S 120
@@ -73,7 +74,7 @@ entry_path (const gchar *kind, const gchar *key)
 
 /* Reads rather than maps, so that pages the caller never touches never become resident. */
 static gboolean
-checksum_matches (gint fd, const Footer *footer)
+checksum_matches (gint fd, const Footer *footer, GCancellable *cancellable)
 {
   g_autofree guint8 *chunk = g_malloc (CHUNK_BYTES);
   XXH3_state_t *state = XXH3_createState ();
@@ -82,7 +83,8 @@ checksum_matches (gint fd, const Footer *footer)
   for (guint64 done = 0; ok && done < footer->data_bytes; done += CHUNK_BYTES) {
     gsize size = MIN (CHUNK_BYTES, footer->data_bytes - done);
 
-    ok = steno_read_at (fd, chunk, size, done) && XXH3_64bits_update (state, chunk, size) == XXH_OK;
+    ok = !g_cancellable_is_cancelled (cancellable) && steno_read_at (fd, chunk, size, done) &&
+        XXH3_64bits_update (state, chunk, size) == XXH_OK;
   }
   ok = ok && XXH3_64bits_digest (state) == footer->checksum;
   XXH3_freeState (state);
@@ -104,8 +106,8 @@ read_footer (gint fd, guint64 file_bytes, const gchar *key, Footer *footer)
       memcmp (stored_key, key, key_bytes) == 0;
 }
 
-GBytes *
-steno_cache_file_load (const gchar *kind, const gchar *key)
+static GBytes *
+load_entry (const gchar *kind, const gchar *key, GCancellable *cancellable)
 {
   g_autofree gchar *path = entry_path (kind, key);
   g_auto (StenoFd) fd = open (path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -114,7 +116,8 @@ steno_cache_file_load (const gchar *kind, const gchar *key)
 
   if (fd < 0 || fstat (fd, &status) != 0)
     return NULL;
-  if (!read_footer (fd, status.st_size, key, &footer) || !checksum_matches (fd, &footer)) {
+  if (!read_footer (fd, status.st_size, key, &footer) ||
+      !checksum_matches (fd, &footer, cancellable)) {
     g_debug ("%s is stale or damaged", path);
     return NULL;
   }
@@ -122,6 +125,12 @@ steno_cache_file_load (const gchar *kind, const gchar *key)
   if (time (NULL) - status.st_mtime > DAY_S)
     futimens (fd, NULL);
   return map_bytes (fd, footer.data_bytes);
+}
+
+GBytes *
+steno_cache_file_load (const gchar *kind, const gchar *key)
+{
+  return load_entry (kind, key, NULL);
 }
 
 /* Removes what killed writers left behind, and the entries of models and releases long gone. */
@@ -142,21 +151,40 @@ sweep (const gchar *folder)
   }
 }
 
+static gboolean
+write_data (gint fd, const guint8 *data, Footer *footer, GCancellable *cancellable)
+{
+  XXH3_state_t *state = XXH3_createState ();
+  gboolean ok = state && XXH3_64bits_reset (state) == XXH_OK;
+
+  for (guint64 done = 0; ok && done < footer->data_bytes; done += WRITE_BYTES) {
+    gsize size = MIN (WRITE_BYTES, footer->data_bytes - done);
+
+    ok = !g_cancellable_is_cancelled (cancellable) && steno_write_all (fd, data + done, size) &&
+        XXH3_64bits_update (state, data + done, size) == XXH_OK;
+  }
+  footer->checksum = ok ? XXH3_64bits_digest (state) : 0;
+  XXH3_freeState (state);
+  return ok;
+}
+
 /* Returns the new entry, open, or -1. There is no fsync: the checksum catches a torn file. */
 static StenoFd
-write_entry (const gchar *kind, const gchar *key, gconstpointer data, gsize size)
+write_entry (
+    const gchar *kind, const gchar *key, gconstpointer data, gsize size, GCancellable *cancellable)
 {
   g_autofree gchar *path = entry_path (kind, key);
   g_autofree gchar *folder = g_path_get_dirname (path);
   g_autofree gchar *temporary = g_strconcat (path, ".XXXXXX" TEMPORARY_SUFFIX, NULL);
-  Footer footer = { MAGIC, FORMAT_VERSION, strlen (key), size, XXH3_64bits (data, size) };
+  Footer footer = { MAGIC, FORMAT_VERSION, strlen (key), size };
   StenoFd fd;
 
   g_mkdir_with_parents (folder, 0755);
   sweep (folder);
   fd = g_mkstemp_full (temporary, O_RDWR | O_CLOEXEC, 0644);
-  if (fd >= 0 && steno_write_all (fd, data, size) && steno_write_all (fd, key, footer.key_bytes) &&
-      steno_write_all (fd, &footer, sizeof footer) && g_rename (temporary, path) == 0)
+  if (fd >= 0 && write_data (fd, data, &footer, cancellable) &&
+      steno_write_all (fd, key, footer.key_bytes) && steno_write_all (fd, &footer, sizeof footer) &&
+      g_rename (temporary, path) == 0)
     return fd;
 
   g_debug ("Cannot write %s: %s", path, g_strerror (errno));
@@ -169,16 +197,16 @@ write_entry (const gchar *kind, const gchar *key, gconstpointer data, gsize size
 gboolean
 steno_cache_file_save (const gchar *kind, const gchar *key, gconstpointer data, gsize size)
 {
-  g_auto (StenoFd) fd = write_entry (kind, key, data, size);
+  g_auto (StenoFd) fd = write_entry (kind, key, data, size, NULL);
 
   return fd >= 0;
 }
 
 GBytes *
 steno_cache_file_obtain (const gchar *kind, const gchar *key, gsize size, StenoCacheFillFunc fill,
-    gpointer user_data, GError **error)
+    gpointer user_data, GCancellable *cancellable, GError **error)
 {
-  g_autoptr (GBytes) stored = key ? steno_cache_file_load (kind, key) : NULL;
+  g_autoptr (GBytes) stored = key ? load_entry (kind, key, cancellable) : NULL;
   g_autoptr (GBytes) memory = NULL;
   g_auto (StenoFd) fd = -1;
   GBytes *mapped;
@@ -186,6 +214,8 @@ steno_cache_file_obtain (const gchar *kind, const gchar *key, gsize size, StenoC
 
   if (stored && g_bytes_get_size (stored) == size)
     return g_steal_pointer (&stored);
+  if (g_cancellable_set_error_if_cancelled (cancellable, error))
+    return NULL;
 
   memory = map_bytes (-1, size);
   if (!memory) {
@@ -200,7 +230,9 @@ steno_cache_file_obtain (const gchar *kind, const gchar *key, gsize size, StenoC
     return NULL;
 
   /* The file's pages can be shared and evicted, and none is resident until the memory has gone. */
-  fd = key ? write_entry (kind, key, data, size) : -1;
+  fd = key ? write_entry (kind, key, data, size, cancellable) : -1;
+  if (fd < 0 && g_cancellable_set_error_if_cancelled (cancellable, error))
+    return NULL;
   mapped = fd >= 0 ? map_bytes (fd, size) : NULL;
   return mapped ? mapped : g_steal_pointer (&memory);
 }

@@ -20,4 +20,4 @@ gboolean steno_cache_file_save (
 /* Loads an entry of exactly @size bytes, or fills and saves one, never holding two copies. With a
  * NULL @key or an unwritable cache the result lives in memory alone. Page-aligned. */
 GBytes *steno_cache_file_obtain (const gchar *kind, const gchar *key, gsize size,
-    StenoCacheFillFunc fill, gpointer user_data, GError **error);
+    StenoCacheFillFunc fill, gpointer user_data, GCancellable *cancellable, GError **error);

@@ -46,7 +46,8 @@ fill (gpointer data, gpointer user_data, GError **error)
 static void
 obtain (Fixture *f, const gchar *key)
 {
-  g_autoptr (GBytes) entry = steno_cache_file_obtain ("test", key, ENTRY_BYTES, fill, f, NULL);
+  g_autoptr (GBytes) entry =
+      steno_cache_file_obtain ("test", key, ENTRY_BYTES, fill, f, NULL, NULL);
   const guint8 *bytes = g_bytes_get_data (entry, NULL);
 
   g_assert_cmpuint (g_bytes_get_size (entry), ==, ENTRY_BYTES);
@@ -93,6 +94,33 @@ test_damage (Fixture *f, gconstpointer unused)
   g_assert_cmpint (f->n_fills, ==, 2);
 }
 
+static gboolean
+fill_and_cancel (gpointer data, gpointer cancellable, GError **error)
+{
+  g_cancellable_cancel (cancellable);
+  return TRUE;
+}
+
+/* For a large model, writing and checking each take seconds. */
+static void
+test_cancelled (Fixture *f, gconstpointer unused)
+{
+  g_autoptr (GCancellable) cancellable = g_cancellable_new ();
+  g_autoptr (GError) error = NULL;
+
+  g_assert_null (steno_cache_file_obtain (
+      "test", "a", ENTRY_BYTES, fill_and_cancel, cancellable, cancellable, &error));
+  g_assert_error (error, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+  g_assert_cmpuint (count_files (f->cache, "steno/*"), ==, 0);
+  g_clear_error (&error);
+
+  obtain (f, "a");
+  g_assert_null (steno_cache_file_obtain ("test", "a", ENTRY_BYTES, fill, f, cancellable, &error));
+  g_assert_error (error, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+  obtain (f, "a");
+  g_assert_cmpint (f->n_fills, ==, 1);
+}
+
 static void
 test_full_disk (Fixture *f, gconstpointer unused)
 {
@@ -132,9 +160,9 @@ test_failure (Fixture *f, gconstpointer unused)
 {
   g_autoptr (GError) error = NULL;
 
-  g_assert_null (steno_cache_file_obtain ("test", "a", 10, refuse_to_fill, NULL, &error));
+  g_assert_null (steno_cache_file_obtain ("test", "a", 10, refuse_to_fill, NULL, NULL, &error));
   expect_error (&error, STENO_ERROR_BAD_MODEL, "refused");
-  g_assert_null (steno_cache_file_obtain ("test", "a", G_MAXSIZE / 2, fill, f, &error));
+  g_assert_null (steno_cache_file_obtain ("test", "a", G_MAXSIZE / 2, fill, f, NULL, &error));
   expect_error (&error, STENO_ERROR_OUT_OF_MEMORY, "Cannot allocate*smaller model.");
   g_assert_cmpuint (count_files (f->cache, "steno/*"), ==, 0);
 }
@@ -187,7 +215,7 @@ test_sweep (Fixture *f, gconstpointer unused)
 static void
 test_not_resident (Fixture *f, gconstpointer unused)
 {
-  g_autoptr (GBytes) entry = steno_cache_file_obtain ("test", "a", 8 << 20, fill, f, NULL);
+  g_autoptr (GBytes) entry = steno_cache_file_obtain ("test", "a", 8 << 20, fill, f, NULL, NULL);
   g_autoptr (GBytes) again = steno_cache_file_load ("test", "a");
   g_autoptr (GString) maps = read_file ("/proc/self", "smaps");
   guint n_mappings = 0;
@@ -205,6 +233,7 @@ add_cache_file_tests (void)
 {
   g_test_add ("/cache-file/reuse", Fixture, NULL, set_up, test_reuse, tear_down);
   g_test_add ("/cache-file/damage", Fixture, NULL, set_up, test_damage, tear_down);
+  g_test_add ("/cache-file/cancelled", Fixture, NULL, set_up, test_cancelled, tear_down);
   g_test_add ("/cache-file/full-disk", Fixture, NULL, set_up, test_full_disk, tear_down);
   g_test_add ("/cache-file/unwritable", Fixture, NULL, set_up, test_unwritable, tear_down);
   g_test_add ("/cache-file/failure", Fixture, NULL, set_up, test_failure, tear_down);

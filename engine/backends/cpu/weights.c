@@ -199,7 +199,8 @@ steno_cpu_weights_load (const StenoCpuKernels *kernels, const StenoWeights *sour
   gsize size = lay_out (&packer, NULL);
   g_autofree gchar *key = source->fingerprint ? make_key (&packer) : NULL;
 
-  weights->bytes = steno_cache_file_obtain ("cpu-weights", key, size, pack_all, &packer, error);
+  weights->bytes =
+      steno_cache_file_obtain ("cpu-weights", key, size, pack_all, &packer, cancellable, error);
   if (!weights->bytes)
     return NULL;
   lay_out (&packer, (guint8 *) g_bytes_get_data (weights->bytes, NULL));

@@ -70,7 +70,7 @@ load (gpointer runner_data, GCancellable *cancellable, GError **error)
     if (exact && g_bytes_get_size (exact) == size)
       return g_steal_pointer (&exact);
   }
-  return steno_cache_file_obtain (CACHE_KIND, key, size, compute, &job, error);
+  return steno_cache_file_obtain (CACHE_KIND, key, size, compute, &job, cancellable, error);
 }
 
 gboolean
