@@ -126,7 +126,7 @@ scan_object (const gchar **at)
 {
   g_autoptr (GString) string = g_string_new (NULL);
   g_autoptr (GArray) key_hashes = g_array_new (FALSE, FALSE, sizeof (guint)); /* of open objects */
-  guint first_keys[MAX_DEPTH + 1];
+  guint first_keys[MAX_DEPTH + 1] = { 0 };
   guint depth = 0;
   guint n_values = 0;
   guint64 n_comparisons = 0;
