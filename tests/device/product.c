@@ -9,10 +9,12 @@ static StenoDevice *device;
 static float *
 make_matrix (gsize length)
 {
+  static guint32 seed;
+  g_autoptr (GRand) rand = g_rand_new_with_seed (++seed);
   float *matrix = g_new (float, length);
 
   for (gsize i = 0; i < length; i++)
-    matrix[i] = (float) g_test_rand_double_range (-1, 1);
+    matrix[i] = (float) g_rand_double_range (rand, -1, 1);
   return matrix;
 }
 
