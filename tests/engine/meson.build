@@ -17,6 +17,14 @@ foreach name, args : {
   )
 endforeach
 
+# Instrumented, the spectrogram would make this test twenty times slower. The other tests keep the
+# engine's own copy under the sanitizers.
+fast_mel = static_library(
+  'fast-mel',
+  meson.project_source_root() / 'engine/models/whisper/mel.c',
+  c_args: ['-O3', '-fno-sanitize=all'],
+  dependencies: engine_dep.partial_dependency(compile_args: true, includes: true),
+)
 replaced = []
 foreach name : [
   'runner_decode',
@@ -35,6 +43,7 @@ test(
     ['test-rules.c', 'stand-in.c'],
     dependencies: [engine_dep, support_dep],
     link_args: replaced,
+    link_whole: fast_mel,
   ),
   env: test_env,
   suite: ['engine'],

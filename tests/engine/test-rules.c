@@ -16,12 +16,6 @@
 #define MIN_TURN_WORDS 8
 /* A seed takes a fraction of a second, so one that takes this long will never end. */
 #define PATIENCE_S 120
-/* The spectrogram, which takes most of the time, is twenty times slower under the sanitizer. */
-#ifdef __SANITIZE_ADDRESS__
-#define N_SEEDS 4
-#else
-#define N_SEEDS 60
-#endif
 
 typedef struct {
   GArray *samples;
@@ -160,7 +154,7 @@ transcribe (const Talk *talk, GRand *rand)
 static void
 try_seeds (gconstpointer is_scripted)
 {
-  for (guint seed = 0; seed < (g_test_thorough () ? 3000u : N_SEEDS); seed++) {
+  for (guint seed = 0; seed < (g_test_thorough () ? 3000u : 60u); seed++) {
     g_autoptr (GRand) rand = g_rand_new_with_seed (seed);
     g_auto (Talk) talk = make_talk (rand);
     g_autofree gchar *text = NULL;
