@@ -9,8 +9,12 @@ module_install_dir = get_option('libdir') / 'steno'
 
 subdir('base')
 subdir('graph')
-subdir('device')
+module_sources += files('backends/capture.c', 'backends/options.c')
 subdir('backends/cpu')
+subdir('device')
+subdir('files')
+subdir('audio')
+subdir('text')
 subdir('models')
 subdir('stream')
 

@@ -2,9 +2,9 @@
  *
  * The steno plugin. Loading it opens no model, back end or driver.
  */
-#include "log.h"
-#include "transcriber.h"
-#include "transcript.h"
+#include "gst/element/log.h"
+#include "gst/element/transcriber.h"
+#include "gst/text/record.h"
 
 #define PACKAGE "steno"
 

@@ -13,7 +13,7 @@
  */
 #pragma once
 
-#include "device/capture.h"
+#include "backends/capture.h"
 #include "graph/graph.h"
 
 G_BEGIN_DECLS

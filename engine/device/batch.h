@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "device/plan.h"
 #include "device/seat.h"
-#include "graph/plan.h"
 
 typedef struct {
   gpointer data;

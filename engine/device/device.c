@@ -4,8 +4,8 @@
  */
 #include "device/device.h"
 
+#include "base/wait.h"
 #include "device/scheduler.h"
-#include "device/wait.h"
 
 /* Under steno_cards_lock. */
 static GList *open_devices;

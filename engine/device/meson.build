@@ -1,12 +1,13 @@
-module_sources += files('capture.c', 'options.c')
 engine_sources += files(
   'batch.c',
-  'context.c',
   'device.c',
-  'ledger.c',
+  'load.c',
   'mask.c',
   'placement.c',
+  'plan-cache.c',
+  'plan.c',
   'probe.c',
+  'product.c',
   'registry.c',
   'scheduler.c',
   'search.c',

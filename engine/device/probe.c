@@ -4,8 +4,8 @@
  */
 #include "device/probe.h"
 
-#include "device/wait.h"
-#include "graph/plan.h"
+#include "base/wait.h"
+#include "device/plan.h"
 
 #include <math.h>
 

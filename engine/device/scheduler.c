@@ -7,8 +7,8 @@
  */
 #include "device/scheduler.h"
 
+#include "base/wait.h"
 #include "device/batch.h"
-#include "device/wait.h"
 
 /* How long a batch waits for a stream that is about to bring its next job. For files it is the
  * length of a run, within these bounds: what the latecomer would otherwise cost. */

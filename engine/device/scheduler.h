@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "device/plan-cache.h"
 #include "device/seat.h"
-#include "graph/plan-cache.h"
 
 /* A seat as the scheduler sees it. */
 typedef struct StenoRider StenoRider;

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "device/device.h"
-#include "device/ledger.h"
+#include "device/load.h"
 
 /* Sets up on @device. A device fault sends the search on; any other error ends it. */
 typedef gboolean (*StenoSettleFunc) (

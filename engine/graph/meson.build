@@ -1,1 +1,4 @@
-engine_sources += files('compiler.c', 'graph.c', 'plan-cache.c', 'plan.c', 'product.c')
+engine_sources += files(
+  'compiler.c',
+  'graph.c',
+)

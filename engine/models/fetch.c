@@ -2,9 +2,9 @@
  *
  * From what a user calls a model to a folder.
  */
-#include "models/hub/hub.h"
-#include "models/hub/settings.h"
-#include "models/model-file.h"
+#include "files/hub/hub.h"
+#include "files/hub/settings.h"
+#include "files/model-file.h"
 #include "models/whisper/config.h"
 
 #define REMEDY_NAME                                                                                \

@@ -3,7 +3,7 @@
  * The public stream: decides when an update is due, and carries on when a device fails.
  */
 #include "models/whisper/languages.h"
-#include "stream/window.h"
+#include "models/whisper/window.h"
 
 /* Lengths are frames of 20 ms. */
 

@@ -2,7 +2,7 @@
  *
  * Messages and a progress bar on standard error.
  */
-#include "console.h"
+#include "gst/tool/console.h"
 
 #include <stdio.h>
 #include <sys/ioctl.h>

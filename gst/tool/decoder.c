@@ -2,12 +2,12 @@
  *
  * A decodebin that decodes only sound, and for strangers only with plugins that open nothing.
  */
-#include "decoder.h"
+#include "gst/tool/decoder.h"
 
 #include <gst/audio/audio.h>
 #include <gst/base/base.h>
 
-#include "settings.h"
+#include "gst/tool/settings.h"
 
 #define DATA_KEY "steno-decoder"
 /* Each track takes a thread, and a pad for the demuxer, its parser and its decoder. */

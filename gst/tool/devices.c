@@ -5,8 +5,8 @@
 #include <stdio.h>
 #include <steno.h>
 
-#include "commands.h"
-#include "microphone.h"
+#include "gst/tool/commands.h"
+#include "gst/tool/transcribe/microphone.h"
 
 static void
 print_device (const StenoDeviceDescription *device)

@@ -2,13 +2,13 @@
  *
  * `steno fetch`, and the download that the other commands begin with.
  */
-#include "fetch.h"
+#include "gst/tool/fetch.h"
 
 #include <stdio.h>
 #include <steno.h>
 
-#include "commands.h"
-#include "console.h"
+#include "gst/tool/commands.h"
+#include "gst/tool/console.h"
 
 /* Files below this size come at once; a bar for each would be noise. */
 #define MIN_SHOWN_BYTES 10000000

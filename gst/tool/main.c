@@ -7,8 +7,8 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "commands.h"
-#include "console.h"
+#include "gst/tool/commands.h"
+#include "gst/tool/console.h"
 
 static const struct {
   const gchar *name;

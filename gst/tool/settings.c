@@ -2,11 +2,11 @@
  *
  * The element's properties as command-line options, and loading the plugin.
  */
-#include "settings.h"
+#include "gst/tool/settings.h"
 
 #include <steno.h>
 
-#include "commands.h"
+#include "gst/tool/commands.h"
 
 #define ELEMENT_NAME "stenotranscriber"
 

@@ -3,12 +3,12 @@
  * source [! decoder] ! stenotranscriber ! appsink. The last two are added when there is audio, so
  * input that has none, or that is refused, never takes a place on a device.
  */
-#include "transcription.h"
+#include "gst/tool/transcription.h"
 
 #include <gst/app/app.h>
 
-#include "console.h"
-#include "fetch.h"
+#include "gst/tool/console.h"
+#include "gst/tool/fetch.h"
 
 #define PULL_TIMEOUT_NS (100 * GST_MSECOND)
 #define MAX_WAITING_RESULTS 16

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "decoder.h"
-#include "settings.h"
+#include "gst/tool/decoder.h"
+#include "gst/tool/settings.h"
 
 typedef struct StenoTranscription StenoTranscription;
 

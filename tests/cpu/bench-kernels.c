@@ -5,7 +5,7 @@
  * as in use. The table goes to standard error, and lines of "name value unit" to standard output.
  */
 #include "backends/cpu/cpu.h"
-#include "device/context.h"
+#include "base/context.h"
 #include "graph/compiler.h"
 #include "machine.h"
 #include "models/whisper/model.h"

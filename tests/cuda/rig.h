@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "device/plan.h"
 #include "generator.h"
-#include "graph/plan.h"
 #include "models/whisper/model.h"
 
 /* As in one update at the default latency. */

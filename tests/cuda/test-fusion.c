@@ -3,7 +3,7 @@
  * Seeded random graphs give the same bits with fusion as without. Their ops read values of any age,
  * so pending values are kept, dropped and written out in every order.
  */
-#include "graph/plan.h"
+#include "device/plan.h"
 
 #include <math.h>
 

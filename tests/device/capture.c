@@ -2,7 +2,7 @@
  *
  * The capture record: every call in every phase, deferred calls, and many threads at once.
  */
-#include "device/capture.h"
+#include "backends/capture.h"
 
 #define IDLE STENO_CAPTURE_IDLE
 #define PREPARING STENO_CAPTURE_PREPARING

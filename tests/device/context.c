@@ -2,7 +2,7 @@
  *
  * The context: one load for many callers, and orderly destruction.
  */
-#include "device/context.h"
+#include "base/context.h"
 #include "rig.h"
 
 static GString *destroyed;

@@ -4,9 +4,9 @@
  */
 #include "logic.h"
 
-#include "gst/composer.h"
-#include "gst/cues.h"
-#include "gst/lines.h"
+#include "gst/text/composer.h"
+#include "gst/text/cues.h"
+#include "gst/text/lines.h"
 
 #include <json-glib/json-glib.h>
 

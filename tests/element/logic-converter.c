@@ -4,9 +4,9 @@
  */
 #include "logic.h"
 
-#include "gst/converter.h"
-#include "gst/downmix.h"
-#include "gst/time-map.h"
+#include "gst/input/converter.h"
+#include "gst/input/downmix.h"
+#include "gst/worker/time-map.h"
 
 #include <math.h>
 

@@ -4,7 +4,7 @@
  */
 #include "logic.h"
 
-#include "gst/options.h"
+#include "gst/element/options.h"
 
 static gboolean
 parse_cuda (const gchar *text, StenoCudaConfig *config, GError **error)

@@ -1,51 +1,11 @@
 transcribe = executable('transcribe', 'transcribe.c', dependencies: steno_dep)
 
-foreach name, args : {
-  'reference': files('reference-tiny.ini'),
-  'signal': [],
-  'speaker': [],
-  'stream': [],
-  'words': [],
-}
+foreach name : ['signal', 'stream', 'words']
   test(
     'engine-' + name,
     executable('test-' + name, 'test-@0@.c'.format(name), dependencies: [engine_dep, support_dep]),
-    args: args,
     env: test_env,
     suite: ['engine'],
     timeout: 600,
   )
 endforeach
-
-# Instrumented, the spectrogram would make this test twenty times slower. The other tests keep the
-# engine's own copy under the sanitizers.
-fast_mel = static_library(
-  'fast-mel',
-  meson.project_source_root() / 'engine/models/whisper/mel.c',
-  c_args: ['-O3', '-fno-sanitize=all'],
-  dependencies: engine_dep.partial_dependency(compile_args: true, includes: true),
-)
-replaced = []
-foreach name : [
-  'runner_decode',
-  'runner_encode',
-  'runner_load_padding',
-  'runner_probe',
-  'seat_fail_over',
-  'window_update',
-]
-  replaced += '-Wl,--wrap=steno_' + name
-endforeach
-test(
-  'engine-rules',
-  executable(
-    'test-rules',
-    ['test-rules.c', 'stand-in.c'],
-    dependencies: [engine_dep, support_dep],
-    link_args: replaced,
-    link_whole: fast_mel,
-  ),
-  env: test_env,
-  suite: ['engine'],
-  timeout: 600,
-)

@@ -2,7 +2,7 @@
  *
  * The signal gate and the level, with no model.
  */
-#include "stream/features.h"
+#include "audio/frames.h"
 #include "support.h"
 
 #include <math.h>

@@ -2,8 +2,8 @@
  *
  * From tokens to timed words, with no model.
  */
-#include "stream/policy.h"
-#include "stream/transcript.h"
+#include "models/whisper/policy.h"
+#include "text/transcript.h"
 
 #include <string.h>
 

@@ -7,7 +7,7 @@
 #include "base/cache-file.h"
 #include "generator.h"
 #include "models/whisper/config.h"
-#include "models/whisper/tokenizer-table.h"
+#include "text/tokenizer-table.h"
 
 #define TABLE_FILE "packed-tokenizer"
 #define SMALL_HEADER                                                                               \

@@ -4,7 +4,7 @@
  */
 #include "common.h"
 
-#include "models/json.h"
+#include "files/json.h"
 
 #include <glib/gstdio.h>
 #include <math.h>

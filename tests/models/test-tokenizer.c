@@ -6,7 +6,7 @@
 
 #include "base/cache-file.h"
 #include "models/whisper/languages.h"
-#include "models/whisper/tokenizer-table.h"
+#include "text/tokenizer-table.h"
 
 static StenoTokenizer *
 open_tokenizer (const gchar *folder, const gchar *fingerprint)

@@ -4,7 +4,7 @@
  */
 #include "models/whisper/checkpoint.h"
 
-#include "models/model-file.h"
+#include "files/model-file.h"
 #include "models/whisper/config.h"
 
 #define EMBEDDING "decoder.embed_tokens.weight"

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "models/safetensors.h"
-#include "models/whisper/tokenizer.h"
+#include "files/safetensors.h"
+#include "text/tokenizer.h"
 
 #define STENO_WHISPER_N_POSITIONS 1500
 

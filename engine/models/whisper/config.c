@@ -4,9 +4,9 @@
  */
 #include "models/whisper/config.h"
 
+#include "files/json.h"
+#include "files/model-file.h"
 #include "graph/graph.h"
-#include "models/json.h"
-#include "models/model-file.h"
 #include "models/whisper/languages.h"
 
 #define MAX_LAYERS 128

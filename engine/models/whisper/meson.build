@@ -1,1 +1,15 @@
-engine_sources += files('mel.c', 'model.c', 'network.c', 'padding.c', 'runner.c', 'weights.c')
+engine_sources += files(
+  'checkpoint.c',
+  'commit.c',
+  'config.c',
+  'hypothesis.c',
+  'languages.c',
+  'model.c',
+  'network.c',
+  'padding.c',
+  'policy.c',
+  'runner.c',
+  'speech-check.c',
+  'weights.c',
+  'window.c',
+)

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "models/whisper/model.h"
 
-#include "device/context.h"
+#include "base/context.h"
 
 /* Part of the key of everything derived from the weights. Raise it when weights.c lists others. */
 #define LAYOUT_VERSION "1"

@@ -4,9 +4,9 @@
  */
 #pragma once
 
+#include "audio/mel.h"
 #include "graph/network.h"
 #include "models/whisper/checkpoint.h"
-#include "models/whisper/mel.h"
 
 /* The audio caches hold a window's positions, then every 16th position of a window of padding. */
 #define STENO_WHISPER_PADDING_STRIDE 16

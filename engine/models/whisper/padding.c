@@ -6,7 +6,7 @@
 #include "models/whisper/runner.h"
 
 #include "base/cache-file.h"
-#include "device/context.h"
+#include "base/context.h"
 
 #define CACHE_KIND "padding"
 #define FORMAT_VERSION 1

@@ -1,0 +1,6 @@
+engine_sources += files(
+  'frames.c',
+  'gate.c',
+  'level.c',
+  'mel.c',
+)

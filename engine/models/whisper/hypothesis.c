@@ -1,0 +1,205 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "models/whisper/hypothesis.h"
+
+#include <string.h>
+
+/* Committed tokens that are fed again, since they now see more audio. */
+#define N_REFED 3
+#define MAX_DRAFT 24
+/* A token is looked for from this far before the one before it. */
+#define LOOK_BACK_FRAMES 15
+#define LOOK_AHEAD_FRAMES 5
+/* Within a word, tokens follow closely, and some attend to nothing but the newest audio. */
+#define MAX_TOKEN_FRAMES 30
+/* A token this close to the newest audio has hardly been heard. */
+#define CUT_OFF_FRAMES 2
+#define PEAK_RADIUS 2
+/* A word that attends less than this to the audio not yet transcribed is invented. */
+#define MIN_ATTENTION 0.2f
+/* Scripts that take a token a byte need some twenty tokens a second. */
+#define FRAMES_PER_TOKEN 2
+#define SPARE_TOKENS 6
+#define MAX_LOOP_TOKENS 24
+
+void
+steno_text_init (StenoText *text, StenoRunner *runner, const gchar *prompt)
+{
+  const StenoWhisper *model = runner->model;
+  const StenoWhisperConfig *config = model->config;
+  g_autofree gchar *spaced = g_strconcat (" ", prompt, NULL);
+  guint n = 0;
+
+  *text = (StenoText){ runner };
+  g_strchomp (spaced);
+  if (spaced[0] != '\0') {
+    /* After an unfinished sentence, Whisper would take the speech's first words as already written.
+     */
+    gunichar last = g_utf8_get_char (g_utf8_prev_char (spaced + strlen (spaced)));
+    g_autofree gchar *finished = g_strconcat (spaced, g_unichar_isalnum (last) ? "." : "", NULL);
+    g_autoptr (GArray) ids = steno_tokenizer_encode (model->checkpoint->tokenizer, finished);
+
+    text->ids[n++] = config->previous;
+    /* Like Whisper itself, keep the end of a prompt that is too long. */
+    for (guint i = ids->len - MIN (ids->len, model->n_text_positions / 3); i < ids->len; i++)
+      text->ids[n++] = g_array_index (ids, guint, i);
+  }
+  text->ids[n++] = config->start;
+  if (config->n_languages > 0) {
+    text->ids[n++] = config->start + 1;
+    text->ids[n++] = config->transcribe;
+  }
+  text->ids[n++] = config->no_timestamps;
+  text->n_prefix = n;
+}
+
+void
+steno_text_set_language (StenoText *text, guint language)
+{
+  const StenoWhisperConfig *config = text->runner->model->config;
+
+  if (config->n_languages > 0)
+    text->ids[text->n_prefix - 3] = config->start + 1 + language;
+}
+
+void
+steno_text_restart (StenoText *text, guint n_dropped)
+{
+  text->n_tokens = text->n_committed -= n_dropped;
+  text->n_cached = 0;
+  memmove (text->tokens, text->tokens + n_dropped, text->n_tokens * sizeof *text->tokens);
+  for (guint i = 0; i < text->n_tokens; i++)
+    text->ids[text->n_prefix + i] = text->tokens[i].id;
+}
+
+guint
+steno_text_get_room (const StenoText *text)
+{
+  return text->runner->model->n_text_positions - text->n_prefix - text->n_committed;
+}
+
+/* Finds the peak of @attention among frames @from to @to - 1, and returns its total there. */
+static float
+locate (const float *attention, gint64 from, gint64 to, gint64 *peak)
+{
+  float total = 0, best = -1;
+
+  *peak = from;
+  for (gint64 i = from; i < to; i++) {
+    float near = 0;
+
+    for (gint64 j = MAX (from, i - PEAK_RADIUS); j < MIN (to, i + PEAK_RADIUS + 1); j++)
+      near += attention[j];
+    if (near > best) {
+      best = near;
+      *peak = i;
+    }
+    total += attention[i];
+  }
+  return total;
+}
+
+/* Whether the text ends in a phrase said again faster than anyone could say it. People do repeat
+ * themselves, so the words alone prove nothing. */
+static gboolean
+is_looping (const StenoToken *tokens, guint n_tokens)
+{
+  for (guint period = 1; period <= MAX_LOOP_TOKENS && 2 * period <= n_tokens; period++) {
+    const StenoToken *copy = tokens + n_tokens - period, *original = copy - period;
+    gint64 n_words = 0;
+    guint same = 0;
+
+    while (same < period && copy[same].id == original[same].id)
+      n_words += copy[same++].starts_word;
+    if (same == period && n_words > 0 &&
+        copy[period - 1].frame - original[period - 1].frame < 3 * n_words)
+      return TRUE;
+  }
+  return FALSE;
+}
+
+typedef enum {
+  VERDICT_GO_ON,
+  VERDICT_LAST,  /* keep the token, and stop */
+  VERDICT_ENDED, /* there is no such token */
+} Verdict;
+
+/* Writes the predicted token after the text's last, and judges it. */
+static Verdict
+consider (StenoText *text, const StenoSpan *span, const StenoPrediction *prediction)
+{
+  StenoToken *token = &text->tokens[text->n_tokens];
+  const StenoToken *previous = text->n_tokens > 0 ? token - 1 : NULL;
+  const gint64 last = previous ? MAX (previous->frame, span->start) : span->start;
+  gint64 stop;
+
+  if (prediction->end >= prediction->probability)
+    return VERDICT_ENDED;
+
+  *token = (StenoToken){ prediction->token, .frame = last, prediction->probability,
+    prediction->unbanned };
+  token->bytes = steno_tokenizer_get_bytes (
+      text->runner->model->checkpoint->tokenizer, token->id, &token->size);
+  steno_token_classify (token, previous);
+  if (token->size == 0)
+    return VERDICT_ENDED;
+
+  if (!token->is_mark) {
+    gint64 to = MIN (span->end - span->start + LOOK_AHEAD_FRAMES, STENO_WHISPER_N_POSITIONS);
+    gint64 from = MAX (last - span->start - LOOK_BACK_FRAMES, 0);
+
+    if (!token->starts_word)
+      to = MIN (to, last - span->start + MAX_TOKEN_FRAMES);
+    if (locate (prediction->attention, from, to, &token->frame) < MIN_ATTENTION &&
+        token->starts_word)
+      return VERDICT_ENDED;
+    token->frame += span->start;
+    if (is_looping (text->tokens, text->n_tokens + 1))
+      return VERDICT_ENDED;
+  }
+  /* Nothing after such a word could become final yet, and most of it would be guessed again. */
+  stop = token->starts_word ? span->stop : MAX (span->stop, span->end - CUT_OFF_FRAMES);
+  return token->frame >= stop ? VERDICT_LAST : VERDICT_GO_ON;
+}
+
+/* The most tokens that the text may have after this guess. */
+static guint
+get_limit (const StenoText *text, const StenoSpan *span)
+{
+  gint64 from = text->n_committed > 0 ? text->tokens[text->n_committed - 1].frame : span->start;
+  gint64 n_frames = MAX (span->end - MAX (from, span->start), 0);
+
+  return text->n_committed +
+      MIN (SPARE_TOKENS + n_frames / FRAMES_PER_TOKEN, steno_text_get_room (text));
+}
+
+gboolean
+steno_text_guess (StenoText *text, const StenoSpan *span, GCancellable *cancellable, GError **error)
+{
+  const guint limit = get_limit (text, span), n_known = text->n_prefix + text->n_committed;
+  guint32 *ids = text->ids + text->n_prefix;
+  guint n_fed = MIN (text->n_tokens, text->n_committed + MAX_DRAFT);
+  guint position = text->n_committed > 0 ? MIN (text->n_cached, n_known - N_REFED) : 0;
+  Verdict verdict = VERDICT_GO_ON;
+
+  text->n_tokens = text->n_committed;
+  while (verdict == VERDICT_GO_ON && text->n_tokens < limit) {
+    const StenoPrediction *prediction =
+        steno_runner_decode (text->runner, text->ids + position, text->n_prefix + n_fed - position,
+            position, n_fed - text->n_tokens + 1, cancellable, error);
+    gboolean as_drafted = TRUE;
+
+    if (!prediction)
+      return FALSE;
+    for (; as_drafted && verdict == VERDICT_GO_ON && text->n_tokens < limit; prediction++) {
+      text->n_cached = position = text->n_prefix + text->n_tokens;
+      verdict = consider (text, span, prediction);
+      if (verdict != VERDICT_ENDED) {
+        as_drafted = text->n_tokens < n_fed && ids[text->n_tokens] == prediction->token;
+        ids[text->n_tokens++] = prediction->token;
+      }
+    }
+    n_fed = text->n_tokens;
+  }
+  text->has_ended = verdict == VERDICT_ENDED;
+  return TRUE;
+}

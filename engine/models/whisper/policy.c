@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "models/whisper/policy.h"
+
+#include "audio/frames.h"
+
+#define N_ROWS 6
+
+/* Latencies between two rows take values between theirs. The columns are latency, step, redo,
+ * edge, hold, window, context and unread. */
+static const StenoPolicy english[N_ROWS] = {
+  { 50, 12, 50, 10, 35, 1400, 200, 10 },
+  { 75, 20, 50, 17, 45, 1400, 200, 17 },
+  { 100, 30, 70, 35, 60, 1400, 200, 35 },
+  { 200, 100, 50, 50, 75, 1400, 200, 50 },
+  { 650, 500, 50, 50, 75, 1400, 200, 50 },
+  { 1500, 1300, 50, 50, 75, 1400, 100, 50 },
+};
+
+/* In other languages Whisper needs to hear further ahead to be as sure. */
+static const StenoPolicy others[N_ROWS] = {
+  { 50, 12, 50, 25, 35, 1400, 200, 10 },
+  { 75, 20, 50, 32, 45, 1400, 200, 17 },
+  { 100, 24, 70, 70, 75, 1400, 200, 35 },
+  { 200, 100, 50, 70, 75, 1400, 200, 50 },
+  { 650, 500, 50, 70, 75, 1400, 200, 50 },
+  { 1500, 1300, 50, 70, 75, 1400, 100, 50 },
+};
+
+StenoPolicy
+steno_policy_for_latency (guint latency_ms, gboolean is_english)
+{
+  const StenoPolicy *low = is_english ? english : others;
+  const gint64 latency =
+      CLAMP (latency_ms / (STENO_FRAME_NS / 1000000), low->latency, low[N_ROWS - 1].latency);
+
+  while (low[1].latency < latency)
+    low++;
+
+#define BLEND(field)                                                                               \
+  (low->field +                                                                                    \
+      (low[1].field - low->field) * (latency - low->latency) / (low[1].latency - low->latency))
+  return (StenoPolicy){ latency, BLEND (step), BLEND (redo), BLEND (edge), BLEND (hold),
+    BLEND (window), BLEND (context), BLEND (unread) };
+#undef BLEND
+}

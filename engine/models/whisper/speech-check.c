@@ -1,0 +1,127 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+#include "models/whisper/speech-check.h"
+
+#include "models/whisper/languages.h"
+
+#include <math.h>
+
+/* No-speech probabilities. Real speech reaches 0.6, so this alone cannot decide. */
+#define POSSIBLE_SPEECH 0.65f
+#define LIKELY_SPEECH 0.4f
+#define SURE_LANGUAGE 0.8f
+#define CERTAIN_LANGUAGE 0.95f
+#define PLAUSIBLE_LANGUAGE 0.1f
+#define LEADING_LANGUAGE 0.5f
+/* Words put to a noise, or in place of a banned sound tag, average a lower probability. */
+#define BELIEVABLE_TOKEN 0.15f
+#define PROOF_PER_NO_SPEECH 1.25f
+#define PHRASE_TOKENS 8
+#define SOFT_VOICE_LOG10 0.0f
+#define FAINT_LOG10 1.0f
+#define MIN_LANGUAGE_FRAMES 50
+#define MAX_LANGUAGE_FRAMES 140
+/* On this much sound, a mere lead says more than certainty did on the first second. */
+#define AMPLE_LANGUAGE_FRAMES 300
+
+void
+steno_speaker_init (StenoSpeaker *speaker, gint wanted)
+{
+  *speaker = (StenoSpeaker){ wanted, wanted, .level_log10 = SOFT_VOICE_LOG10 };
+}
+
+static gboolean
+choose_language (StenoSpeaker *speaker, const StenoImpression *impression, gboolean closing)
+{
+  const gboolean is_overdue = speaker->n_held_frames >= MAX_LANGUAGE_FRAMES;
+  const gboolean is_sure = impression->languages[impression->language] > SURE_LANGUAGE &&
+      speaker->n_sound_frames >= MIN_LANGUAGE_FRAMES;
+
+  if (speaker->wanted != STENO_LANGUAGE_AUTO || speaker->language == (gint) impression->language)
+    return TRUE;
+  if (!is_sure && !closing && !is_overdue)
+    return FALSE;
+  speaker->is_in_doubt = TRUE;
+  /* In doubt, people go on in the language that they were speaking. */
+  if (is_sure || speaker->language == STENO_LANGUAGE_AUTO ||
+      (speaker->n_sound_frames >= 2 * MIN_LANGUAGE_FRAMES &&
+          impression->languages[speaker->language] < PLAUSIBLE_LANGUAGE))
+    speaker->language = (gint) impression->language;
+  return TRUE;
+}
+
+gboolean
+steno_speaker_listen (StenoSpeaker *speaker, const StenoImpression *impression, gint64 n_new_frames,
+    gint64 n_sound_frames, gboolean closing)
+{
+  const gboolean has_language = impression->languages[impression->language] > SURE_LANGUAGE;
+  const gboolean is_speech = impression->no_speech < POSSIBLE_SPEECH;
+
+  speaker->no_speech = impression->no_speech;
+  speaker->is_likely = has_language || impression->no_speech < LIKELY_SPEECH;
+  /* Once words are waiting, a moment's doubt must not restart the wait. */
+  if (is_speech || speaker->n_held_frames > 0)
+    speaker->n_held_frames += n_new_frames;
+  speaker->n_sound_frames = n_sound_frames;
+  if (is_speech ? !choose_language (speaker, impression, closing)
+                : speaker->n_held_frames < MAX_LANGUAGE_FRAMES)
+    return FALSE;
+  speaker->n_held_frames = 0;
+  return is_speech;
+}
+
+/* A token that comes again is likely whatever the audio, and so proves nothing. */
+static gboolean
+is_evidence (const StenoToken *tokens, guint index)
+{
+  for (guint i = 0; i < index; i++) {
+    if (tokens[i].id == tokens[index].id)
+      return FALSE;
+  }
+  return !tokens[index].is_mark;
+}
+
+/* Hard speech (robotic, accented, noisy) is as uncertain as words put to a noise, but noises seldom
+ * give a whole phrase. Faint talk does, so it gets no such benefit of the doubt. */
+gboolean
+steno_speaker_believes (const StenoSpeaker *speaker, const StenoToken *tokens, guint n_tokens)
+{
+  float least = BELIEVABLE_TOKEN, log_sum = 0;
+  guint count = 0;
+
+  for (guint i = 0; i < n_tokens; i++) {
+    if (is_evidence (tokens, i)) {
+      log_sum += logf (MAX (tokens[i].unbanned, G_MINFLOAT));
+      count++;
+    }
+  }
+  if (speaker->is_faint || !(speaker->is_likely || count >= PHRASE_TOKENS))
+    least = MAX (least, speaker->no_speech * PROOF_PER_NO_SPEECH);
+  return log_sum >= (float) count * logf (least);
+}
+
+gboolean
+steno_speaker_reconsider (
+    StenoSpeaker *speaker, const StenoImpression *impression, gint64 n_sound_frames)
+{
+  const float probability = impression->languages[impression->language];
+  const gboolean is_settled = probability > CERTAIN_LANGUAGE ||
+      (speaker->is_in_doubt && probability > LEADING_LANGUAGE &&
+          n_sound_frames >= AMPLE_LANGUAGE_FRAMES);
+  const gint before = speaker->language;
+
+  if (is_settled || (speaker->is_in_doubt && probability > SURE_LANGUAGE))
+    speaker->language = (gint) impression->language;
+  speaker->is_in_doubt = speaker->language != before || (speaker->is_in_doubt && !is_settled);
+  return speaker->language != before;
+}
+
+/* Talk in the background, raised to full level, comes out as nonsense. So a sound must first give
+ * words at the level of the last speaker, or of a soft voice, before it is raised any further. */
+float
+steno_speaker_get_level (StenoSpeaker *speaker, float measured_log10, gboolean has_words)
+{
+  if (has_words)
+    speaker->level_log10 = MIN (measured_log10, SOFT_VOICE_LOG10);
+  speaker->is_faint = measured_log10 < speaker->level_log10 - FAINT_LOG10;
+  return MAX (measured_log10, speaker->level_log10);
+}

@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * Whether a window holds speech at all, in which language, and how loud.
+ */
+#pragma once
+
+#include "models/whisper/runner.h"
+#include "text/token.h"
+
+typedef struct {
+  gint wanted;          /* a language, or STENO_LANGUAGE_AUTO */
+  gint language;        /* the one in use; STENO_LANGUAGE_AUTO until one is known */
+  gint64 n_held_frames; /* for which speech has been waiting for its language to be known */
+  gint64 n_sound_frames;
+  float no_speech;      /* of the last impression */
+  gboolean is_likely;   /* that impression alone says speech */
+  gboolean is_faint;    /* 10 dB or more below level_log10 */
+  float level_log10;    /* the least that a window without words is taken to have */
+  gboolean is_in_doubt; /* the language rests on little, and is judged again at each update */
+} StenoSpeaker;
+
+void steno_speaker_init (StenoSpeaker *speaker, gint wanted);
+
+/* Judges a window without words, which has grown by @n_new_frames and holds @n_sound_frames of
+ * sound. Returns whether to decode it now, in the language that is then set. */
+gboolean steno_speaker_listen (StenoSpeaker *speaker, const StenoImpression *impression,
+    gint64 n_new_frames, gint64 n_sound_frames, gboolean closing);
+/* Whether the window's first guess is speech, and not words put to a noise. */
+gboolean steno_speaker_believes (
+    const StenoSpeaker *speaker, const StenoToken *tokens, guint n_tokens);
+/* Judges a window that kept words. Returns TRUE if the language has changed. */
+gboolean steno_speaker_reconsider (
+    StenoSpeaker *speaker, const StenoImpression *impression, gint64 n_sound_frames);
+/* The level to encode a window at. */
+float steno_speaker_get_level (StenoSpeaker *speaker, float measured_log10, gboolean has_words);

@@ -1,0 +1,47 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * The stretch of audio that the model is working on, and the rules by which its words become final.
+ * A window opens at a sound, grows with each update, restarts further on when it is full or stuck,
+ * and closes at a pause.
+ */
+#pragma once
+
+#include "audio/frames.h"
+#include "models/whisper/hypothesis.h"
+#include "models/whisper/policy.h"
+#include "models/whisper/speech-check.h"
+#include "text/transcript.h"
+
+typedef struct {
+  StenoRunner *runner;
+  StenoFeatures *features;
+  StenoTranscript *transcript;
+  guint latency_ms;
+  StenoPolicy policy; /* for the language in use */
+  StenoSpeaker speaker;
+  StenoText text;
+
+  gboolean is_open;
+  gint64 start;
+  gint64 end;           /* the newest frame, except while an update works its way there */
+  gint64 frozen;        /* frames before this keep their keys and values */
+  gint64 encoded;       /* the end of the last update's audio; never before start */
+  gboolean is_unprobed; /* it has restarted, and the model has not been asked about it since */
+} StenoWindow;
+
+void steno_window_open (StenoWindow *window, gint64 start);
+/* Forgets the window and its words. */
+void steno_window_drop (StenoWindow *window);
+/* Says that the seat's caches are empty. Committed words stay. */
+void steno_window_invalidate (StenoWindow *window);
+
+/* Transcribes up to the newest frame, into the transcript. With @closing every word becomes final
+ * and the window closes. After a failure the call may be repeated, and no word is lost or doubled.
+ */
+gboolean steno_window_update (
+    StenoWindow *window, gboolean closing, GCancellable *cancellable, GError **error);
+
+/* In commit.c. These add the guess's words to the transcript: as final, those that are ready or
+ * @everything, and as partial, the rest. */
+void steno_window_commit (StenoWindow *window, gboolean everything);
+void steno_window_put_partial_words (StenoWindow *window);

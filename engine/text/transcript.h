@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * Turns an update's words into results: valid text, ordered times, and one result an utterance.
+ */
+#pragma once
+
+#include "steno.h"
+#include "text/token.h"
+
+typedef struct {
+  GArray *words;  /* StenoWord; text holds an offset into the string until the results are read */
+  GString *text;  /* the words' texts, each with its NUL */
+  GArray *breaks; /* guint: the counts of final words at which utterances end */
+  guint n_final;
+  guint n_read_words;
+  guint n_read_breaks;
+  gboolean is_unread;
+  StenoResult result;
+
+  guint64 heard_ns;
+  guint64 settled_ns;
+  guint64 last_end_ns; /* of the last final word */
+  gboolean in_utterance;
+} StenoTranscript;
+
+void steno_transcript_init (StenoTranscript *transcript);
+void steno_transcript_clear (StenoTranscript *transcript);
+
+/* An update is: begin, its final words, its partial words, end. */
+void steno_transcript_begin (StenoTranscript *transcript, guint64 heard_ns);
+/* The times are estimates, which this puts in order. */
+void steno_transcript_add (StenoTranscript *transcript, const StenoToken *tokens, guint n_tokens,
+    gint64 start_ns, gint64 end_ns, gboolean is_final);
+void steno_transcript_end_utterance (StenoTranscript *transcript);
+/* No word will start before @earliest_ns. */
+void steno_transcript_end (StenoTranscript *transcript, guint64 earliest_ns, const gchar *language);
+
+/* The update's next result, or NULL after its last. */
+const StenoResult *steno_transcript_read (StenoTranscript *transcript);

@@ -1,0 +1,177 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * Liveness, latency and deadlines.
+ */
+#include "gst/element/latency.h"
+
+/* A pad's task aims this far before a deadline, since it does not wake at once. */
+#define WAKE_UP_TIME (10 * GST_MSECOND)
+
+void
+steno_pace_init (StenoPace *self, GstElement *element, GstPad *sinkpad)
+{
+  *self = (StenoPace){ .element = element, .sinkpad = sinkpad };
+  g_mutex_init (&self->lock);
+}
+
+void
+steno_pace_clear (StenoPace *self)
+{
+  g_mutex_clear (&self->lock);
+}
+
+void
+steno_pace_reset (StenoPace *self, GstClockTime latency)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  self->latency = latency;
+  self->upstream_latency = 0;
+  self->live = self->playing = self->stale_answer = FALSE;
+}
+
+void
+steno_pace_set_playing (StenoPace *self, gboolean playing)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  self->playing = playing;
+}
+
+static gboolean
+query_upstream (StenoPace *self, GstQuery *query)
+{
+  GstClockTime minimum;
+  gboolean live;
+
+  if (!gst_pad_peer_query (self->sinkpad, query))
+    return FALSE;
+  gst_query_parse_latency (query, &live, &minimum, NULL);
+
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  self->live = live;
+  self->upstream_latency = live ? minimum : 0;
+  return TRUE;
+}
+
+/* Returns the earlier value. */
+static gboolean
+set_stale_answer (StenoPace *self, gboolean stale)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+  gboolean earlier = self->stale_answer;
+
+  self->stale_answer = stale;
+  return earlier;
+}
+
+gboolean
+steno_pace_ask_upstream (StenoPace *self)
+{
+  g_autoptr (GstQuery) query = gst_query_new_latency ();
+
+  if (!query_upstream (self, query))
+    return FALSE;
+  /* Sinks preroll before a source is ready, so the pipeline may have asked too early. */
+  if (steno_pace_is_live (self) && set_stale_answer (self, FALSE))
+    gst_element_post_message (self->element, gst_message_new_latency (GST_OBJECT (self->element)));
+  return TRUE;
+}
+
+void
+steno_pace_answer (StenoPace *self, GstQuery *query, GstClockTime latency)
+{
+  GstClockTime minimum = 0, maximum = GST_CLOCK_TIME_NONE;
+  gboolean live = FALSE;
+
+  if (query_upstream (self, query))
+    gst_query_parse_latency (query, &live, &minimum, &maximum);
+  set_stale_answer (self, !live);
+  if (live) {
+    minimum += latency;
+    if (GST_CLOCK_TIME_IS_VALID (maximum))
+      maximum += latency;
+  }
+  gst_query_set_latency (query, live, minimum, maximum);
+}
+
+/* Returns 0 for a match. */
+static gint
+match_starting_bin (gconstpointer item, gconstpointer unused)
+{
+  GstElement *element = g_value_get_object (item);
+
+  GST_OBJECT_LOCK (element);
+  gboolean starting = GST_IS_BIN (element) &&
+      GST_STATE_RETURN (element) == GST_STATE_CHANGE_ASYNC &&
+      !GST_OBJECT_FLAG_IS_SET (element, GST_ELEMENT_FLAG_SINK);
+  GST_OBJECT_UNLOCK (element);
+  return !starting;
+}
+
+gboolean
+steno_pace_is_input_being_found (StenoPace *self)
+{
+  g_autoptr (GstObject) top = gst_object_ref (GST_OBJECT (self->element));
+  g_auto (GValue) found = G_VALUE_INIT;
+
+  g_mutex_lock (&self->lock);
+  gboolean playing = self->playing;
+  g_mutex_unlock (&self->lock);
+
+  for (GstObject *parent; (parent = gst_object_get_parent (top)) != NULL; top = parent)
+    gst_object_unref (top);
+  if (playing || !GST_IS_BIN (top))
+    return FALSE;
+
+  g_autoptr (GstIterator) elements = gst_bin_iterate_recurse (GST_BIN (top));
+
+  return gst_iterator_find_custom (elements, match_starting_bin, &found, NULL);
+}
+
+gboolean
+steno_pace_is_live (StenoPace *self)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  return self->live;
+}
+
+GstClockTime
+steno_pace_get_latency (StenoPace *self)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  return self->latency;
+}
+
+GstClockTimeDiff
+steno_pace_get_age (StenoPace *self, const GstSegment *segment, GstClockTime position)
+{
+  g_mutex_lock (&self->lock);
+  gboolean timed = self->live && self->playing && segment->rate > 0;
+  g_mutex_unlock (&self->lock);
+
+  GstClockTime now =
+      timed ? gst_element_get_current_running_time (self->element) : GST_CLOCK_TIME_NONE;
+  guint64 running_time;
+  gint sign = gst_segment_to_running_time_full (segment, GST_FORMAT_TIME, position, &running_time);
+
+  if (!GST_CLOCK_TIME_IS_VALID (now) || sign == 0)
+    return GST_CLOCK_STIME_NONE;
+  return (GstClockTimeDiff) (sign > 0 ? now - running_time : now + running_time);
+}
+
+GstClockTimeDiff
+steno_pace_get_time_left (StenoPace *self, const GstSegment *segment, GstClockTime position)
+{
+  GstClockTimeDiff age = steno_pace_get_age (self, segment, position);
+
+  if (!GST_CLOCK_STIME_IS_VALID (age))
+    return GST_CLOCK_STIME_NONE;
+
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  return (GstClockTimeDiff) (self->upstream_latency + self->latency - WAKE_UP_TIME - age);
+}

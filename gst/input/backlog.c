@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * Back-pressure for files, and skipping the oldest audio for live sources.
+ */
+#include "gst/input/backlog.h"
+
+#include "gst/element/log.h"
+#include "gst/input/converter.h"
+
+/* Enough that decoding a file never keeps the worker waiting. */
+#define FILE_LIMIT (5 * GST_SECOND)
+/* Jobs without audio take no time, so they are bounded by number. */
+#define MARKER_LIMIT 1024
+/* A hole is named when the worker reaches it. One that keeps growing is named at this length, and
+ * again at each doubling. */
+#define FIRST_NOTICE GST_SECOND
+
+typedef struct {
+  GstClockTime start;
+  GstClockTime end;
+  GstClockTime length; /* 0 if there is no hole */
+} Hole;
+
+struct StenoBacklog {
+  GstElement *element;
+
+  GMutex lock;
+  GCond changed;
+  GQueue jobs;
+  guint n_markers;
+  gboolean closed;
+  GstClockTime limit;
+  GstClockTime batch; /* the least audio worth waking the worker for */
+  GstClockTime queued;
+  GstClockTime skipped;
+  Hole hole; /* skipped audio that no warning has named yet */
+  GstClockTime notice_length;
+};
+
+void
+steno_job_free (StenoJob *job)
+{
+  g_clear_pointer (&job->samples, g_array_unref);
+  gst_clear_event (&job->event);
+  g_free (job);
+}
+
+static GstClockTime
+get_duration (const StenoJob *job)
+{
+  return job->samples ? job->samples->len * STENO_SAMPLE_DURATION : 0;
+}
+
+StenoBacklog *
+steno_backlog_new (GstElement *element)
+{
+  StenoBacklog *self = g_new0 (StenoBacklog, 1);
+
+  self->element = element;
+  self->closed = TRUE;
+  g_mutex_init (&self->lock);
+  g_cond_init (&self->changed);
+  return self;
+}
+
+void
+steno_backlog_free (StenoBacklog *self)
+{
+  steno_backlog_close (self);
+  g_mutex_clear (&self->lock);
+  g_cond_clear (&self->changed);
+  g_free (self);
+}
+
+void
+steno_backlog_open (StenoBacklog *self, GstClockTime limit)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  self->closed = FALSE;
+  self->limit = limit;
+  self->notice_length = FIRST_NOTICE;
+}
+
+void
+steno_backlog_close (StenoBacklog *self)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  g_queue_clear_full (&self->jobs, (GDestroyNotify) steno_job_free);
+  self->closed = TRUE;
+  self->n_markers = 0;
+  self->queued = self->hole.length = 0;
+  g_cond_broadcast (&self->changed);
+}
+
+static void
+insert (StenoBacklog *self, GList *before, const StenoJob *job)
+{
+  g_queue_insert_before (&self->jobs, before, g_memdup2 (job, sizeof *job));
+  self->queued += get_duration (job);
+  self->n_markers += job->kind != STENO_JOB_AUDIO;
+}
+
+static StenoJob *
+take (StenoBacklog *self, GList *link)
+{
+  StenoJob *job = link->data;
+
+  g_queue_delete_link (&self->jobs, link);
+  self->queued -= get_duration (job);
+  self->n_markers -= job->kind != STENO_JOB_AUDIO;
+  return job;
+}
+
+static void
+widen_hole (StenoBacklog *self, const StenoJob *audio)
+{
+  if (self->hole.length == 0)
+    self->hole.start = audio->timestamp;
+  self->hole.end = audio->timestamp + get_duration (audio);
+  self->hole.length += get_duration (audio);
+  self->skipped += get_duration (audio);
+}
+
+/* Drops the oldest jobs, but no sticky event and not the newest job, and marks the place. */
+static void
+skip_oldest (StenoBacklog *self)
+{
+  GList *link = self->jobs.head;
+  gboolean dropped = FALSE;
+
+  while ((self->queued > self->limit || self->n_markers > MARKER_LIMIT) && link->next != NULL) {
+    GList *next = link->next;
+    StenoJob *job = link->data;
+
+    if (job->kind == STENO_JOB_AUDIO)
+      widen_hole (self, job);
+    if (job->event == NULL || !GST_EVENT_IS_STICKY (job->event)) {
+      steno_job_free (take (self, link));
+      dropped = TRUE;
+    }
+    link = next;
+  }
+  if (dropped)
+    insert (self, self->jobs.head, &(StenoJob){ .kind = STENO_JOB_SKIP });
+}
+
+static Hole
+take_hole (StenoBacklog *self, GstClockTime next_notice_length)
+{
+  Hole hole = self->hole;
+
+  self->hole.length = 0;
+  self->notice_length = next_notice_length;
+  return hole;
+}
+
+static void
+warn_of_hole (StenoBacklog *self, const Hole *hole)
+{
+  if (hole->length == 0)
+    return;
+  GST_ELEMENT_WARNING_WITH_DETAILS (self->element, CORE, CLOCK,
+      ("Skipped the audio from %" GST_TIME_FORMAT " to %" GST_TIME_FORMAT
+       ": transcription is more than max-backlog behind. Use a smaller model, a higher latency or "
+       "a larger max-backlog.",
+          GST_TIME_ARGS (hole->start), GST_TIME_ARGS (hole->end)),
+      (NULL), ("start", G_TYPE_UINT64, hole->start, "end", G_TYPE_UINT64, hole->end, NULL));
+}
+
+static gboolean
+is_full_for_a_file (StenoBacklog *self)
+{
+  return self->queued >= FILE_LIMIT || self->n_markers >= MARKER_LIMIT;
+}
+
+static gboolean
+has_work (StenoBacklog *self)
+{
+  return self->closed || self->n_markers > 0 || (self->queued > 0 && self->queued >= self->batch);
+}
+
+gboolean
+steno_backlog_push (StenoBacklog *self, const StenoJob *job, gboolean live)
+{
+  Hole hole = { 0 };
+
+  g_mutex_lock (&self->lock);
+  while (!live && !self->closed && is_full_for_a_file (self))
+    g_cond_wait (&self->changed, &self->lock);
+
+  gboolean open = !self->closed;
+
+  insert (self, NULL, job);
+  if (!open)
+    steno_job_free (take (self, self->jobs.tail));
+  else if (live && (job->kind == STENO_JOB_AUDIO || self->n_markers > MARKER_LIMIT))
+    skip_oldest (self);
+  if (open && self->hole.length >= self->notice_length)
+    hole = take_hole (self, 2 * self->notice_length);
+  if (has_work (self))
+    g_cond_broadcast (&self->changed);
+  g_mutex_unlock (&self->lock);
+
+  warn_of_hole (self, &hole);
+  return open;
+}
+
+gboolean
+steno_backlog_wait (StenoBacklog *self, GstClockTime timeout)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+  gint64 end_us = g_get_monotonic_time () + GST_TIME_AS_USECONDS (timeout);
+
+  self->batch = 0;
+  while (!has_work (self)) {
+    if (!g_cond_wait_until (&self->changed, &self->lock, end_us))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+StenoJob *
+steno_backlog_pop (StenoBacklog *self, GstClockTime batch)
+{
+  g_mutex_lock (&self->lock);
+  self->batch = MIN (batch, self->limit / 2);
+  while (!has_work (self))
+    g_cond_wait (&self->changed, &self->lock);
+
+  StenoJob *job = self->closed ? NULL : take (self, self->jobs.head);
+  Hole hole = take_hole (self, FIRST_NOTICE);
+
+  g_cond_broadcast (&self->changed);
+  g_mutex_unlock (&self->lock);
+
+  warn_of_hole (self, &hole);
+  return job;
+}
+
+StenoJob *
+steno_backlog_try_pop_audio (StenoBacklog *self)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+  const StenoJob *head = g_queue_peek_head (&self->jobs);
+
+  if (head == NULL || head->kind != STENO_JOB_AUDIO)
+    return NULL;
+  g_cond_broadcast (&self->changed);
+  return take (self, self->jobs.head);
+}
+
+GstClockTime
+steno_backlog_get_queued (StenoBacklog *self)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  return self->queued;
+}
+
+GstClockTime
+steno_backlog_get_skipped (StenoBacklog *self)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  return self->skipped;
+}

@@ -1,0 +1,327 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * Holds audio back and attaches the words that start in each buffer.
+ */
+#include "gst/pads/audio-pad.h"
+
+/* Audio that could leave may pile up this far before upstream waits. It exceeds the longest cue, by
+ * which the text can trail, so that one muxer can take both pads without queues. */
+#define SLACK (10 * GST_SECOND)
+/* Events take no time, so they are bounded by number. */
+#define EVENT_LIMIT 1024
+
+typedef struct {
+  GstMiniObject *object; /* a buffer or an event */
+  StenoSpan span;        /* of a buffer */
+} Item;
+
+typedef struct {
+  guint64 run;
+  GArray *words;
+} Batch;
+
+struct StenoAudioPad {
+  StenoOutlet outlet;
+  StenoPace *pace;
+  GstClockTime max_backlog;
+
+  /* Under the outlet's lock. */
+  gboolean primed;        /* the input's sticky events have been queued */
+  guint n_events_at_tail; /* since the last buffer was queued */
+  GstClockTime queued;
+  GQueue batches; /* words that wait for their buffer */
+  const gchar *language;
+  guint64 settled_run;
+  GstClockTime settled; /* GST_CLOCK_TIME_NONE once that run has ended */
+
+  /* The task's own. */
+  GstSegment segment;
+  gboolean opened;
+};
+
+static void
+free_item (gpointer data)
+{
+  Item *item = data;
+
+  gst_clear_mini_object (&item->object);
+  g_free (item);
+}
+
+static void
+free_batch (gpointer data)
+{
+  Batch *batch = data;
+
+  g_array_unref (batch->words);
+  g_free (batch);
+}
+
+static gboolean
+is_settled (StenoAudioPad *self, guint64 run, GstClockTime time)
+{
+  return run == 0 || run < self->settled_run || (run == self->settled_run && time <= self->settled);
+}
+
+static gboolean
+has_run_ended (StenoAudioPad *self, guint64 run)
+{
+  return is_settled (self, run, GST_CLOCK_TIME_NONE);
+}
+
+static gboolean
+is_last_before_eos (StenoAudioPad *self)
+{
+  GList *link = self->outlet.queue.head->next;
+
+  for (; link != NULL && GST_IS_EVENT (((Item *) link->data)->object); link = link->next) {
+    if (GST_EVENT_TYPE (((Item *) link->data)->object) == GST_EVENT_EOS)
+      return TRUE;
+  }
+  return FALSE;
+}
+
+/* Live audio beyond this has been skipped, so no words will come for it. */
+static GstClockTime
+get_live_limit (StenoAudioPad *self)
+{
+  return steno_pace_get_latency (self->pace) + self->max_backlog + SLACK;
+}
+
+/* How long the buffer at the head has to wait: 0 or less if it can go, or GST_CLOCK_STIME_NONE if
+ * it is not a matter of time. */
+static GstClockTimeDiff
+get_time_left (StenoAudioPad *self, const StenoSpan *span)
+{
+  GstClockTime behind = self->queued - (span->end - span->start);
+
+  if (has_run_ended (self, span->run))
+    return 0;
+  if (is_settled (self, span->run, span->end) && behind >= steno_pace_get_latency (self->pace))
+    return 0;
+  /* Late words need a buffer to ride on. */
+  if (!steno_pace_is_live (self->pace) || is_last_before_eos (self))
+    return GST_CLOCK_STIME_NONE;
+  if (behind >= get_live_limit (self))
+    return 0;
+  return steno_pace_get_time_left (self->pace, &self->segment, span->start);
+}
+
+/* The words that start before @end in @run, or in an earlier run. */
+static GArray *
+take_words (StenoAudioPad *self, guint64 run, GstClockTime end)
+{
+  GArray *words = steno_words_new ();
+  Batch *batch;
+
+  while ((batch = g_queue_peek_head (&self->batches)) != NULL && batch->run <= run) {
+    const StenoTimedWord *word = steno_words_at (batch->words, 0);
+
+    if (batch->run == run && word->start >= end)
+      break;
+    steno_words_extend (words, word);
+    if (g_array_remove_index (batch->words, 0)->len == 0)
+      free_batch (g_queue_pop_head (&self->batches));
+  }
+  return words;
+}
+
+static void
+send_buffer (StenoAudioPad *self)
+{
+  StenoOutlet *outlet = &self->outlet;
+  gboolean last = is_last_before_eos (self);
+  g_autofree Item *item = g_queue_pop_head (&outlet->queue);
+  g_autoptr (GArray) words =
+      take_words (self, item->span.run, last ? GST_CLOCK_TIME_NONE : item->span.end);
+  StenoTranscript transcript = { words, TRUE, self->language, &self->segment, item->span.start };
+
+  self->queued -= item->span.end - item->span.start;
+  g_cond_signal (&outlet->room);
+  g_mutex_unlock (&outlet->lock);
+
+  GstBuffer *buffer = gst_buffer_make_writable (GST_BUFFER (item->object));
+
+  steno_transcript_attach (&transcript, buffer);
+  steno_outlet_push_buffer (outlet, buffer);
+  g_mutex_lock (&outlet->lock);
+}
+
+static void
+send_event (StenoAudioPad *self)
+{
+  StenoOutlet *outlet = &self->outlet;
+  g_autofree Item *item = g_queue_pop_head (&outlet->queue);
+  GstEvent *event = GST_EVENT (item->object);
+  gboolean is_segment = GST_EVENT_TYPE (event) == GST_EVENT_SEGMENT;
+
+  self->n_events_at_tail = MIN (self->n_events_at_tail, outlet->queue.length);
+  g_cond_signal (&outlet->room);
+  g_mutex_unlock (&outlet->lock);
+  if (is_segment)
+    gst_event_copy_segment (event, &self->segment);
+  steno_outlet_push_event (outlet, event);
+  /* The first buffer waits for the model, and the sink's preroll must not. */
+  if (is_segment && !self->opened && gst_pad_has_current_caps (outlet->pad)) {
+    self->opened = TRUE;
+    steno_outlet_push_gap (outlet, steno_segment_get_origin (&self->segment), 0);
+  }
+  g_mutex_lock (&outlet->lock);
+}
+
+static void
+iterate (StenoOutlet *outlet)
+{
+  StenoAudioPad *self = (StenoAudioPad *) outlet;
+  Item *item = g_queue_peek_head (&outlet->queue);
+
+  if (item != NULL && GST_IS_EVENT (item->object)) {
+    send_event (self);
+    return;
+  }
+
+  GstClockTimeDiff left = item ? get_time_left (self, &item->span) : GST_CLOCK_STIME_NONE;
+
+  if (GST_CLOCK_STIME_IS_VALID (left) && left <= 0)
+    send_buffer (self);
+  else
+    steno_outlet_wait (outlet, left);
+}
+
+static void
+reset (StenoOutlet *outlet)
+{
+  StenoAudioPad *self = (StenoAudioPad *) outlet;
+
+  g_queue_clear_full (&outlet->queue, free_item);
+  g_queue_clear_full (&self->batches, free_batch);
+  gst_segment_init (&self->segment, GST_FORMAT_TIME);
+  self->primed = self->opened = FALSE;
+  self->n_events_at_tail = 0;
+  self->queued = self->settled = self->settled_run = 0;
+  self->language = STENO_LANGUAGE_UNKNOWN;
+}
+
+StenoAudioPad *
+steno_audio_pad_new (StenoPace *pace, StenoEosFunc before_eos)
+{
+  static const StenoOutletClass klass = { iterate, reset };
+  StenoAudioPad *self = g_new0 (StenoAudioPad, 1);
+
+  steno_outlet_init (&self->outlet, &klass, pace->element, before_eos);
+  self->pace = pace;
+  return self;
+}
+
+void
+steno_audio_pad_free (StenoAudioPad *self)
+{
+  steno_outlet_clear (&self->outlet);
+  g_free (self);
+}
+
+StenoOutlet *
+steno_audio_pad_get_outlet (StenoAudioPad *self)
+{
+  return &self->outlet;
+}
+
+void
+steno_audio_pad_configure (StenoAudioPad *self, GstClockTime max_backlog)
+{
+  self->max_backlog = max_backlog;
+}
+
+/* Whether the queue is long and only downstream keeps it so. */
+static gboolean
+is_full (StenoAudioPad *self)
+{
+  const Item *head = g_queue_peek_head (&self->outlet.queue);
+
+  if (head == NULL)
+    return FALSE;
+  if (self->n_events_at_tail >= EVENT_LIMIT && GST_IS_EVENT (head->object))
+    return TRUE;
+
+  GstClockTime behind = self->queued - (head->span.end - head->span.start);
+
+  if (steno_pace_is_live (self->pace))
+    return behind >= get_live_limit (self) + SLACK;
+  return behind >= steno_pace_get_latency (self->pace) + SLACK &&
+      is_settled (self, head->span.run, head->span.end + SLACK);
+}
+
+static void
+enqueue (StenoAudioPad *self, gpointer object, const StenoSpan *span)
+{
+  Item *item = g_new0 (Item, 1);
+
+  item->object = object;
+  if (span != NULL)
+    item->span = *span;
+  self->n_events_at_tail = span ? 0 : self->n_events_at_tail + 1;
+  self->queued += item->span.end - item->span.start;
+  g_queue_push_tail (&self->outlet.queue, item);
+  g_cond_signal (&self->outlet.work);
+}
+
+/* A pad that is requested in mid-stream has missed the events that describe the stream. */
+static gboolean
+enqueue_missed_event (GstPad *sinkpad, GstEvent **event, gpointer self)
+{
+  enqueue (self, gst_event_ref (*event), NULL);
+  return TRUE;
+}
+
+/* With the lock held. Returns FALSE if there is no pad or it is flushing. */
+static gboolean
+wait_for_room (StenoAudioPad *self)
+{
+  StenoOutlet *outlet = &self->outlet;
+
+  while (!outlet->flushing && is_full (self))
+    g_cond_wait (&outlet->room, &outlet->lock);
+  if (outlet->flushing)
+    return FALSE;
+  if (!self->primed)
+    gst_pad_sticky_events_foreach (self->pace->sinkpad, enqueue_missed_event, self);
+  self->primed = TRUE;
+  return TRUE;
+}
+
+void
+steno_audio_pad_add_buffer (StenoAudioPad *self, GstBuffer *buffer, const StenoSpan *span)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->outlet.lock);
+
+  /* A source's pool may be too small to lend its buffers for the whole latency. */
+  if (wait_for_room (self))
+    enqueue (self, buffer->pool ? gst_buffer_copy_deep (buffer) : gst_buffer_ref (buffer), span);
+}
+
+void
+steno_audio_pad_add_event (StenoAudioPad *self, GstEvent *event)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->outlet.lock);
+
+  if (wait_for_room (self))
+    enqueue (self, gst_event_ref (event), NULL);
+}
+
+void
+steno_audio_pad_add_update (StenoAudioPad *self, const StenoUpdate *update)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->outlet.lock);
+
+  if (self->outlet.flushing)
+    return;
+  if (update->words->len > 0) {
+    Batch batch = { update->run, steno_words_copy (update->words, 0, update->words->len) };
+
+    g_queue_push_tail (&self->batches, g_memdup2 (&batch, sizeof batch));
+  }
+  self->language = update->language;
+  self->settled_run = update->run;
+  self->settled = update->run_end ? GST_CLOCK_TIME_NONE : update->settled;
+  g_cond_signal (&self->outlet.work);
+}

@@ -1,0 +1,515 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * The text pad's task. Only it touches the composer, so a blocked sink holds nothing but this
+ * queue.
+ */
+#include "gst/pads/text-pad.h"
+
+/* How long the pad waits for upstream's segment before it makes one up. A pipeline that prerolls
+ * before its demuxer is ready cannot be seeked yet, so a source that is merely starting gets this
+ * moment. */
+#define OPENING_WAIT_US (200 * G_TIME_SPAN_MILLISECOND)
+/* How much time a gap claims beyond what the clock has made due. */
+#define CLOCK_STEP (20 * GST_MSECOND)
+/* Timestamps that fall back by less than this do not take the timeline back with them. */
+#define SMALLEST_REWIND (200 * GST_MSECOND)
+/* A piece this long is followed by an empty gap; see send_pieces. */
+#define LONG_PIECE (500 * GST_MSECOND)
+/* In steps. A live pad also holds what a sink keeps waiting for its clock. */
+#define QUEUE_LIMIT 32
+#define LIVE_QUEUE_LIMIT 1024
+
+/* An event, or else an update. */
+typedef struct {
+  GstEvent *event;
+  StenoUpdate update;
+} Entry;
+
+struct StenoTextPad {
+  StenoOutlet outlet;
+  StenoPace *pace;
+  StenoLayout text_unit;
+  GstClockTime lateness;
+
+  GstEvent *first_segment; /* under the outlet's lock */
+  guint n_moved;           /* atomic */
+
+  /* The task's own. */
+  gboolean started; /* stream-start has gone out since activation */
+  gboolean opened;  /* a segment has gone out since the last flush */
+  gboolean ended;
+  gboolean discont;
+  gint64 opening_time_us;
+  GstSegment input_segment;
+  GstSegment segment; /* the input's, plus lateness */
+  guint32 segment_seqnum;
+  const gchar *language;
+  StenoComposer composer;
+};
+
+static void
+free_entry (gpointer data)
+{
+  Entry *entry = data;
+
+  gst_clear_event (&entry->event);
+  g_clear_pointer (&entry->update.words, g_array_unref);
+  g_free (entry);
+}
+
+static GstBuffer *
+make_buffer (StenoTextPad *self, StenoPiece *piece)
+{
+  gsize length = strlen (piece->text);
+  /* The terminator stays behind the data, for readers that take it for a C string. */
+  gchar *text = g_steal_pointer (&piece->text);
+  GstBuffer *buffer = gst_buffer_new_wrapped_full (0, text, length + 1, 0, length, text, g_free);
+  StenoTranscript transcript = { piece->words, TRUE, self->language, &self->input_segment,
+    piece->start };
+
+  GST_BUFFER_PTS (buffer) = piece->start;
+  GST_BUFFER_DURATION (buffer) = piece->duration;
+  if (self->discont)
+    GST_BUFFER_FLAG_SET (buffer, GST_BUFFER_FLAG_DISCONT);
+  self->discont = FALSE;
+  steno_transcript_attach (&transcript, buffer);
+  return buffer;
+}
+
+static void
+send_piece (StenoTextPad *self, StenoPiece *piece)
+{
+  switch (piece->kind) {
+    case STENO_PIECE_TEXT:
+      if (gst_pad_has_current_caps (self->outlet.pad))
+        steno_outlet_push_buffer (&self->outlet, make_buffer (self, piece));
+      break;
+    case STENO_PIECE_GAP:
+      steno_outlet_push_gap (&self->outlet, piece->start, piece->duration);
+      break;
+    case STENO_PIECE_UTTERANCE_END:
+      steno_outlet_push_event (&self->outlet,
+          gst_event_new_custom (GST_EVENT_CUSTOM_DOWNSTREAM,
+              gst_structure_new_empty ("rstranscribe/final-transcript")));
+      break;
+  }
+}
+
+static void
+send_pieces (StenoTextPad *self)
+{
+  StenoTimeline *timeline = &self->composer.timeline;
+  GstClockTime last_duration = 0;
+
+  g_atomic_int_add (&self->n_moved, timeline->n_moved);
+  timeline->n_moved = 0;
+
+  while (!g_queue_is_empty (&timeline->pieces)) {
+    g_autoptr (StenoPiece) piece = g_queue_pop_head (&timeline->pieces);
+
+    if (piece->duration > 0)
+      last_duration = piece->duration;
+    send_piece (self, piece);
+  }
+  /* A muxer writes other streams only up to the start of the next text item. Without this one it
+   * would stop at the start of a long cue, and need twice the latency in its queues. */
+  if (last_duration >= LONG_PIECE && timeline->position >= timeline->filler_end)
+    steno_outlet_push_gap (&self->outlet, timeline->position, 0);
+}
+
+/* filesink and fdsink take anything, and want text that people can read. */
+static gboolean
+peer_writes_bytes (GstPad *pad)
+{
+  g_autoptr (GstQuery) query = gst_query_new_formats ();
+  guint n_formats = 0;
+
+  if (gst_pad_peer_query (pad, query))
+    gst_query_parse_n_formats (query, &n_formats);
+  for (guint i = 0; i < n_formats; i++) {
+    GstFormat format;
+
+    gst_query_parse_nth_format (query, i, &format);
+    if (format == GST_FORMAT_BYTES)
+      return TRUE;
+  }
+  return FALSE;
+}
+
+/* Returns NULL if downstream takes none of the formats. */
+static GstCaps *
+choose_caps (GstPad *pad)
+{
+  g_autoptr (GstCaps) ours = gst_pad_get_pad_template_caps (pad);
+  g_autoptr (GstCaps) theirs = gst_pad_peer_query_caps (pad, NULL);
+
+  if (gst_caps_is_any (theirs) && peer_writes_bytes (pad))
+    return gst_caps_new_empty_simple ("text/plain");
+
+  g_autoptr (GstCaps) common = gst_caps_intersect_full (ours, theirs, GST_CAPS_INTERSECT_FIRST);
+
+  return gst_caps_is_empty (common) ? NULL : gst_caps_fixate (g_steal_pointer (&common));
+}
+
+static StenoLayout
+get_layout (StenoTextPad *self, const GstCaps *caps)
+{
+  const GstStructure *format = gst_caps_get_structure (caps, 0);
+
+  if (gst_structure_has_name (format, "text/plain"))
+    return STENO_LAYOUT_PLAIN;
+  return gst_structure_has_name (format, "text/x-raw") ? self->text_unit : STENO_LAYOUT_JSON;
+}
+
+static void
+negotiate (StenoTextPad *self)
+{
+  GstPad *pad = self->outlet.pad;
+
+  gst_pad_check_reconfigure (pad);
+
+  g_autoptr (GstCaps) current = gst_pad_get_current_caps (pad);
+  g_autoptr (GstCaps) caps = choose_caps (pad);
+
+  if (caps == NULL) {
+    steno_outlet_set_flow (&self->outlet, GST_FLOW_NOT_NEGOTIATED);
+    return;
+  }
+  steno_composer_set_layout (&self->composer, get_layout (self, caps));
+  send_pieces (self);
+  if (current == NULL || !gst_caps_is_equal (current, caps))
+    steno_outlet_push_event (&self->outlet, gst_event_new_caps (caps));
+}
+
+/* @upstream is the input's stream-start, or NULL. */
+static void
+send_stream_start (StenoTextPad *self, GstEvent *upstream)
+{
+  g_autofree gchar *id = gst_pad_create_stream_id (self->outlet.pad, self->outlet.element, "text");
+  GstEvent *event = gst_event_new_stream_start (id);
+  guint group;
+
+  if (upstream == NULL || !gst_event_parse_group_id (upstream, &group))
+    group = gst_util_group_id_next ();
+  gst_event_set_group_id (event, group);
+  steno_outlet_push_event (&self->outlet, event);
+  self->started = TRUE;
+  self->ended = FALSE;
+}
+
+static void
+send_segment (StenoTextPad *self, GstClockTime position)
+{
+  GstEvent *event = gst_event_new_segment (&self->segment);
+
+  if (self->segment_seqnum != GST_SEQNUM_INVALID)
+    gst_event_set_seqnum (event, self->segment_seqnum);
+  steno_outlet_push_event (&self->outlet, event);
+  steno_timeline_jump (&self->composer.timeline, position);
+  self->discont = TRUE;
+}
+
+static void
+adopt_segment (StenoTextPad *self, GstEvent *event)
+{
+  gst_segment_init (&self->input_segment, GST_FORMAT_TIME);
+  if (event != NULL)
+    gst_event_copy_segment (event, &self->input_segment);
+  self->segment_seqnum = event ? gst_event_get_seqnum (event) : GST_SEQNUM_INVALID;
+  self->segment = self->input_segment;
+  self->segment.base += self->lateness;
+}
+
+/* @segment is NULL if upstream has sent none. */
+static void
+open_stream (StenoTextPad *self, GstEvent *segment)
+{
+  if (!self->started) {
+    g_autoptr (GstEvent) upstream =
+        gst_pad_get_sticky_event (self->pace->sinkpad, GST_EVENT_STREAM_START, 0);
+
+    send_stream_start (self, upstream);
+  }
+  negotiate (self);
+  adopt_segment (self, segment);
+  send_segment (self, steno_segment_get_origin (&self->segment));
+  self->opened = TRUE;
+  steno_outlet_push_gap (&self->outlet, self->composer.timeline.position, 0);
+}
+
+/* The running time that is covered stays covered. */
+static void
+change_segment (StenoTextPad *self, GstEvent *event)
+{
+  GstClockTime covered = gst_segment_to_running_time (
+      &self->segment, GST_FORMAT_TIME, self->composer.timeline.position);
+
+  adopt_segment (self, event);
+
+  GstClockTime position =
+      gst_segment_position_from_running_time (&self->segment, GST_FORMAT_TIME, covered);
+
+  send_segment (self,
+      GST_CLOCK_TIME_IS_VALID (position) ? position : steno_segment_get_origin (&self->segment));
+}
+
+/* When timestamps run backwards the timeline follows them, unless it is following the clock. */
+static void
+anchor (StenoTextPad *self, GstClockTime start)
+{
+  GstClockTime position = self->composer.timeline.position;
+  GstClockTimeDiff age = steno_pace_get_age (self->pace, &self->input_segment, position);
+  GstClockTimeDiff latency = steno_pace_get_latency (self->pace);
+
+  if (start + SMALLEST_REWIND < position && !(GST_CLOCK_STIME_IS_VALID (age) && age > -latency))
+    send_segment (self, start);
+}
+
+static void
+handle_gap (StenoTextPad *self, GstEvent *event)
+{
+  GstClockTime start, duration;
+
+  gst_event_parse_gap (event, &start, &duration);
+  if (self->segment.rate < 0)
+    steno_outlet_push_gap (&self->outlet, start, duration);
+  else
+    steno_composer_force (&self->composer, start + duration);
+}
+
+static void
+handle_event (StenoTextPad *self, GstEvent *event)
+{
+  switch (GST_EVENT_TYPE (event)) {
+    case GST_EVENT_STREAM_START:
+      send_stream_start (self, event);
+      break;
+    case GST_EVENT_SEGMENT:
+      change_segment (self, event);
+      break;
+    case GST_EVENT_GAP:
+      handle_gap (self, event);
+      break;
+    default:
+      self->ended |= GST_EVENT_TYPE (event) == GST_EVENT_EOS;
+      steno_outlet_push_event (&self->outlet, gst_event_ref (event));
+      break;
+  }
+}
+
+static void
+handle_entry (StenoTextPad *self, Entry *entry)
+{
+  if (entry->event != NULL) {
+    handle_event (self, entry->event);
+  } else {
+    if (entry->update.run_start)
+      anchor (self, entry->update.settled);
+    self->language = entry->update.language;
+    steno_composer_update (&self->composer, &entry->update, &self->input_segment);
+  }
+  send_pieces (self);
+  free_entry (entry);
+}
+
+static GstClockTimeDiff
+get_time_left (StenoTextPad *self)
+{
+  GstClockTime position = self->composer.timeline.position;
+
+  if (self->ended || position >= self->segment.stop)
+    return GST_CLOCK_STIME_NONE;
+  return steno_pace_get_time_left (self->pace, &self->segment, position);
+}
+
+static void
+catch_up_with_clock (StenoTextPad *self, GstClockTime overdue)
+{
+  GstClockTime step = (GstClockTime) ((gdouble) (overdue + CLOCK_STEP) * self->segment.rate);
+
+  steno_composer_force (
+      &self->composer, MIN (self->composer.timeline.position + step, self->segment.stop));
+  send_pieces (self);
+}
+
+static void
+take_first_segment (StenoTextPad *self)
+{
+  g_autoptr (GstEvent) segment = g_steal_pointer (&self->first_segment);
+
+  g_mutex_unlock (&self->outlet.lock);
+  if (self->opened)
+    change_segment (self, segment);
+  else
+    open_stream (self, segment);
+  g_mutex_lock (&self->outlet.lock);
+}
+
+static void
+wait_to_open (StenoTextPad *self)
+{
+  StenoOutlet *outlet = &self->outlet;
+  gint64 left_us = self->opening_time_us - g_get_monotonic_time ();
+  /* After a flush, only a live pipeline goes on without upstream. */
+  gboolean patient =
+      self->started && g_queue_is_empty (&outlet->queue) && !steno_pace_is_live (self->pace);
+
+  if (patient || left_us > 0) {
+    steno_outlet_wait (outlet, patient ? GST_CLOCK_STIME_NONE : left_us * GST_USECOND);
+    return;
+  }
+  g_mutex_unlock (&outlet->lock);
+  /* If decodebin finishes prerolling after the sinks, a race in GstBin can lose the EOS message. */
+  if (steno_pace_is_input_being_found (self->pace)) {
+    self->opening_time_us = g_get_monotonic_time () + OPENING_WAIT_US;
+  } else {
+    steno_pace_ask_upstream (self->pace);
+    open_stream (self, NULL);
+  }
+  g_mutex_lock (&outlet->lock);
+}
+
+static void
+renegotiate (StenoTextPad *self)
+{
+  g_mutex_unlock (&self->outlet.lock);
+  negotiate (self);
+  /* A sink that has just been linked has yet to preroll. */
+  steno_outlet_push_gap (&self->outlet, self->composer.timeline.position, 0);
+  g_mutex_lock (&self->outlet.lock);
+}
+
+static void
+send_next (StenoTextPad *self)
+{
+  StenoOutlet *outlet = &self->outlet;
+  Entry *entry = g_queue_pop_head (&outlet->queue);
+  GstClockTimeDiff left = entry ? 0 : get_time_left (self);
+
+  if (!GST_CLOCK_STIME_IS_VALID (left) || left > 0) {
+    steno_outlet_wait (outlet, left);
+    return;
+  }
+  g_cond_signal (&outlet->room);
+  g_mutex_unlock (&outlet->lock);
+  if (entry != NULL)
+    handle_entry (self, entry);
+  else
+    catch_up_with_clock (self, -left);
+  g_mutex_lock (&outlet->lock);
+}
+
+static void
+iterate (StenoOutlet *outlet)
+{
+  StenoTextPad *self = (StenoTextPad *) outlet;
+
+  if (self->first_segment != NULL)
+    take_first_segment (self);
+  else if (!self->opened)
+    wait_to_open (self);
+  else if (!self->ended && gst_pad_needs_reconfigure (outlet->pad))
+    renegotiate (self);
+  else
+    send_next (self);
+}
+
+static void
+reset (StenoOutlet *outlet)
+{
+  StenoTextPad *self = (StenoTextPad *) outlet;
+
+  g_queue_clear_full (&outlet->queue, free_entry);
+  gst_clear_event (&self->first_segment);
+  steno_composer_clear (&self->composer);
+  steno_composer_init (&self->composer);
+
+  g_autoptr (GstEvent) start = gst_pad_get_sticky_event (outlet->pad, GST_EVENT_STREAM_START, 0);
+
+  self->started = start != NULL;
+  self->opened = self->ended = FALSE;
+  self->opening_time_us = g_get_monotonic_time () + OPENING_WAIT_US;
+  self->language = STENO_LANGUAGE_UNKNOWN;
+}
+
+StenoTextPad *
+steno_text_pad_new (StenoPace *pace, StenoEosFunc before_eos)
+{
+  static const StenoOutletClass klass = { iterate, reset };
+  StenoTextPad *self = g_new0 (StenoTextPad, 1);
+
+  steno_outlet_init (&self->outlet, &klass, pace->element, before_eos);
+  steno_composer_init (&self->composer);
+  self->pace = pace;
+  return self;
+}
+
+void
+steno_text_pad_free (StenoTextPad *self)
+{
+  steno_composer_clear (&self->composer);
+  steno_outlet_clear (&self->outlet);
+  g_free (self);
+}
+
+StenoOutlet *
+steno_text_pad_get_outlet (StenoTextPad *self)
+{
+  return &self->outlet;
+}
+
+void
+steno_text_pad_configure (StenoTextPad *self, StenoLayout text_unit, GstClockTime lateness)
+{
+  self->text_unit = text_unit;
+  self->lateness = lateness;
+}
+
+void
+steno_text_pad_open (StenoTextPad *self, GstEvent *segment)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->outlet.lock);
+
+  if (!self->outlet.flushing)
+    gst_event_replace (&self->first_segment, segment);
+  g_cond_signal (&self->outlet.work);
+}
+
+static void
+add_entry (StenoTextPad *self, const Entry *contents)
+{
+  StenoOutlet *outlet = &self->outlet;
+  Entry *entry = g_memdup2 (contents, sizeof *contents);
+  guint limit = steno_pace_is_live (self->pace) ? LIVE_QUEUE_LIMIT : QUEUE_LIMIT;
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&outlet->lock);
+
+  while (!outlet->flushing && outlet->queue.length >= limit)
+    g_cond_wait (&outlet->room, &outlet->lock);
+  if (outlet->flushing) {
+    free_entry (entry);
+    return;
+  }
+  g_queue_push_tail (&outlet->queue, entry);
+  g_cond_signal (&outlet->work);
+}
+
+void
+steno_text_pad_add_update (StenoTextPad *self, const StenoUpdate *update)
+{
+  Entry entry = { .update = *update };
+
+  entry.update.words = steno_words_copy (update->words, 0, update->words->len);
+  add_entry (self, &entry);
+}
+
+void
+steno_text_pad_add_event (StenoTextPad *self, GstEvent *event)
+{
+  add_entry (self, &(Entry){ .event = gst_event_ref (event) });
+}
+
+guint64
+steno_text_pad_count_moved (StenoTextPad *self)
+{
+  return g_atomic_int_get (&self->n_moved);
+}

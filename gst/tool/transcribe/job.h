@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * One input of `steno transcribe`, from its source to its output.
+ */
+#pragma once
+
+#include "gst/tool/transcribe/output.h"
+#include "gst/tool/transcription.h"
+
+typedef struct {
+  const StenoSettings *settings;
+  const StenoFormat *format;
+  const gchar *input; /* a path, or "-"; NULL for a microphone */
+  GstDevice *microphone;
+  gchar *output; /* NULL for standard output */
+
+  /* For the thread that draws the bar. Atomic. */
+  gint per_mille; /* -1 while the length is unknown */
+  gint audio_s;
+  gint is_done;
+
+  gboolean has_failed;
+} StenoJob;
+
+/* Tells the user of warnings and failures itself. */
+void steno_job_run (StenoJob *job);
+
+/* From now on SIGINT, SIGTERM and SIGHUP stop the jobs instead of killing the process. A
+ * microphone's transcript is completed; a file's is thrown away. */
+void steno_jobs_catch_signals (void);
+/* The signal that stopped them, or 0. */
+int steno_jobs_get_signal (void);

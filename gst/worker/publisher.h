@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * Gives the engine's results buffer times and hands them to the bus and both pads. It belongs to
+ * the worker, except where a field says otherwise.
+ */
+#pragma once
+
+#include "gst/element/stats.h"
+#include "gst/pads/audio-pad.h"
+#include "gst/pads/text-pad.h"
+#include "gst/worker/time-map.h"
+
+G_BEGIN_DECLS
+
+typedef struct {
+  StenoPace *pace;
+  StenoTextPad *text_pad;
+  StenoAudioPad *audio_pad;
+  StenoTally *tally;
+  gint post_messages; /* atomic */
+
+  GstSegment segment;
+  guint64 run;
+  StenoTimeMap map;
+  const gchar *language;
+  gchar *partial; /* the text of the partial result that stands, or NULL */
+} StenoPublisher;
+
+void steno_publisher_init (StenoPublisher *self, StenoPace *pace, StenoTextPad *text_pad,
+    StenoAudioPad *audio_pad, StenoTally *tally);
+void steno_publisher_clear (StenoPublisher *self);
+/* Forgets the stream. */
+void steno_publisher_reset (StenoPublisher *self);
+
+/* The engine's time starts at zero again, at @timestamp. */
+void steno_publisher_start (StenoPublisher *self, guint64 run, GstClockTime timestamp);
+void steno_publisher_add_result (StenoPublisher *self, const StenoResult *result);
+/* Lets the pads go on to @sample_ns, though the engine has not settled it. */
+void steno_publisher_presume (StenoPublisher *self, guint64 sample_ns);
+/* Ends the utterance where audio was skipped. */
+void steno_publisher_break (StenoPublisher *self);
+void steno_publisher_end_run (StenoPublisher *self, guint64 run, GstClockTime timestamp);
+/* Does not take @event. */
+void steno_publisher_add_event (StenoPublisher *self, GstEvent *event);
+
+G_END_DECLS

@@ -1,0 +1,301 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * Feeds the engine. After a failure it goes on passing events and dropping audio, so that EOS
+ * arrives and nothing waits for it.
+ */
+#include "gst/worker/worker.h"
+
+#include "gst/element/faults.h"
+#include "gst/element/log.h"
+#include "gst/input/converter.h"
+#include "gst/worker/loader.h"
+
+/* The most audio fed at a time. The rest stays in the backlog, where it can be skipped. */
+#define LARGEST_FEED (5 * GST_SECOND)
+/* The most live audio that gathers unseen while nobody speaks. */
+#define LARGEST_BATCH (250 * GST_MSECOND)
+/* How long a file's source must stand still to count as blocked, and again once it has been. */
+#define FIRST_STALL (2 * GST_SECOND)
+#define NEXT_STALL (50 * GST_MSECOND)
+
+struct StenoWorker {
+  GstElement *element;
+  StenoBacklog *backlog;
+  StenoPublisher *publisher;
+  GCancellable *cancellable;
+  GThread *thread;
+  gint failed; /* atomic */
+
+  StenoContext *context;
+  StenoStreamOptions options;
+  GstClockTime max_backlog;
+
+  /* The thread's own while it runs. */
+  StenoStream *stream;
+  guint64 fed_ns; /* since the stream's last reset */
+  guint64 heard_ns;
+  guint64 settled_ns;
+  gboolean quiet; /* the last result had no words */
+  gboolean stalled;
+  GstClockTime excused_lag; /* what is left of the backlog that loading caused */
+  gboolean warned_of_lag;
+};
+
+StenoWorker *
+steno_worker_new (StenoBacklog *backlog, StenoPublisher *publisher)
+{
+  StenoWorker *self = g_new (StenoWorker, 1);
+
+  *self = (StenoWorker){ publisher->pace->element, backlog, publisher, g_cancellable_new () };
+  return self;
+}
+
+void
+steno_worker_free (StenoWorker *self)
+{
+  g_object_unref (self->cancellable);
+  g_free (self);
+}
+
+void
+steno_worker_configure (StenoWorker *self, StenoContext *context, const StenoStreamOptions *options,
+    GstClockTime max_backlog)
+{
+  self->context = steno_context_ref (context);
+  self->options = *options;
+  self->max_backlog = max_backlog;
+  self->warned_of_lag = FALSE;
+}
+
+static void
+free_stream (StenoWorker *self)
+{
+  steno_tally_set_stream (self->publisher->tally, NULL);
+  g_clear_pointer (&self->stream, steno_stream_free);
+}
+
+void
+steno_worker_unload (StenoWorker *self)
+{
+  free_stream (self);
+  g_clear_pointer (&self->context, steno_context_unref);
+}
+
+static void
+fail (StenoWorker *self, const GError *error)
+{
+  if (g_cancellable_is_cancelled (self->cancellable))
+    return;
+  steno_post_fault (self->element, GST_MESSAGE_ERROR, error);
+  g_atomic_int_set (&self->failed, TRUE);
+  free_stream (self);
+}
+
+static void
+load (StenoWorker *self)
+{
+  g_autoptr (GError) error = NULL;
+  gint64 start_us = g_get_monotonic_time ();
+
+  self->stream =
+      steno_load_stream (self->element, self->context, &self->options, self->cancellable, &error);
+  self->excused_lag = (g_get_monotonic_time () - start_us) * GST_USECOND;
+  if (self->stream == NULL) {
+    fail (self, error);
+    return;
+  }
+  GST_INFO_OBJECT (self->element, "loaded %s in %" GST_TIME_FORMAT, self->options.model,
+      GST_TIME_ARGS (self->excused_lag));
+  steno_tally_set_stream (self->publisher->tally, self->stream);
+}
+
+static GstClockTime
+get_unheard (StenoWorker *self)
+{
+  return self->fed_ns - MIN (self->heard_ns, self->fed_ns);
+}
+
+static void
+check_lag (StenoWorker *self)
+{
+  GstClockTime lag = steno_backlog_get_queued (self->backlog);
+
+  self->excused_lag = MIN (self->excused_lag, lag);
+  if (self->warned_of_lag || lag <= self->excused_lag + self->options.latency_ms * GST_MSECOND)
+    return;
+  self->warned_of_lag = TRUE;
+  GST_ELEMENT_WARNING (self->element, CORE, CLOCK,
+      ("Transcription is behind real time, so words will be late. Use a smaller model, a higher "
+       "latency or more threads."),
+      ("%" GST_TIME_FORMAT " of audio is waiting", GST_TIME_ARGS (lag)));
+}
+
+/* Runs updates until the engine needs more audio. */
+static void
+infer (StenoWorker *self)
+{
+  g_autoptr (GError) error = NULL;
+  const StenoResult *result;
+
+  while (self->stream != NULL && !g_cancellable_is_cancelled (self->cancellable)) {
+    steno_tally_set_unheard (self->publisher->tally, get_unheard (self));
+    if (!steno_stream_update (self->stream, &result, self->cancellable, &error)) {
+      fail (self, error);
+      return;
+    }
+    if (result == NULL)
+      return;
+    self->heard_ns = result->heard_ns;
+    self->settled_ns = result->settled_ns;
+    self->quiet = result->n_final + result->n_partial == 0;
+    steno_publisher_add_result (self->publisher, result);
+  }
+}
+
+/* Takes @job, and whatever audio follows it. */
+static void
+transcribe (StenoWorker *self, StenoJob *job)
+{
+  guint64 limit_ns = self->fed_ns + LARGEST_FEED;
+  gboolean live = steno_pace_is_live (self->publisher->pace);
+
+  if (self->fed_ns == 0)
+    steno_publisher_start (self->publisher, job->run, job->timestamp);
+  steno_stream_set_live (self->stream, live);
+  while (job != NULL) {
+    steno_time_map_add (&self->publisher->map, self->fed_ns, job->timestamp);
+    steno_stream_feed (self->stream, (const gfloat *) job->samples->data, job->samples->len);
+    self->fed_ns += job->samples->len * STENO_SAMPLE_DURATION;
+    steno_job_free (job);
+    job = self->fed_ns < limit_ns ? steno_backlog_try_pop_audio (self->backlog) : NULL;
+  }
+  infer (self);
+  if (live)
+    check_lag (self);
+}
+
+static void
+reset_stream (StenoWorker *self)
+{
+  if (self->stream != NULL && self->fed_ns > 0)
+    steno_stream_reset (self->stream);
+  self->fed_ns = self->heard_ns = self->settled_ns = 0;
+  steno_tally_set_unheard (self->publisher->tally, 0);
+}
+
+static void
+drain (StenoWorker *self)
+{
+  if (self->stream != NULL && self->fed_ns > 0) {
+    steno_stream_finish (self->stream);
+    infer (self);
+  }
+  reset_stream (self);
+}
+
+/* Takes @job. */
+static void
+do_job (StenoWorker *self, StenoJob *job)
+{
+  switch (job->kind) {
+    case STENO_JOB_AUDIO:
+      if (self->stream != NULL) {
+        transcribe (self, job);
+        return;
+      }
+      break;
+    case STENO_JOB_RUN_END:
+      drain (self);
+      steno_publisher_end_run (self->publisher, job->run, job->timestamp);
+      break;
+    case STENO_JOB_SKIP:
+      drain (self);
+      steno_publisher_break (self->publisher);
+      break;
+    case STENO_JOB_EVENT:
+      steno_publisher_add_event (self->publisher, job->event);
+      break;
+  }
+  steno_job_free (job);
+}
+
+/* Language detection and music can hold the engine more than the latency behind. If the source then
+ * stops, it is most likely waiting for a muxer that is waiting for the text. */
+static void
+avoid_deadlock (StenoWorker *self)
+{
+  GstClockTime latency = self->options.latency_ms * GST_MSECOND;
+
+  if (self->settled_ns + latency >= self->fed_ns || steno_pace_is_live (self->publisher->pace)) {
+    self->stalled = FALSE;
+  } else if (!steno_backlog_wait (self->backlog, self->stalled ? NEXT_STALL : FIRST_STALL)) {
+    self->stalled = TRUE;
+    steno_publisher_presume (self->publisher, self->fed_ns - latency);
+  }
+}
+
+/* Waking for each buffer would be most of the cost of a silent microphone. The batch ends where the
+ * engine's next step does, so it delays no word. */
+static GstClockTime
+choose_batch (StenoWorker *self)
+{
+  if (self->stream == NULL || !self->quiet || !steno_pace_is_live (self->publisher->pace))
+    return 0;
+
+  GstClockTime step = steno_stream_get_step_ns (self->stream);
+
+  return MIN (step - MIN (get_unheard (self), step), LARGEST_BATCH);
+}
+
+static gpointer
+run (gpointer data)
+{
+  StenoWorker *self = data;
+  StenoJob *job;
+
+  if (self->stream == NULL)
+    load (self);
+  while ((job = steno_backlog_pop (self->backlog, choose_batch (self))) != NULL) {
+    do_job (self, job);
+    avoid_deadlock (self);
+  }
+  reset_stream (self);
+  steno_publisher_reset (self->publisher);
+  return NULL;
+}
+
+void
+steno_worker_start (StenoWorker *self)
+{
+  g_autoptr (GError) error = NULL;
+
+  g_atomic_int_set (&self->failed, FALSE);
+  g_cancellable_reset (self->cancellable);
+  steno_backlog_open (self->backlog, self->max_backlog);
+  self->thread = g_thread_try_new ("steno-worker", run, self, &error);
+  if (self->thread == NULL) {
+    fail (self, error);
+    steno_backlog_close (self->backlog);
+  }
+}
+
+void
+steno_worker_interrupt (StenoWorker *self)
+{
+  steno_backlog_close (self->backlog);
+  g_cancellable_cancel (self->cancellable);
+}
+
+void
+steno_worker_stop (StenoWorker *self)
+{
+  steno_worker_interrupt (self);
+  if (self->thread != NULL)
+    g_thread_join (g_steal_pointer (&self->thread));
+}
+
+gboolean
+steno_worker_has_failed (StenoWorker *self)
+{
+  return g_atomic_int_get (&self->failed);
+}

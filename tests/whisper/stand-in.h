@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * A stand-in for Whisper's passes, linked in their place, so that the streaming rules meet hours of
+ * awkward behaviour in seconds. It checks every request against the real model's limits.
+ */
+#pragma once
+
+#include "models/whisper/window.h"
+
+typedef struct {
+  gint64 frame;
+  guint token;
+  guint language;
+  gboolean starts_turn; /* like Whisper, the stand-in falls silent here if there is text before */
+} ScriptedWord;
+
+typedef struct {
+  GRand *rand;
+  const GArray *script; /* ScriptedWord, each with a token of its own; NULL answers at random */
+  guint failure_odds;   /* one pass in this many fails as a lost device would; 0 for none */
+  guint64 n_encoded_frames;
+} StandIn;
+
+extern StandIn stand_in;
