@@ -14,7 +14,7 @@ static gboolean
 plugin_init (GstPlugin *plugin)
 {
   GST_DEBUG_CATEGORY_INIT (steno_debug, "stenotranscriber", 0, "Steno speech transcription");
-  steno_transcript_register_meta ();
+  steno_record_register_meta ();
   return gst_element_register (
       plugin, "stenotranscriber", GST_RANK_NONE, GST_TYPE_STENO_TRANSCRIBER);
 }

@@ -14,174 +14,173 @@
 /* A high-pass at 10 Hz. */
 #define OFFSET_RATE (2 * G_PI * 10 / STENO_SAMPLE_RATE)
 
-StenoFeatures *
-steno_features_new (const StenoWhisper *model)
+StenoFrames *
+steno_frames_new (const StenoWhisper *model)
 {
-  StenoFeatures *features = g_new0 (StenoFeatures, 1);
+  StenoFrames *frames = g_new0 (StenoFrames, 1);
 
-  features->model = model;
-  features->samples = g_array_new (FALSE, TRUE, sizeof (float));
-  features->power = g_new (float, (gsize) 2 * STENO_WHISPER_N_POSITIONS * model->config->n_mels);
-  steno_features_reset (features);
-  return features;
+  frames->model = model;
+  frames->samples = g_array_new (FALSE, TRUE, sizeof (float));
+  frames->power = g_new (float, (gsize) 2 * STENO_WHISPER_N_POSITIONS * model->config->n_mels);
+  steno_frames_reset (frames);
+  return frames;
 }
 
 void
-steno_features_free (StenoFeatures *features)
+steno_frames_free (StenoFrames *frames)
 {
-  g_array_unref (features->samples);
-  g_free (features->power);
-  g_free (features);
+  g_array_unref (frames->samples);
+  g_free (frames->power);
+  g_free (frames);
 }
 
 void
-steno_features_reset (StenoFeatures *features)
+steno_frames_reset (StenoFrames *frames)
 {
-  *features = (StenoFeatures){ features->model, features->samples, .power = features->power };
-  g_array_set_size (features->samples, 0);
-  g_array_set_size (features->samples, LEAD_SAMPLES);
+  *frames = (StenoFrames){ frames->model, frames->samples, .power = frames->power };
+  g_array_set_size (frames->samples, 0);
+  g_array_set_size (frames->samples, LEAD_SAMPLES);
 }
 
 void
-steno_features_feed (StenoFeatures *features, const float *samples, gsize n_samples)
+steno_frames_feed (StenoFrames *frames, const float *samples, gsize n_samples)
 {
-  GArray *queue = features->samples;
+  GArray *queue = frames->samples;
   float *out;
 
-  if (features->n_used_samples >= queue->len / 2) {
-    g_array_remove_range (queue, 0, features->n_used_samples);
-    features->n_used_samples = 0;
+  if (frames->n_used_samples >= queue->len / 2) {
+    g_array_remove_range (queue, 0, frames->n_used_samples);
+    frames->n_used_samples = 0;
   }
   g_array_set_size (queue, queue->len + n_samples);
   out = &g_array_index (queue, float, queue->len - n_samples);
 
   for (gsize i = 0; i < n_samples; i++) {
     double sample =
-        isfinite (samples[i]) ? CLAMP (samples[i], -MAX_SAMPLE, MAX_SAMPLE) : features->offset;
+        isfinite (samples[i]) ? CLAMP (samples[i], -MAX_SAMPLE, MAX_SAMPLE) : frames->offset;
 
-    if (features->n_fed_samples++ == 0)
-      features->offset = sample;
-    sample -= features->offset;
+    if (frames->n_fed_samples++ == 0)
+      frames->offset = sample;
+    sample -= frames->offset;
     if (fabs (sample) < MIN_SAMPLE)
       sample = 0;
-    features->offset += sample * OFFSET_RATE;
+    frames->offset += sample * OFFSET_RATE;
     out[i] = (float) sample;
   }
 }
 
 void
-steno_features_finish (StenoFeatures *features)
+steno_frames_finish (StenoFrames *frames)
 {
-  guint n_over = features->n_fed_samples % (guint64) FRAME_SAMPLES;
+  guint n_over = frames->n_fed_samples % (guint64) FRAME_SAMPLES;
 
   if (n_over > 0)
-    g_array_set_size (features->samples, features->samples->len + FRAME_SAMPLES - n_over);
+    g_array_set_size (frames->samples, frames->samples->len + FRAME_SAMPLES - n_over);
 }
 
 static float *
-power_at (const StenoFeatures *features, gint64 frame)
+power_at (const StenoFrames *frames, gint64 frame)
 {
-  return features->power + 2 * (frame - features->first) * features->model->config->n_mels;
+  return frames->power + 2 * (frame - frames->first) * frames->model->config->n_mels;
 }
 
 const float *
-steno_features_get_power (const StenoFeatures *features, gint64 frame)
+steno_frames_get_power (const StenoFrames *frames, gint64 frame)
 {
-  return power_at (features, frame);
+  return power_at (frames, frame);
 }
 
 gboolean
-steno_features_advance (StenoFeatures *features)
+steno_frames_advance (StenoFrames *frames)
 {
-  const guint n_mels = features->model->config->n_mels;
-  const float *samples = &g_array_index (features->samples, float, features->n_used_samples);
-  float *power = power_at (features, features->end), peak = 0, loudness = 0;
-  StenoFrame *frame = &features->frames[features->end - features->first];
+  const guint n_mels = frames->model->config->n_mels;
+  const float *samples = &g_array_index (frames->samples, float, frames->n_used_samples);
+  float *power = power_at (frames, frames->end), peak = 0, loudness = 0;
+  StenoFrame *frame = &frames->items[frames->end - frames->first];
 
-  if (features->samples->len - features->n_used_samples < LEAD_SAMPLES + FRAME_SAMPLES)
+  if (frames->samples->len - frames->n_used_samples < LEAD_SAMPLES + FRAME_SAMPLES)
     return FALSE;
-  g_return_val_if_fail (features->end - features->first < STENO_WHISPER_N_POSITIONS, FALSE);
+  g_return_val_if_fail (frames->end - frames->first < STENO_WHISPER_N_POSITIONS, FALSE);
 
-  steno_mel_get_power (features->model->mel, samples, power);
-  steno_mel_get_power (features->model->mel, samples + STENO_MEL_HOP, power + n_mels);
+  steno_mel_get_power (frames->model->mel, samples, power);
+  steno_mel_get_power (frames->model->mel, samples + STENO_MEL_HOP, power + n_mels);
   for (guint i = 0; i < 2 * n_mels; i++) {
     peak = MAX (peak, power[i]);
     loudness += power[i];
   }
-  frame->is_sound = steno_gate_push (&features->gate, power, n_mels);
-  frame->level = steno_level_push (&features->level, peak, frame->is_sound);
+  frame->is_sound = steno_gate_push (&frames->gate, power, n_mels);
+  frame->level = steno_level_push (&frames->level, peak, frame->is_sound);
   frame->loudness = loudness;
 
-  features->n_used_samples += FRAME_SAMPLES;
-  features->end++;
+  frames->n_used_samples += FRAME_SAMPLES;
+  frames->end++;
   if (frame->is_sound)
-    features->sound_end = features->end;
+    frames->sound_end = frames->end;
   return TRUE;
 }
 
 void
-steno_features_drop_before (StenoFeatures *features, gint64 frame)
+steno_frames_drop_before (StenoFrames *frames, gint64 frame)
 {
-  const gsize n_mels = features->model->config->n_mels;
+  const gsize n_mels = frames->model->config->n_mels;
   gsize n_kept;
 
-  frame = CLAMP (frame, features->first, features->end);
-  n_kept = features->end - frame;
-  memmove (features->power, power_at (features, frame), 2 * n_kept * n_mels * sizeof (float));
-  memmove (
-      features->frames, features->frames + (frame - features->first), n_kept * sizeof (StenoFrame));
-  features->first = frame;
+  frame = CLAMP (frame, frames->first, frames->end);
+  n_kept = frames->end - frame;
+  memmove (frames->power, power_at (frames, frame), 2 * n_kept * n_mels * sizeof (float));
+  memmove (frames->items, frames->items + (frame - frames->first), n_kept * sizeof (StenoFrame));
+  frames->first = frame;
 }
 
 guint64
-steno_features_get_heard_ns (const StenoFeatures *features)
+steno_frames_get_heard_ns (const StenoFrames *frames)
 {
-  guint64 n_samples = MIN (features->n_fed_samples, features->end * (guint64) FRAME_SAMPLES);
+  guint64 n_samples = MIN (frames->n_fed_samples, frames->end * (guint64) FRAME_SAMPLES);
 
   return n_samples * (1000000000 / STENO_SAMPLE_RATE);
 }
 
 /* Narrows a span of the stream to the kept frames, and returns the first of them. */
 static const StenoFrame *
-get_span (const StenoFeatures *features, gint64 from, gint64 to, gint64 *count)
+get_span (const StenoFrames *frames, gint64 from, gint64 to, gint64 *count)
 {
-  from = CLAMP (from, features->first, features->end);
-  *count = CLAMP (to, from, features->end) - from;
-  return features->frames + (from - features->first);
+  from = CLAMP (from, frames->first, frames->end);
+  *count = CLAMP (to, from, frames->end) - from;
+  return frames->items + (from - frames->first);
 }
 
 float
-steno_features_get_level_log10 (const StenoFeatures *features, gint64 from, gint64 to)
+steno_frames_get_level_log10 (const StenoFrames *frames, gint64 from, gint64 to)
 {
   gint64 count;
-  const StenoFrame *frames = get_span (features, from, to, &count);
+  const StenoFrame *span = get_span (frames, from, to, &count);
   float level = G_MINFLOAT;
 
   for (gint64 i = 0; i < count; i++)
-    level = MAX (level, frames[i].level);
+    level = MAX (level, span[i].level);
   return log10f (level);
 }
 
 gint64
-steno_features_count_sound (const StenoFeatures *features, gint64 from, gint64 to)
+steno_frames_count_sound (const StenoFrames *frames, gint64 from, gint64 to)
 {
   gint64 count, n_sound = 0;
-  const StenoFrame *frames = get_span (features, from, to, &count);
+  const StenoFrame *span = get_span (frames, from, to, &count);
 
   for (gint64 i = 0; i < count; i++)
-    n_sound += frames[i].is_sound;
+    n_sound += span[i].is_sound;
   return n_sound;
 }
 
 gint64
-steno_features_find_quietest (const StenoFeatures *features, gint64 from, gint64 to)
+steno_frames_find_quietest (const StenoFrames *frames, gint64 from, gint64 to)
 {
   gint64 count, quietest = 0;
-  const StenoFrame *frames = get_span (features, from, to, &count);
+  const StenoFrame *span = get_span (frames, from, to, &count);
 
   for (gint64 i = 1; i < count; i++) {
-    if (frames[i].loudness < frames[quietest].loudness)
+    if (span[i].loudness < span[quietest].loudness)
       quietest = i;
   }
-  return count > 0 ? features->first + (frames - features->frames) + quietest : from;
+  return count > 0 ? frames->first + (span - frames->items) + quietest : from;
 }

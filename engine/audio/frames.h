@@ -30,25 +30,25 @@ typedef struct {
   gint64 end;
   gint64 sound_end; /* just after the last frame of sound; 0 before any */
   float *power;     /* [2 frames, n_mels] */
-  StenoFrame frames[STENO_WHISPER_N_POSITIONS];
-} StenoFeatures;
+  StenoFrame items[STENO_WHISPER_N_POSITIONS];
+} StenoFrames;
 
-StenoFeatures *steno_features_new (const StenoWhisper *model);
-void steno_features_free (StenoFeatures *features);
-void steno_features_reset (StenoFeatures *features);
+StenoFrames *steno_frames_new (const StenoWhisper *model);
+void steno_frames_free (StenoFrames *frames);
+void steno_frames_reset (StenoFrames *frames);
 
-void steno_features_feed (StenoFeatures *features, const float *samples, gsize n_samples);
+void steno_frames_feed (StenoFrames *frames, const float *samples, gsize n_samples);
 /* Fills the last frame up with silence. */
-void steno_features_finish (StenoFeatures *features);
+void steno_frames_finish (StenoFrames *frames);
 /* Makes one more frame, if its samples are there. */
-gboolean steno_features_advance (StenoFeatures *features);
-void steno_features_drop_before (StenoFeatures *features, gint64 frame);
+gboolean steno_frames_advance (StenoFrames *frames);
+void steno_frames_drop_before (StenoFrames *frames, gint64 frame);
 
 /* The audio that the frames so far cover. */
-guint64 steno_features_get_heard_ns (const StenoFeatures *features);
-const float *steno_features_get_power (const StenoFeatures *features, gint64 frame);
+guint64 steno_frames_get_heard_ns (const StenoFrames *frames);
+const float *steno_frames_get_power (const StenoFrames *frames, gint64 frame);
 /* These three look at the kept frames among @from to @to - 1. */
-float steno_features_get_level_log10 (const StenoFeatures *features, gint64 from, gint64 to);
-gint64 steno_features_count_sound (const StenoFeatures *features, gint64 from, gint64 to);
+float steno_frames_get_level_log10 (const StenoFrames *frames, gint64 from, gint64 to);
+gint64 steno_frames_count_sound (const StenoFrames *frames, gint64 from, gint64 to);
 /* @from if there are none. */
-gint64 steno_features_find_quietest (const StenoFeatures *features, gint64 from, gint64 to);
+gint64 steno_frames_find_quietest (const StenoFrames *frames, gint64 from, gint64 to);

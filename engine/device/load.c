@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * Tenants, their measured costs, and snapshots of the cards for placement.
+ * Streams and models, their measured costs, and snapshots of the cards for placement.
  */
 #include "device/load.h"
 
@@ -13,12 +13,12 @@
 #define IDLE_US (5 * G_TIME_SPAN_SECOND)
 
 /* Under steno_cards_lock. */
-static GQueue tenants;
+static GQueue load_entries;
 static guint64 n_turns;
 
 void
-steno_tenant_init_stream (
-    StenoTenant *tenant, const StenoNetwork *network, StenoPrecision precision)
+steno_load_entry_init_stream (
+    StenoLoadEntry *load_entry, const StenoNetwork *network, StenoPrecision precision)
 {
   guint64 element_bytes = precision == STENO_PRECISION_F32 ? 4 : 2, n_weights = 0, n_cached = 0;
 
@@ -27,12 +27,12 @@ steno_tenant_init_stream (
   for (guint i = 0; i < network->n_caches; i++)
     n_cached +=
         (guint64) network->caches[i].n_rows * network->caches[i].n_heads * 2 * STENO_HEAD_SIZE;
-  *tenant = (StenoTenant){ network, TRUE,
+  *load_entry = (StenoLoadEntry){ network, TRUE,
     { (gdouble) n_weights * GUESSED_USES_PER_S, n_weights * element_bytes,
         n_cached * element_bytes } };
 }
 
-/* A card that never had a rival is not timed, and any speed will do. */
+/* A card that never had a competitor is not timed, and any speed will do. */
 static gdouble
 speed_of (const StenoCard *card)
 {
@@ -40,28 +40,28 @@ speed_of (const StenoCard *card)
 }
 
 static void
-move (StenoTenant *tenant, StenoCard *card)
+move (StenoLoadEntry *load_entry, StenoCard *card)
 {
-  if (tenant->card)
-    g_queue_unlink (&tenants, &tenant->link);
-  if (tenant->card && card)
-    tenant->busy_s *= card->speed > 0 ? tenant->card->speed / card->speed : 0;
-  tenant->card = card;
-  tenant->link.data = tenant;
+  if (load_entry->card)
+    g_queue_unlink (&load_entries, &load_entry->link);
+  if (load_entry->card && card)
+    load_entry->busy_s *= card->speed > 0 ? load_entry->card->speed / card->speed : 0;
+  load_entry->card = card;
+  load_entry->link.data = load_entry;
   if (card)
-    g_queue_push_tail_link (&tenants, &tenant->link);
+    g_queue_push_tail_link (&load_entries, &load_entry->link);
 }
 
 void
-steno_ledger_move (StenoTenant *tenant, StenoCard *card)
+steno_load_move (StenoLoadEntry *load_entry, StenoCard *card)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&steno_cards_lock);
 
-  move (tenant, card);
+  move (load_entry, card);
 }
 
 static void
-count_stream (StenoSnapshot *snapshot, const StenoTenant *stream, gint64 now_us)
+count_stream (StenoCardStatus *snapshot, const StenoLoadEntry *stream, gint64 now_us)
 {
   snapshot->n_streams++;
   if (stream->audio_s == 0) {
@@ -74,82 +74,84 @@ count_stream (StenoSnapshot *snapshot, const StenoTenant *stream, gint64 now_us)
   }
 }
 
-static StenoSnapshot
+static StenoCardStatus
 take_snapshot (const StenoCard *card, const StenoNetwork *network)
 {
-  StenoSnapshot snapshot = { card->info.type, speed_of (card), .last_turn = card->last_turn,
+  StenoCardStatus snapshot = { card->info.type, speed_of (card), .last_turn = card->last_turn,
     .free_bytes = card->free_bytes };
   gint64 now_us = g_get_monotonic_time ();
 
-  for (const GList *link = tenants.head; link; link = link->next) {
-    const StenoTenant *tenant = link->data;
+  for (const GList *link = load_entries.head; link; link = link->next) {
+    const StenoLoadEntry *load_entry = link->data;
 
-    snapshot.holds_model |= tenant->card == card && tenant->network == network;
-    if (tenant->is_stream && (tenant->card == card || steno_cards_are_twins (tenant->card, card)))
-      count_stream (&snapshot, tenant, now_us);
+    snapshot.holds_model |= load_entry->card == card && load_entry->network == network;
+    if (load_entry->is_stream &&
+        (load_entry->card == card || steno_cards_are_twins (load_entry->card, card)))
+      count_stream (&snapshot, load_entry, now_us);
   }
   return snapshot;
 }
 
 StenoCard *
-steno_ledger_place (StenoTenant *tenant, StenoDistribution strategy, GPtrArray *cards)
+steno_load_place (StenoLoadEntry *load_entry, StenoDistribution strategy, GPtrArray *cards)
 {
   static const StenoDemand nothing;
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&steno_cards_lock);
-  StenoSnapshot *snapshots = g_newa (StenoSnapshot, cards->len);
+  StenoCardStatus *snapshots = g_newa (StenoCardStatus, cards->len);
   StenoCard *card;
 
   for (guint i = 0; i < cards->len; i++)
-    snapshots[i] = take_snapshot (cards->pdata[i], tenant ? tenant->network : NULL);
+    snapshots[i] = take_snapshot (cards->pdata[i], load_entry ? load_entry->network : NULL);
   card = cards->pdata[steno_placement_choose (
-      strategy, snapshots, cards->len, tenant ? &tenant->demand : &nothing)];
-  if (tenant) {
-    move (tenant, card);
+      strategy, snapshots, cards->len, load_entry ? &load_entry->demand : &nothing)];
+  if (load_entry) {
+    move (load_entry, card);
     card->last_turn = ++n_turns;
   }
   return card;
 }
 
 StenoCard *
-steno_ledger_reconsider (StenoTenant *tenant, StenoDistribution strategy, GPtrArray *cards)
+steno_load_reconsider (StenoLoadEntry *load_entry, StenoDistribution strategy, GPtrArray *cards)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&steno_cards_lock);
-  StenoSnapshot *snapshots = g_newa (StenoSnapshot, cards->len);
-  StenoDemand demand = tenant->demand;
+  StenoCardStatus *snapshots = g_newa (StenoCardStatus, cards->len);
+  StenoDemand demand = load_entry->demand;
   guint current, best;
 
-  if (!tenant->live || tenant->audio_s == 0 || !g_ptr_array_find (cards, tenant->card, &current))
+  if (!load_entry->live || load_entry->audio_s == 0 ||
+      !g_ptr_array_find (cards, load_entry->card, &current))
     return NULL;
   for (guint i = 0; i < cards->len; i++) {
     const StenoCard *card = cards->pdata[i];
 
-    snapshots[i] = take_snapshot (card, tenant->network);
+    snapshots[i] = take_snapshot (card, load_entry->network);
     if (!card->trusted && i != current)
       snapshots[i].live_load = INFINITY;
   }
-  demand.work = tenant->busy_s / tenant->audio_s * snapshots[current].speed;
+  demand.work = load_entry->busy_s / load_entry->audio_s * snapshots[current].speed;
   best = steno_placement_reconsider (strategy, snapshots, cards->len, &demand, current);
   if (best == current)
     return NULL;
-  move (tenant, cards->pdata[best]);
-  return tenant->card;
+  move (load_entry, cards->pdata[best]);
+  return load_entry->card;
 }
 
 void
-steno_ledger_charge (StenoTenant *tenant, gboolean live, guint64 busy_ns, guint64 audio_ns)
+steno_load_charge (StenoLoadEntry *load_entry, gboolean live, guint64 busy_ns, guint64 audio_ns)
 {
   gdouble audio_s = (gdouble) audio_ns * 1e-9, kept = exp (-audio_s / MEMORY_S);
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&steno_cards_lock);
 
-  tenant->live = live;
-  tenant->busy_s = tenant->busy_s * kept + (gdouble) busy_ns * 1e-9;
-  tenant->audio_s = tenant->audio_s * kept + audio_s;
-  tenant->idle_after_us =
+  load_entry->live = live;
+  load_entry->busy_s = load_entry->busy_s * kept + (gdouble) busy_ns * 1e-9;
+  load_entry->audio_s = load_entry->audio_s * kept + audio_s;
+  load_entry->idle_after_us =
       g_get_monotonic_time () + (gint64) (MAX (busy_ns, audio_ns) / 1000) + IDLE_US;
 }
 
 gdouble
-steno_ledger_get_live_load (StenoCard *card)
+steno_load_get_live (StenoCard *card)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&steno_cards_lock);
 

@@ -9,7 +9,7 @@
 #include "device/registry.h"
 #include "graph/network.h"
 
-/* A stream, or else a loaded model. Start from zeros; only the ledger changes it afterwards. */
+/* A stream, or else a loaded model. Start from zeros; only the load table changes it afterwards. */
 typedef struct {
   const StenoNetwork *network;
   gboolean is_stream;
@@ -21,19 +21,21 @@ typedef struct {
   gdouble busy_s; /* two sums that forget at the same rate */
   gdouble audio_s;
   gint64 idle_after_us;
-} StenoTenant;
+} StenoLoadEntry;
 
-void steno_tenant_init_stream (
-    StenoTenant *tenant, const StenoNetwork *network, StenoPrecision precision);
+void steno_load_entry_init_stream (
+    StenoLoadEntry *load_entry, const StenoNetwork *network, StenoPrecision precision);
 
-/* Enters @tenant on @card, or with NULL removes it. */
-void steno_ledger_move (StenoTenant *tenant, StenoCard *card);
+/* Enters @load_entry on @card, or with NULL removes it. */
+void steno_load_move (StenoLoadEntry *load_entry, StenoCard *card);
 /* Enters a stream on the one of @cards that @strategy picks, and returns that card. With a NULL
- * @tenant it only picks. */
-StenoCard *steno_ledger_place (StenoTenant *tenant, StenoDistribution strategy, GPtrArray *cards);
+ * @load_entry it only picks. */
+StenoCard *steno_load_place (
+    StenoLoadEntry *load_entry, StenoDistribution strategy, GPtrArray *cards);
 /* Moves a live stream's entry off an overloaded card, and returns the new one, or NULL. */
-StenoCard *steno_ledger_reconsider (
-    StenoTenant *tenant, StenoDistribution strategy, GPtrArray *cards);
+StenoCard *steno_load_reconsider (
+    StenoLoadEntry *load_entry, StenoDistribution strategy, GPtrArray *cards);
 /* Records that @audio_ns of the stream took @busy_ns of the whole card. */
-void steno_ledger_charge (StenoTenant *tenant, gboolean live, guint64 busy_ns, guint64 audio_ns);
-gdouble steno_ledger_get_live_load (StenoCard *card);
+void steno_load_charge (
+    StenoLoadEntry *load_entry, gboolean live, guint64 busy_ns, guint64 audio_ns);
+gdouble steno_load_get_live (StenoCard *card);

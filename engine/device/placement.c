@@ -12,14 +12,14 @@ typedef struct {
 } Rank;
 
 static gboolean
-has_memory (const StenoSnapshot *device, const StenoDemand *demand)
+has_memory (const StenoCardStatus *device, const StenoDemand *demand)
 {
   return device->free_bytes >=
       demand->state_bytes + (device->holds_model ? 0 : demand->model_bytes);
 }
 
 static Rank
-rank (StenoDistribution strategy, const StenoSnapshot *device, const StenoDemand *demand)
+rank (StenoDistribution strategy, const StenoCardStatus *device, const StenoDemand *demand)
 {
   gboolean fits = has_memory (device, demand);
   gboolean overloaded = device->live_load > STENO_FULL_LOAD;
@@ -50,7 +50,7 @@ is_better (Rank a, Rank b)
 }
 
 guint
-steno_placement_choose (StenoDistribution strategy, const StenoSnapshot *devices, guint n_devices,
+steno_placement_choose (StenoDistribution strategy, const StenoCardStatus *devices, guint n_devices,
     const StenoDemand *demand)
 {
   guint best = 0;
@@ -62,7 +62,7 @@ steno_placement_choose (StenoDistribution strategy, const StenoSnapshot *devices
 }
 
 guint
-steno_placement_reconsider (StenoDistribution strategy, const StenoSnapshot *devices,
+steno_placement_reconsider (StenoDistribution strategy, const StenoCardStatus *devices,
     guint n_devices, const StenoDemand *demand, guint current)
 {
   gdouble to_beat = devices[current].live_load - MOVE_MARGIN;

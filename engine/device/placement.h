@@ -18,7 +18,7 @@ typedef struct {
   guint64 last_turn; /* higher where a stream was placed more recently */
   guint64 free_bytes;
   gboolean holds_model;
-} StenoSnapshot;
+} StenoCardStatus;
 
 typedef struct {
   gdouble work; /* multiply-adds a second of audio */
@@ -27,9 +27,9 @@ typedef struct {
 } StenoDemand;
 
 /* Returns an index into @devices, of which there is at least one. The first of equals wins. */
-guint steno_placement_choose (StenoDistribution strategy, const StenoSnapshot *devices,
+guint steno_placement_choose (StenoDistribution strategy, const StenoCardStatus *devices,
     guint n_devices, const StenoDemand *demand);
 /* Where a live stream that is counted on device @current should go on: @current, unless that is
  * overloaded and the move would clearly help. */
-guint steno_placement_reconsider (StenoDistribution strategy, const StenoSnapshot *devices,
+guint steno_placement_reconsider (StenoDistribution strategy, const StenoCardStatus *devices,
     guint n_devices, const StenoDemand *demand, guint current);

@@ -28,8 +28,8 @@ cache_load (gpointer user_data, GCancellable *cancellable, GError **error)
     cache->stages[i].plans = g_new0 (StenoPlan *, stage->n_buckets);
     cache->stages[i].max_batch_rows = stage->buckets[stage->n_buckets - 1];
   }
-  cache->tenant.network = network;
-  steno_ledger_move (&cache->tenant, cache->device->card);
+  cache->load_entry.network = network;
+  steno_load_move (&cache->load_entry, cache->device->card);
   return g_steal_pointer (&cache);
 }
 
@@ -38,7 +38,7 @@ unload (StenoPlanCache *cache)
 {
   if (!cache->weights)
     return;
-  steno_ledger_move (&cache->tenant, NULL);
+  steno_load_move (&cache->load_entry, NULL);
   for (guint i = 0; i < cache->network->n_stages; i++) {
     for (guint bucket = 0; bucket < cache->network->stages[i].n_buckets; bucket++)
       g_clear_pointer (&cache->stages[i].plans[bucket], steno_plan_free);

@@ -24,7 +24,7 @@ typedef struct {
 
   /* Private. */
   StenoDeviceWeights *weights;
-  StenoTenant tenant;
+  StenoLoadEntry load_entry;
   GMutex lock;
   GCond compiled;
   gboolean compiling;

@@ -32,29 +32,29 @@ typedef struct {
   guint stage;
   gboolean live;
   StenoPlan *plan; /* if NULL, only the leader has left the queue, to compile it */
-  StenoRider *riders[STENO_MAX_SEGMENTS];
+  StenoSchedulerClient *clients[STENO_MAX_SEGMENTS];
   StenoBatch batch;
-  GCancellable *breakup; /* ends a shared run, so that a cancelled rider can leave */
+  GCancellable *batch_cancellable; /* ends a shared run, so that a cancelled client can leave */
 } Lane;
 
 struct StenoScheduler {
-  GMutex lock; /* over all of the scheduler, its lanes and its riders */
+  GMutex lock; /* over all of the scheduler, its lanes and its clients */
   Lane *lanes;
   guint n_lanes;
   guint n_free;
   gboolean separate_lanes;
-  GQueue riders;
+  GQueue clients;
   GQueue queue;
-  guint n_live; /* riders */
+  guint n_live; /* clients */
   gint64 hold_until_us;
   gdouble run_us; /* a moving average */
 };
 
-struct StenoRider {
+struct StenoSchedulerClient {
   StenoScheduler *scheduler;
   StenoPlanCache *cache;
   gpointer state;
-  GList rider_link;
+  GList client_link;
 
   gboolean live;
   gint64 deadline_us;
@@ -72,7 +72,7 @@ struct StenoRider {
   Lane *lane;
   const StenoJob *job;
   GCancellable *cancellable;
-  StenoReceipt *receipt;
+  StenoJobStats *job_stats;
   GError *error;
 };
 
@@ -86,7 +86,7 @@ steno_scheduler_new (guint n_lanes, gboolean separate_lanes)
   scheduler->n_lanes = scheduler->n_free = n_lanes;
   scheduler->separate_lanes = separate_lanes;
   for (guint i = 0; i < n_lanes; i++)
-    scheduler->lanes[i].breakup = g_cancellable_new ();
+    scheduler->lanes[i].batch_cancellable = g_cancellable_new ();
   return scheduler;
 }
 
@@ -95,7 +95,7 @@ steno_scheduler_free (StenoScheduler *scheduler)
 {
   for (guint i = 0; i < scheduler->n_lanes; i++) {
     steno_batch_clear (&scheduler->lanes[i].batch);
-    g_object_unref (scheduler->lanes[i].breakup);
+    g_object_unref (scheduler->lanes[i].batch_cancellable);
   }
   g_free (scheduler->lanes);
   g_mutex_clear (&scheduler->lock);
@@ -113,7 +113,7 @@ steno_scheduler_count_waiting (StenoScheduler *scheduler)
 /* Choosing */
 
 static gboolean
-goes_before (const StenoRider *a, const StenoRider *b)
+goes_before (const StenoSchedulerClient *a, const StenoSchedulerClient *b)
 {
   if (a->live != b->live)
     return a->live;
@@ -122,29 +122,29 @@ goes_before (const StenoRider *a, const StenoRider *b)
 }
 
 static void
-enqueue (StenoRider *rider)
+enqueue (StenoSchedulerClient *client)
 {
-  GQueue *queue = &rider->scheduler->queue;
+  GQueue *queue = &client->scheduler->queue;
   GList *before = queue->tail;
 
-  while (before && goes_before (rider, before->data))
+  while (before && goes_before (client, before->data))
     before = before->prev;
-  g_queue_insert_after_link (queue, before, &rider->queue_link);
-  rider->phase = QUEUED;
+  g_queue_insert_after_link (queue, before, &client->queue_link);
+  client->phase = QUEUED;
 }
 
 /* On shared lanes, a job does better to wait for the streams of a run under way and batch with
  * them. A live one waits only for a live run of its own stage. */
 static gboolean
-follows_a_run (const StenoRider *rider)
+follows_a_run (const StenoSchedulerClient *client)
 {
-  const StenoScheduler *scheduler = rider->scheduler;
+  const StenoScheduler *scheduler = client->scheduler;
 
   for (guint i = 0; i < scheduler->n_lanes && !scheduler->separate_lanes; i++) {
     const Lane *lane = &scheduler->lanes[i];
 
-    if (lane->busy && lane->cache == rider->cache &&
-        (!rider->live || (lane->live && lane->stage == rider->job->stage)))
+    if (lane->busy && lane->cache == client->cache &&
+        (!client->live || (lane->live && lane->stage == client->job->stage)))
       return TRUE;
   }
   return FALSE;
@@ -152,7 +152,7 @@ follows_a_run (const StenoRider *rider)
 
 /* Whether @first should let @other, which has no job yet, bring one. */
 static gboolean
-is_worth_waiting_for (const StenoRider *first, const StenoRider *other)
+is_worth_waiting_for (const StenoSchedulerClient *first, const StenoSchedulerClient *other)
 {
   gboolean last_lane = first->scheduler->n_free == 1;
 
@@ -166,14 +166,14 @@ is_worth_waiting_for (const StenoRider *first, const StenoRider *other)
 }
 
 static gint64
-get_hold_until_us (const StenoRider *first)
+get_hold_until_us (const StenoSchedulerClient *first)
 {
   const StenoScheduler *scheduler = first->scheduler;
   gint64 patience_us = first->live ? 0 : (gint64) scheduler->run_us, until_us = 0;
 
   patience_us = CLAMP (patience_us, MIN_PATIENCE_US, MAX_PATIENCE_US);
-  for (const GList *link = scheduler->riders.head; link; link = link->next) {
-    const StenoRider *other = link->data;
+  for (const GList *link = scheduler->clients.head; link; link = link->next) {
+    const StenoSchedulerClient *other = link->data;
 
     if (is_worth_waiting_for (first, other))
       until_us = MAX (until_us, other->seen_at_us + patience_us);
@@ -182,23 +182,23 @@ get_hold_until_us (const StenoRider *first)
 }
 
 static gboolean
-can_share (const StenoRider *rider, const StenoPlanCache *cache, guint stage)
+can_share (const StenoSchedulerClient *client, const StenoPlanCache *cache, guint stage)
 {
-  return rider->cache == cache && rider->job->stage == stage && !rider->job->once;
+  return client->cache == cache && client->job->stage == stage && !client->job->once;
 }
 
 /* Files have no deadline to keep, so the stage with the most jobs goes first. That keeps batches
  * large although streams need different numbers of passes. Returns that stage's first job. */
-static StenoRider *
-find_largest_group (StenoRider *first)
+static StenoSchedulerClient *
+find_largest_group (StenoSchedulerClient *first)
 {
-  StenoRider *best = first;
+  StenoSchedulerClient *best = first;
   guint best_size = 0;
 
   if (first->live || first->job->once || first->n_give_ways >= MAX_GIVE_WAYS)
     return first;
   for (guint stage = 0; stage < first->cache->network->n_stages; stage++) {
-    StenoRider *front = NULL;
+    StenoSchedulerClient *front = NULL;
     guint size = 0;
 
     for (const GList *link = &first->queue_link; link; link = link->next)
@@ -214,35 +214,36 @@ find_largest_group (StenoRider *first)
 }
 
 static gboolean
-may_board (const Lane *lane, const StenoRider *rider)
+fits_in_batch (const Lane *lane, const StenoSchedulerClient *client)
 {
   const StenoCachedStage *stage = &lane->cache->stages[lane->stage];
   const StenoBatch *batch = &lane->batch;
-  guint n_rows = batch->n_rows + rider->job->n_rows;
+  guint n_rows = batch->n_rows + client->job->n_rows;
 
-  if (g_cancellable_is_cancelled (rider->cancellable))
+  if (g_cancellable_is_cancelled (client->cancellable))
     return FALSE;
-  if (!rider->live && rider->scheduler->n_live > 0 &&
+  if (!client->live && client->scheduler->n_live > 0 &&
       (stage->us_per_row == 0 || n_rows * stage->us_per_row > FILE_SLICE_US))
     return FALSE;
   return batch->n_jobs < STENO_MAX_SEGMENTS && n_rows <= stage->max_batch_rows &&
-      batch->n_picks + rider->job->n_picks <= lane->cache->network->stages[lane->stage].max_picks;
+      batch->n_picks + client->job->n_picks <= lane->cache->network->stages[lane->stage].max_picks;
 }
 
 static void
-board (Lane *lane, StenoRider *rider)
+add_to_batch (Lane *lane, StenoSchedulerClient *client)
 {
-  lane->riders[lane->batch.n_jobs] = rider;
-  steno_batch_add (&lane->batch, rider->job, rider->state);
+  lane->clients[lane->batch.n_jobs] = client;
+  steno_batch_add (&lane->batch, client->job, client->state);
 }
 
-/* Fills a free lane from @first on. @self leads if it is aboard, since its thread is awake. */
+/* Fills a free lane from @first on. @self leads if it is in the batch, since its thread is awake.
+ */
 static void
-start_batch (StenoRider *first, StenoRider *self)
+start_batch (StenoSchedulerClient *first, StenoSchedulerClient *self)
 {
   StenoScheduler *scheduler = first->scheduler;
   Lane *lane = scheduler->lanes;
-  StenoRider *leader = first;
+  StenoSchedulerClient *leader = first;
 
   while (lane->busy)
     lane++;
@@ -252,22 +253,22 @@ start_batch (StenoRider *first, StenoRider *self)
   lane->stage = first->job->stage;
   lane->live = first->live;
   steno_batch_empty (&lane->batch);
-  board (lane, first);
+  add_to_batch (lane, first);
   for (const GList *link = first->queue_link.next; link && !first->job->once; link = link->next) {
-    if (can_share (link->data, lane->cache, lane->stage) && may_board (lane, link->data)) {
-      board (lane, link->data);
+    if (can_share (link->data, lane->cache, lane->stage) && fits_in_batch (lane, link->data)) {
+      add_to_batch (lane, link->data);
       leader = link->data == self ? self : leader;
     }
   }
 
   lane->plan = steno_plan_cache_lookup (lane->cache, lane->stage, lane->batch.n_rows);
   for (guint i = 0; i < lane->batch.n_jobs; i++) {
-    StenoRider *rider = lane->riders[i];
+    StenoSchedulerClient *client = lane->clients[i];
 
-    if (lane->plan || rider == leader) {
-      g_queue_unlink (&scheduler->queue, &rider->queue_link);
-      rider->phase = rider == leader ? LEADING : RIDING;
-      rider->lane = lane;
+    if (lane->plan || client == leader) {
+      g_queue_unlink (&scheduler->queue, &client->queue_link);
+      client->phase = client == leader ? LEADING : RIDING;
+      client->lane = lane;
     }
   }
   if (leader != self)
@@ -275,14 +276,14 @@ start_batch (StenoRider *first, StenoRider *self)
 }
 
 static void
-dispatch (StenoRider *self)
+dispatch (StenoSchedulerClient *self)
 {
   StenoScheduler *scheduler = self->scheduler;
   GList *link = scheduler->queue.head;
 
   scheduler->hold_until_us = 0;
   while (link && scheduler->n_free > 0) {
-    StenoRider *first = link->data;
+    StenoSchedulerClient *first = link->data;
     gint64 until_us;
 
     if (follows_a_run (first)) {
@@ -312,14 +313,14 @@ typedef struct {
 } Outcome;
 
 static void
-run_lane (StenoRider *leader, Outcome *outcome)
+run_lane (StenoSchedulerClient *leader, Outcome *outcome)
 {
   Lane *lane = leader->lane;
-  StenoReceipt *receipt = leader->receipt;
+  StenoJobStats *job_stats = leader->job_stats;
   StenoRun run = { .lane = (guint) (lane - leader->scheduler->lanes),
-    .cancellable = lane->batch.n_jobs > 1 ? lane->breakup : leader->cancellable,
+    .cancellable = lane->batch.n_jobs > 1 ? lane->batch_cancellable : leader->cancellable,
     .counters = &outcome->counters,
-    .warning = &receipt->warning };
+    .warning = &job_stats->warning };
   g_autoptr (StenoPlan) one_off = NULL;
   gboolean compiled = FALSE;
   gint64 start_us;
@@ -332,7 +333,7 @@ run_lane (StenoRider *leader, Outcome *outcome)
     steno_plan_cache_fill (lane->cache, lane->stage, lane->batch.n_rows, &compiled,
         leader->cancellable, &outcome->error);
   }
-  receipt->plans_compiled += compiled;
+  job_stats->plans_compiled += compiled;
   if (!lane->plan && !one_off)
     return;
 
@@ -359,20 +360,20 @@ share_of (guint64 total, const StenoBatch *batch, guint i)
 }
 
 static void
-write_receipts (StenoRider *leader, const Outcome *outcome)
+write_job_stats (StenoSchedulerClient *leader, const Outcome *outcome)
 {
   const Lane *lane = leader->lane;
   const StenoBatch *batch = &lane->batch;
 
-  leader->receipt->counters.captures = outcome->counters.captures;
+  leader->job_stats->counters.captures = outcome->counters.captures;
   for (guint i = 0; i < batch->n_jobs; i++) {
-    StenoReceipt *receipt = lane->riders[i]->receipt;
+    StenoJobStats *job_stats = lane->clients[i]->job_stats;
 
-    receipt->compute_ns = share_of ((guint64) outcome->took_us * 1000, batch, i);
-    receipt->plan_cache_hits = receipt->plans_compiled == 0;
-    receipt->counters.replays = outcome->counters.replays;
-    receipt->counters.dispatches = share_of (outcome->counters.dispatches, batch, i);
-    receipt->counters.bytes_moved = share_of (outcome->counters.bytes_moved, batch, i);
+    job_stats->compute_ns = share_of ((guint64) outcome->took_us * 1000, batch, i);
+    job_stats->plan_cache_hits = job_stats->plans_compiled == 0;
+    job_stats->counters.replays = outcome->counters.replays;
+    job_stats->counters.dispatches = share_of (outcome->counters.dispatches, batch, i);
+    job_stats->counters.bytes_moved = share_of (outcome->counters.bytes_moved, batch, i);
   }
   if (!leader->job->once) {
     average (&leader->scheduler->run_us, (gdouble) outcome->took_us);
@@ -399,21 +400,21 @@ should_retry (const Lane *lane, const Outcome *outcome)
 }
 
 static void
-release (StenoRider *rider, gboolean retry, const GError *error)
+release (StenoSchedulerClient *client, gboolean retry, const GError *error)
 {
   if (!retry && error)
-    rider->error = g_error_copy (error);
-  if (retry && !g_cancellable_set_error_if_cancelled (rider->cancellable, &rider->error)) {
-    enqueue (rider);
+    client->error = g_error_copy (error);
+  if (retry && !g_cancellable_set_error_if_cancelled (client->cancellable, &client->error)) {
+    enqueue (client);
   } else {
-    rider->phase = AWAY;
-    rider->seen_at_us = g_get_monotonic_time ();
+    client->phase = AWAY;
+    client->seen_at_us = g_get_monotonic_time ();
   }
-  g_cond_signal (&rider->woken);
+  g_cond_signal (&client->woken);
 }
 
 static void
-lead (StenoRider *leader)
+lead (StenoSchedulerClient *leader)
 {
   StenoScheduler *scheduler = leader->scheduler;
   Lane *lane = leader->lane;
@@ -425,126 +426,127 @@ lead (StenoRider *leader)
   g_mutex_lock (&scheduler->lock);
 
   if (outcome.ran)
-    write_receipts (leader, &outcome);
+    write_job_stats (leader, &outcome);
   retry = should_retry (lane, &outcome);
   for (guint i = 0; i < lane->batch.n_jobs; i++)
-    if (lane->plan || lane->riders[i] == leader)
-      release (lane->riders[i], retry, outcome.error);
+    if (lane->plan || lane->clients[i] == leader)
+      release (lane->clients[i], retry, outcome.error);
   g_clear_error (&outcome.error);
-  if (g_cancellable_is_cancelled (lane->breakup))
-    g_cancellable_reset (lane->breakup);
+  if (g_cancellable_is_cancelled (lane->batch_cancellable))
+    g_cancellable_reset (lane->batch_cancellable);
   lane->busy = FALSE;
   scheduler->n_free++;
 }
 
-/* The leader is inside the back end, so the other riders watch its cancellable too. */
+/* The leader is inside the back end, so the other clients watch its cancellable too. */
 static void
 break_up_if_cancelled (Lane *lane)
 {
   for (guint i = 0; i < lane->batch.n_jobs; i++)
-    if (g_cancellable_is_cancelled (lane->riders[i]->cancellable))
-      g_cancellable_cancel (lane->breakup);
+    if (g_cancellable_is_cancelled (lane->clients[i]->cancellable))
+      g_cancellable_cancel (lane->batch_cancellable);
 }
 
 static void
-doze (StenoRider *rider)
+wait_for_turn (StenoSchedulerClient *client)
 {
-  StenoScheduler *scheduler = rider->scheduler;
+  StenoScheduler *scheduler = client->scheduler;
 
-  rider->sleeps_until_us = g_get_monotonic_time () + STENO_POLL_US;
-  if (rider->phase == QUEUED && scheduler->hold_until_us > 0)
-    rider->sleeps_until_us = MIN (rider->sleeps_until_us, scheduler->hold_until_us);
-  g_cond_wait_until (&rider->woken, &scheduler->lock, rider->sleeps_until_us);
-  rider->sleeps_until_us = 0;
+  client->sleeps_until_us = g_get_monotonic_time () + STENO_POLL_US;
+  if (client->phase == QUEUED && scheduler->hold_until_us > 0)
+    client->sleeps_until_us = MIN (client->sleeps_until_us, scheduler->hold_until_us);
+  g_cond_wait_until (&client->woken, &scheduler->lock, client->sleeps_until_us);
+  client->sleeps_until_us = 0;
 }
 
 gboolean
-steno_rider_run (StenoRider *rider, const StenoJob *job, StenoReceipt *receipt,
-    GCancellable *cancellable, GError **error)
+steno_scheduler_client_run (StenoSchedulerClient *client, const StenoJob *job,
+    StenoJobStats *job_stats, GCancellable *cancellable, GError **error)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&rider->scheduler->lock);
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&client->scheduler->lock);
 
-  rider->job = job;
-  rider->receipt = receipt;
-  rider->cancellable = cancellable;
-  rider->n_give_ways = 0;
-  rider->had_job = TRUE;
-  enqueue (rider);
+  client->job = job;
+  client->job_stats = job_stats;
+  client->cancellable = cancellable;
+  client->n_give_ways = 0;
+  client->had_job = TRUE;
+  enqueue (client);
   for (;;) {
-    if (rider->phase == QUEUED &&
-        g_cancellable_set_error_if_cancelled (cancellable, &rider->error)) {
-      g_queue_unlink (&rider->scheduler->queue, &rider->queue_link);
-      rider->phase = AWAY;
-      rider->seen_at_us = 0;
+    if (client->phase == QUEUED &&
+        g_cancellable_set_error_if_cancelled (cancellable, &client->error)) {
+      g_queue_unlink (&client->scheduler->queue, &client->queue_link);
+      client->phase = AWAY;
+      client->seen_at_us = 0;
     }
-    dispatch (rider);
-    if (rider->phase == AWAY)
+    dispatch (client);
+    if (client->phase == AWAY)
       break;
-    if (rider->phase == RIDING)
-      break_up_if_cancelled (rider->lane);
-    if (rider->phase == LEADING)
-      lead (rider);
+    if (client->phase == RIDING)
+      break_up_if_cancelled (client->lane);
+    if (client->phase == LEADING)
+      lead (client);
     else
-      doze (rider);
+      wait_for_turn (client);
   }
-  if (!rider->error)
+  if (!client->error)
     return TRUE;
-  g_propagate_error (error, g_steal_pointer (&rider->error));
+  g_propagate_error (error, g_steal_pointer (&client->error));
   return FALSE;
 }
 
 /* Coming and going */
 
-StenoRider *
-steno_rider_new (StenoPlanCache *cache, gpointer state)
+StenoSchedulerClient *
+steno_scheduler_client_new (StenoPlanCache *cache, gpointer state)
 {
-  StenoRider *rider = g_new (StenoRider, 1);
+  StenoSchedulerClient *client = g_new (StenoSchedulerClient, 1);
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&cache->device->scheduler->lock);
 
-  *rider = (StenoRider){ cache->device->scheduler, cache, state, { rider }, .had_job = TRUE,
-    .queue_link = { rider } };
-  g_cond_init (&rider->woken);
-  g_queue_push_tail_link (&rider->scheduler->riders, &rider->rider_link);
-  return rider;
+  *client = (StenoSchedulerClient){ cache->device->scheduler, cache, state, { client },
+    .had_job = TRUE, .queue_link = { client } };
+  g_cond_init (&client->woken);
+  g_queue_push_tail_link (&client->scheduler->clients, &client->client_link);
+  return client;
 }
 
 void
-steno_rider_free (StenoRider *rider)
+steno_scheduler_client_free (StenoSchedulerClient *client)
 {
-  StenoScheduler *scheduler = rider->scheduler;
+  StenoScheduler *scheduler = client->scheduler;
 
   g_mutex_lock (&scheduler->lock);
-  g_queue_unlink (&scheduler->riders, &rider->rider_link);
-  scheduler->n_live -= rider->live;
-  dispatch (rider);
+  g_queue_unlink (&scheduler->clients, &client->client_link);
+  scheduler->n_live -= client->live;
+  dispatch (client);
   g_mutex_unlock (&scheduler->lock);
-  g_cond_clear (&rider->woken);
-  g_free (rider);
+  g_cond_clear (&client->woken);
+  g_free (client);
 }
 
 void
-steno_rider_begin_update (StenoRider *rider, gboolean live, gint64 deadline_us)
+steno_scheduler_client_begin_update (
+    StenoSchedulerClient *client, gboolean live, gint64 deadline_us)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&rider->scheduler->lock);
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&client->scheduler->lock);
   gint64 now_us = g_get_monotonic_time ();
 
-  rider->scheduler->n_live += (live != FALSE) - rider->live;
-  rider->live = live != FALSE;
-  rider->deadline_us = deadline_us;
-  rider->eager = rider->began_us == 0 || now_us - rider->seen_at_us < MAX_PATIENCE_US;
-  rider->began_us = now_us;
+  client->scheduler->n_live += (live != FALSE) - client->live;
+  client->live = live != FALSE;
+  client->deadline_us = deadline_us;
+  client->eager = client->began_us == 0 || now_us - client->seen_at_us < MAX_PATIENCE_US;
+  client->began_us = now_us;
   /* A stream that races through silence must not keep the others waiting. */
-  if (rider->had_job)
-    rider->seen_at_us = now_us;
-  rider->had_job = FALSE;
-  rider->in_update = TRUE;
+  if (client->had_job)
+    client->seen_at_us = now_us;
+  client->had_job = FALSE;
+  client->in_update = TRUE;
 }
 
 void
-steno_rider_end_update (StenoRider *rider)
+steno_scheduler_client_end_update (StenoSchedulerClient *client)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&rider->scheduler->lock);
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&client->scheduler->lock);
 
-  rider->in_update = FALSE;
-  dispatch (rider);
+  client->in_update = FALSE;
+  dispatch (client);
 }

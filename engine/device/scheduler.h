@@ -8,7 +8,7 @@
 #include "device/seat.h"
 
 /* A seat as the scheduler sees it. */
-typedef struct StenoRider StenoRider;
+typedef struct StenoSchedulerClient StenoSchedulerClient;
 
 /* A job's part of what was done for it. */
 typedef struct {
@@ -17,7 +17,7 @@ typedef struct {
   guint64 plan_cache_hits;
   StenoRunCounters counters;
   GError *warning; /* the caller's to free */
-} StenoReceipt;
+} StenoJobStats;
 
 /* With @separate_lanes each lane has processors of its own, so an idle one is a waste. Otherwise
  * lanes share the device, and a larger batch is better than a second one. */
@@ -27,11 +27,12 @@ void steno_scheduler_free (StenoScheduler *scheduler);
 guint steno_scheduler_count_waiting (StenoScheduler *scheduler);
 
 /* Joins the scheduler of @cache's device. @state is the back end's. */
-StenoRider *steno_rider_new (StenoPlanCache *cache, gpointer state);
-void steno_rider_free (StenoRider *rider);
+StenoSchedulerClient *steno_scheduler_client_new (StenoPlanCache *cache, gpointer state);
+void steno_scheduler_client_free (StenoSchedulerClient *client);
 
 /* As for a seat. */
-void steno_rider_begin_update (StenoRider *rider, gboolean live, gint64 deadline_us);
-void steno_rider_end_update (StenoRider *rider);
-gboolean steno_rider_run (StenoRider *rider, const StenoJob *job, StenoReceipt *receipt,
-    GCancellable *cancellable, GError **error);
+void steno_scheduler_client_begin_update (
+    StenoSchedulerClient *client, gboolean live, gint64 deadline_us);
+void steno_scheduler_client_end_update (StenoSchedulerClient *client);
+gboolean steno_scheduler_client_run (StenoSchedulerClient *client, const StenoJob *job,
+    StenoJobStats *job_stats, GCancellable *cancellable, GError **error);

@@ -146,17 +146,17 @@ list_cards (const StenoDeviceOptions *options, GError **fault, GError **error)
 
 /* Each piece of hardware once, and the CPU only when nothing else is left. */
 static GPtrArray *
-select_rivals (const GPtrArray *cards)
+select_candidates (const GPtrArray *cards)
 {
-  GPtrArray *rivals = g_ptr_array_new ();
+  GPtrArray *candidates = g_ptr_array_new ();
 
   for (guint i = 0; i < cards->len; i++) {
     StenoCard *card = cards->pdata[i];
 
-    if (card->kind == STENO_BACKEND_CPU ? rivals->len == 0 : !has_twin (card, rivals))
-      g_ptr_array_add (rivals, card);
+    if (card->kind == STENO_BACKEND_CPU ? candidates->len == 0 : !has_twin (card, candidates))
+      g_ptr_array_add (candidates, card);
   }
-  return rivals;
+  return candidates;
 }
 
 /* 0 unless the card has been checked and timed. */
@@ -168,8 +168,8 @@ get_known_speed (const StenoCard *card)
   return card->trusted ? card->speed : 0;
 }
 
-/* Brings a rival's speed and free memory up to date. A card that is known and closed stays closed;
- * others join @held, so that the winner need not be opened twice. */
+/* Brings a candidate's speed and free memory up to date. A card that is known and closed stays
+ * closed; others join @held, so that the winner need not be opened twice. */
 static gboolean
 survey (StenoSearch *search, StenoCard *card, GPtrArray *held, GCancellable *cancellable,
     GError **error)
@@ -199,15 +199,15 @@ steno_search_try (StenoSearch *search, StenoCard *card, GCancellable *cancellabl
 
 /* Returns NULL on success, or else the card that @error is about. */
 static StenoCard *
-try_rivals (StenoSearch *search, GPtrArray *held, GCancellable *cancellable, GError **error)
+try_candidates (StenoSearch *search, GPtrArray *held, GCancellable *cancellable, GError **error)
 {
-  GPtrArray *rivals = search->rivals;
+  GPtrArray *candidates = search->candidates;
   StenoCard *card;
 
-  for (guint i = 0; i < rivals->len && rivals->len > 1; i++)
-    if (!survey (search, rivals->pdata[i], held, cancellable, error))
-      return rivals->pdata[i];
-  card = steno_ledger_place (search->tenant, search->options->distribution, rivals);
+  for (guint i = 0; i < candidates->len && candidates->len > 1; i++)
+    if (!survey (search, candidates->pdata[i], held, cancellable, error))
+      return candidates->pdata[i];
+  card = steno_load_place (search->load_entry, search->options->distribution, candidates);
   return steno_search_try (search, card, cancellable, error) ? NULL : card;
 }
 
@@ -220,17 +220,17 @@ steno_search_run (StenoSearch *search, GCancellable *cancellable, GError **error
 
   if (!cards)
     return FALSE;
-  for (guint i = 0; search->shunned && i < search->shunned->len; i++)
-    g_ptr_array_remove (cards, search->shunned->pdata[i]);
+  for (guint i = 0; search->failed_cards && i < search->failed_cards->len; i++)
+    g_ptr_array_remove (cards, search->failed_cards->pdata[i]);
 
   failure = g_error_new_literal (STENO_ERROR, STENO_ERROR_NO_DEVICE, "No device is left to try");
   while (cards->len > 0 && steno_error_is_device_fault (failure)) {
     StenoCard *failed;
 
     g_clear_error (&failure);
-    g_clear_pointer (&search->rivals, g_ptr_array_unref);
-    search->rivals = select_rivals (cards);
-    failed = try_rivals (search, held, cancellable, &failure);
+    g_clear_pointer (&search->candidates, g_ptr_array_unref);
+    search->candidates = select_candidates (cards);
+    failed = try_candidates (search, held, cancellable, &failure);
     if (!failed)
       return TRUE;
     note_fault (&search->fault, failure);
@@ -244,7 +244,7 @@ void
 steno_search_clear (StenoSearch *search)
 {
   g_clear_error (&search->fault);
-  g_clear_pointer (&search->rivals, g_ptr_array_unref);
+  g_clear_pointer (&search->candidates, g_ptr_array_unref);
 }
 
 static StenoDeviceOptions
@@ -289,7 +289,7 @@ steno_get_load (const StenoDeviceOptions *options)
 
   for (guint i = 0; cards && i < cards->len; i++) {
     StenoCard *card = cards->pdata[i];
-    gdouble load = steno_ledger_get_live_load (card), speed = get_known_speed (card);
+    gdouble load = steno_load_get_live (card), speed = get_known_speed (card);
 
     if (has_twin (card, pooled))
       continue;

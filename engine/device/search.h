@@ -14,14 +14,14 @@ typedef gboolean (*StenoSettleFunc) (
 typedef struct {
   const StenoDeviceOptions *options;
   StenoPrecision precision;
-  StenoTenant *tenant; /* is entered on each card before it is tried; may be NULL */
-  GPtrArray *shunned;  /* cards not to try; may be NULL */
+  StenoLoadEntry *load_entry; /* is entered on each card before it is tried; may be NULL */
+  GPtrArray *failed_cards;    /* cards not to try; may be NULL */
   StenoSettleFunc settle;
   gpointer user_data;
 
   /* Results. */
-  GError *fault;     /* the first one that was worked around */
-  GPtrArray *rivals; /* the cards that the last choice was made from */
+  GError *fault;         /* the first one that was worked around */
+  GPtrArray *candidates; /* the cards that the last choice was made from */
 } StenoSearch;
 
 gboolean steno_search_run (StenoSearch *search, GCancellable *cancellable, GError **error);

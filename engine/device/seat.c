@@ -17,15 +17,15 @@ struct StenoSeat {
 
   StenoPlanCache *cache;
   StenoDeviceState *state;
-  StenoRider *rider;
-  StenoTenant tenant;
-  GPtrArray *rivals;  /* the cards that it may move between */
-  GPtrArray *shunned; /* those that have failed it */
+  StenoSchedulerClient *client;
+  StenoLoadEntry load_entry;
+  GPtrArray *candidates;   /* the cards that it may move between */
+  GPtrArray *failed_cards; /* those that have failed it */
 
   gboolean in_update;
   gboolean live;
   gint64 deadline_us;
-  guint64 update_ns; /* compute time that the ledger has not heard of yet */
+  guint64 update_ns; /* compute time that the load table has not heard of yet */
 
   GMutex stats_lock;
   StenoStats stats;
@@ -40,7 +40,7 @@ get_card (const StenoSeat *seat)
 static void
 leave (StenoSeat *seat)
 {
-  g_clear_pointer (&seat->rider, steno_rider_free);
+  g_clear_pointer (&seat->client, steno_scheduler_client_free);
   g_clear_pointer (&seat->state, steno_device_state_free);
   g_clear_pointer (&seat->cache, steno_plan_cache_leave);
 }
@@ -67,9 +67,9 @@ settle (StenoDevice *device, gpointer user_data, GCancellable *cancellable, GErr
   leave (seat);
   seat->cache = cache;
   seat->state = state;
-  seat->rider = steno_rider_new (cache, state->handle);
+  seat->client = steno_scheduler_client_new (cache, state->handle);
   if (seat->in_update)
-    steno_rider_begin_update (seat->rider, seat->live, seat->deadline_us);
+    steno_scheduler_client_begin_update (seat->client, seat->live, seat->deadline_us);
 
   g_mutex_lock (&seat->stats_lock);
   g_strlcpy (seat->stats.device, steno_device_get_name (device), sizeof seat->stats.device);
@@ -82,8 +82,8 @@ settle (StenoDevice *device, gpointer user_data, GCancellable *cancellable, GErr
 static StenoSearch
 new_search (StenoSeat *seat)
 {
-  return (StenoSearch){ &seat->options, seat->profile.precision, &seat->tenant, seat->shunned,
-    settle, seat };
+  return (StenoSearch){ &seat->options, seat->profile.precision, &seat->load_entry,
+    seat->failed_cards, settle, seat };
 }
 
 static void
@@ -102,8 +102,8 @@ place (StenoSeat *seat, const GError *cause, GCancellable *cancellable, GError *
 
   if (!steno_search_run (&search, cancellable, error))
     return FALSE;
-  g_clear_pointer (&seat->rivals, g_ptr_array_unref);
-  seat->rivals = g_steal_pointer (&search.rivals);
+  g_clear_pointer (&seat->candidates, g_ptr_array_unref);
+  seat->candidates = g_steal_pointer (&search.candidates);
   cause = cause ? cause : search.fault;
   if (cause) {
     warning = g_error_new (
@@ -120,9 +120,9 @@ steno_seat_new (StenoContext *context, const StenoNetwork *network,
   StenoSeat *seat = g_new (StenoSeat, 1);
 
   *seat = (StenoSeat){ steno_context_ref (context), network, options->device, options->profile,
-    options->warning, options->user_data, .shunned = g_ptr_array_new () };
+    options->warning, options->user_data, .failed_cards = g_ptr_array_new () };
   g_mutex_init (&seat->stats_lock);
-  steno_tenant_init_stream (&seat->tenant, network, options->profile.precision);
+  steno_load_entry_init_stream (&seat->load_entry, network, options->profile.precision);
   if (!steno_profile_validate (&seat->profile, error) || !place (seat, NULL, cancellable, error))
     g_clear_pointer (&seat, steno_seat_free);
   return seat;
@@ -132,9 +132,9 @@ void
 steno_seat_free (StenoSeat *seat)
 {
   leave (seat);
-  steno_ledger_move (&seat->tenant, NULL);
-  g_clear_pointer (&seat->rivals, g_ptr_array_unref);
-  g_ptr_array_unref (seat->shunned);
+  steno_load_move (&seat->load_entry, NULL);
+  g_clear_pointer (&seat->candidates, g_ptr_array_unref);
+  g_ptr_array_unref (seat->failed_cards);
   g_mutex_clear (&seat->stats_lock);
   steno_context_unref (seat->context);
   g_free (seat);
@@ -146,30 +146,31 @@ steno_seat_begin_update (StenoSeat *seat, gboolean live, gint64 deadline_us)
   seat->in_update = TRUE;
   seat->live = live;
   seat->deadline_us = deadline_us;
-  steno_rider_begin_update (seat->rider, live, deadline_us);
+  steno_scheduler_client_begin_update (seat->client, live, deadline_us);
 }
 
 void
 steno_seat_end_update (StenoSeat *seat, guint64 audio_ns)
 {
-  steno_rider_end_update (seat->rider);
-  steno_ledger_charge (&seat->tenant, seat->live, seat->update_ns / seat->stats.n_lanes, audio_ns);
+  steno_scheduler_client_end_update (seat->client);
+  steno_load_charge (
+      &seat->load_entry, seat->live, seat->update_ns / seat->stats.n_lanes, audio_ns);
   seat->in_update = FALSE;
   seat->update_ns = 0;
 }
 
 static void
-account (StenoSeat *seat, const StenoReceipt *receipt)
+account (StenoSeat *seat, const StenoJobStats *job_stats)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&seat->stats_lock);
 
-  seat->stats.compute_ns += receipt->compute_ns;
-  seat->stats.plans_compiled += receipt->plans_compiled;
-  seat->stats.plan_cache_hits += receipt->plan_cache_hits;
-  seat->stats.captures += receipt->counters.captures;
-  seat->stats.replays += receipt->counters.replays;
-  seat->stats.dispatches += receipt->counters.dispatches;
-  seat->stats.bytes_moved += receipt->counters.bytes_moved;
+  seat->stats.compute_ns += job_stats->compute_ns;
+  seat->stats.plans_compiled += job_stats->plans_compiled;
+  seat->stats.plan_cache_hits += job_stats->plan_cache_hits;
+  seat->stats.captures += job_stats->counters.captures;
+  seat->stats.replays += job_stats->counters.replays;
+  seat->stats.dispatches += job_stats->counters.dispatches;
+  seat->stats.bytes_moved += job_stats->counters.bytes_moved;
 }
 
 static gboolean
@@ -188,18 +189,18 @@ check_job (const StenoSeat *seat, const StenoJob *job, GError **error)
 gboolean
 steno_seat_run (StenoSeat *seat, const StenoJob *job, GCancellable *cancellable, GError **error)
 {
-  StenoReceipt receipt = { 0 };
+  StenoJobStats job_stats = { 0 };
   gboolean ok = check_job (seat, job, error) &&
-      steno_rider_run (seat->rider, job, &receipt, cancellable, error);
+      steno_scheduler_client_run (seat->client, job, &job_stats, cancellable, error);
 
-  account (seat, &receipt);
+  account (seat, &job_stats);
   /* Setting up says nothing about the load to come. */
-  if (!job->once && receipt.plans_compiled == 0)
-    seat->update_ns += receipt.compute_ns;
-  if (receipt.warning) {
-    g_prefix_error (&receipt.warning, "%s: ", get_card (seat)->name);
-    warn (seat, receipt.warning);
-    g_error_free (receipt.warning);
+  if (!job->once && job_stats.plans_compiled == 0)
+    seat->update_ns += job_stats.compute_ns;
+  if (job_stats.warning) {
+    g_prefix_error (&job_stats.warning, "%s: ", get_card (seat)->name);
+    warn (seat, job_stats.warning);
+    g_error_free (job_stats.warning);
   }
   return ok;
 }
@@ -235,11 +236,11 @@ steno_seat_fail_over (
   g_autoptr (GError) failure = NULL;
 
   if (steno_error_is_device_fault (cause)) {
-    g_ptr_array_add (seat->shunned, get_card (seat));
+    g_ptr_array_add (seat->failed_cards, get_card (seat));
     if (place (seat, cause, cancellable, &failure))
       return TRUE;
-    g_ptr_array_remove (seat->shunned, get_card (seat));
-    steno_ledger_move (&seat->tenant, get_card (seat));
+    g_ptr_array_remove (seat->failed_cards, get_card (seat));
+    steno_load_move (&seat->load_entry, get_card (seat));
   }
   g_propagate_error (
       error, g_error_copy (failure && !steno_error_is_device_fault (failure) ? failure : cause));
@@ -253,15 +254,15 @@ steno_seat_rebalance (StenoSeat *seat, GCancellable *cancellable)
   g_autoptr (GError) error = NULL;
   StenoCard *card = NULL;
 
-  if (seat->rivals->len > 1)
-    card = steno_ledger_reconsider (&seat->tenant, seat->options.distribution, seat->rivals);
+  if (seat->candidates->len > 1)
+    card = steno_load_reconsider (&seat->load_entry, seat->options.distribution, seat->candidates);
   if (!card)
     return FALSE;
   if (steno_search_try (&search, card, cancellable, &error))
     return TRUE;
   if (steno_error_is_device_fault (error))
-    g_ptr_array_remove (seat->rivals, card);
-  steno_ledger_move (&seat->tenant, get_card (seat));
+    g_ptr_array_remove (seat->candidates, card);
+  steno_load_move (&seat->load_entry, get_card (seat));
   return FALSE;
 }
 

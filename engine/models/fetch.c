@@ -33,45 +33,45 @@ static const struct {
 
 /* Refuses another architecture before its weights are downloaded. */
 static gboolean
-gather_configuration (StenoSnapshot *snapshot, GError **error)
+gather_configuration (StenoHubSnapshot *snapshot, GError **error)
 {
   StenoWhisperConfig config;
   gboolean found;
 
-  return steno_snapshot_obtain (snapshot, STENO_CONFIG_FILE, NULL, error) &&
-      steno_whisper_config_read_sizes (&config, steno_snapshot_get_folder (snapshot), error) &&
-      steno_snapshot_obtain (snapshot, STENO_GENERATION_FILE, &found, error);
+  return steno_hub_snapshot_obtain (snapshot, STENO_CONFIG_FILE, NULL, error) &&
+      steno_whisper_config_read_sizes (&config, steno_hub_snapshot_get_folder (snapshot), error) &&
+      steno_hub_snapshot_obtain (snapshot, STENO_GENERATION_FILE, &found, error);
 }
 
 static gboolean
-gather_tokenizer (StenoSnapshot *snapshot, GError **error)
+gather_tokenizer (StenoHubSnapshot *snapshot, GError **error)
 {
   gboolean found;
 
-  if (!steno_snapshot_obtain (snapshot, STENO_TOKENIZER_FILE, &found, error))
+  if (!steno_hub_snapshot_obtain (snapshot, STENO_TOKENIZER_FILE, &found, error))
     return FALSE;
   return found ||
-      (steno_snapshot_obtain (snapshot, STENO_ADDED_TOKENS_FILE, &found, error) &&
-          steno_snapshot_obtain (snapshot, STENO_VOCABULARY_FILE, NULL, error) &&
-          steno_snapshot_obtain (snapshot, STENO_MERGES_FILE, NULL, error));
+      (steno_hub_snapshot_obtain (snapshot, STENO_ADDED_TOKENS_FILE, &found, error) &&
+          steno_hub_snapshot_obtain (snapshot, STENO_VOCABULARY_FILE, NULL, error) &&
+          steno_hub_snapshot_obtain (snapshot, STENO_MERGES_FILE, NULL, error));
 }
 
 static gboolean
-gather_shards (StenoSnapshot *snapshot, GError **error)
+gather_shards (StenoHubSnapshot *snapshot, GError **error)
 {
   g_auto (GStrv) shards = NULL;
   gboolean found;
 
-  if (!steno_snapshot_obtain (snapshot, STENO_SHARD_INDEX_FILE, &found, error))
+  if (!steno_hub_snapshot_obtain (snapshot, STENO_SHARD_INDEX_FILE, &found, error))
     return FALSE;
   if (!found)
-    return steno_model_file_fail (error, steno_snapshot_get_repository (snapshot),
+    return steno_model_file_fail (error, steno_hub_snapshot_get_repository (snapshot),
         "Choose a model that has one, or convert PyTorch weights with transformers' "
         "save_pretrained",
         "the repository has no " STENO_WEIGHTS_FILE);
-  shards = steno_tensor_set_list_shards (steno_snapshot_get_folder (snapshot), error);
+  shards = steno_tensor_set_list_shards (steno_hub_snapshot_get_folder (snapshot), error);
   for (gchar **shard = shards; shard && *shard; shard++) {
-    if (!steno_snapshot_obtain (snapshot, *shard, NULL, error))
+    if (!steno_hub_snapshot_obtain (snapshot, *shard, NULL, error))
       return FALSE;
   }
   return shards != NULL;
@@ -80,12 +80,12 @@ gather_shards (StenoSnapshot *snapshot, GError **error)
 /* The optional files come first and the weights last, so a download that was cut short never looks
  * complete. */
 static gboolean
-gather_whisper (StenoSnapshot *snapshot, GError **error)
+gather_whisper (StenoHubSnapshot *snapshot, GError **error)
 {
   gboolean found;
 
   return gather_configuration (snapshot, error) && gather_tokenizer (snapshot, error) &&
-      steno_snapshot_obtain (snapshot, STENO_WEIGHTS_FILE, &found, error) &&
+      steno_hub_snapshot_obtain (snapshot, STENO_WEIGHTS_FILE, &found, error) &&
       (found || gather_shards (snapshot, error));
 }
 

@@ -47,7 +47,7 @@ steno_stream_options_init (StenoStreamOptions *options)
 static gboolean
 fail_over (StenoStream *stream, GError *cause, GCancellable *cancellable, GError **error)
 {
-  StenoRunner *runner = stream->window.runner;
+  StenoWhisperRunner *runner = stream->window.runner;
 
   do {
     gboolean has_moved = steno_seat_fail_over (runner->seat, cause, cancellable, error);
@@ -55,7 +55,7 @@ fail_over (StenoStream *stream, GError *cause, GCancellable *cancellable, GError
     g_clear_error (&cause);
     if (!has_moved)
       return FALSE;
-  } while (!steno_runner_load_padding (runner, cancellable, &cause));
+  } while (!steno_whisper_runner_load_padding (runner, cancellable, &cause));
   steno_window_invalidate (&stream->window);
   return TRUE;
 }
@@ -65,7 +65,7 @@ load_padding (StenoStream *stream, GCancellable *cancellable, GError **error)
 {
   GError *cause = NULL;
 
-  return steno_runner_load_padding (stream->window.runner, cancellable, &cause) ||
+  return steno_whisper_runner_load_padding (stream->window.runner, cancellable, &cause) ||
       fail_over (stream, cause, cancellable, error);
 }
 
@@ -97,7 +97,7 @@ steno_stream_new (StenoContext *shared, const StenoStreamOptions *options,
   g_autoptr (StenoContext) context = shared ? steno_context_ref (shared) : steno_context_new ();
   g_autoptr (StenoStream) stream = NULL;
   const StenoWhisper *model;
-  StenoRunner *runner;
+  StenoWhisperRunner *runner;
   gint language;
 
   g_return_val_if_fail (options != NULL, NULL);
@@ -107,7 +107,7 @@ steno_stream_new (StenoContext *shared, const StenoStreamOptions *options,
   model = obtain_model (context, options, cancellable, error);
   if (!model || !steno_whisper_language_parse (model->config, options->language, &language, error))
     return NULL;
-  runner = steno_runner_new (context, model, options, cancellable, error);
+  runner = steno_whisper_runner_new (context, model, options, cancellable, error);
   if (!runner)
     return NULL;
 
@@ -116,12 +116,12 @@ steno_stream_new (StenoContext *shared, const StenoStreamOptions *options,
   g_mutex_init (&stream->stats_lock);
   steno_transcript_init (&stream->transcript);
   stream->window.runner = runner;
-  stream->window.features = steno_features_new (model);
+  stream->window.frames = steno_frames_new (model);
   stream->window.transcript = &stream->transcript;
   stream->window.latency_ms = options->latency_ms;
-  stream->window.policy = steno_policy_for_latency (options->latency_ms, TRUE);
-  steno_speaker_init (&stream->window.speaker, model->config->n_languages > 0 ? language : 0);
-  steno_text_init (&stream->window.text, runner, options->initial_prompt);
+  stream->window.policy = steno_whisper_policy_for_latency (options->latency_ms, TRUE);
+  steno_speech_check_init (&stream->window.check, model->config->n_languages > 0 ? language : 0);
+  steno_hypothesis_init (&stream->window.hypothesis, runner, options->initial_prompt);
 
   return load_padding (stream, cancellable, error) ? g_steal_pointer (&stream) : NULL;
 }
@@ -131,8 +131,8 @@ steno_stream_free (StenoStream *stream)
 {
   if (!stream)
     return;
-  steno_features_free (stream->window.features);
-  steno_runner_free (stream->window.runner);
+  steno_frames_free (stream->window.frames);
+  steno_whisper_runner_free (stream->window.runner);
   steno_transcript_clear (&stream->transcript);
   g_mutex_clear (&stream->stats_lock);
   steno_context_unref (stream->context);
@@ -155,14 +155,14 @@ void
 steno_stream_feed (StenoStream *stream, const float *samples, gsize n_samples)
 {
   g_return_if_fail (!stream->is_finished);
-  steno_features_feed (stream->window.features, samples, n_samples);
+  steno_frames_feed (stream->window.frames, samples, n_samples);
 }
 
 void
 steno_stream_finish (StenoStream *stream)
 {
   if (!stream->is_finished)
-    steno_features_finish (stream->window.features);
+    steno_frames_finish (stream->window.frames);
   stream->is_finished = TRUE;
 }
 
@@ -170,8 +170,8 @@ void
 steno_stream_reset (StenoStream *stream)
 {
   steno_window_drop (&stream->window);
-  steno_features_reset (stream->window.features);
-  steno_speaker_init (&stream->window.speaker, stream->window.speaker.wanted);
+  steno_frames_reset (stream->window.frames);
+  steno_speech_check_init (&stream->window.check, stream->window.check.wanted);
   steno_transcript_clear (&stream->transcript);
   steno_transcript_init (&stream->transcript);
   stream->is_finished = stream->is_drained = FALSE;
@@ -184,20 +184,20 @@ static Due
 advance (StenoStream *stream)
 {
   StenoWindow *window = &stream->window;
-  StenoFeatures *features = window->features;
+  StenoFrames *frames = window->frames;
   const gint64 step = window->policy.step;
   const gint64 longest_step = stream->is_live ? MAX (step, MAX_LIVE_STEP) : step;
 
-  while (steno_features_advance (features)) {
-    const gint64 now = features->end;
+  while (steno_frames_advance (frames)) {
+    const gint64 now = frames->end;
 
-    if (!window->is_open && features->sound_end == now) {
+    if (!window->is_open && frames->sound_end == now) {
       steno_window_open (window, now - LEAD_IN);
       return DUE_REPORT;
     }
     if (!window->is_open)
-      steno_features_drop_before (features, now - LEAD_IN);
-    else if (now - features->sound_end >= PAUSE)
+      steno_frames_drop_before (frames, now - LEAD_IN);
+    else if (now - frames->sound_end >= PAUSE)
       return DUE_CLOSING;
     if (now - stream->updated >= longest_step ||
         (window->is_open && now - window->start >= window->policy.window))
@@ -208,7 +208,7 @@ advance (StenoStream *stream)
     stream->is_drained = TRUE;
     return DUE_CLOSING;
   }
-  return features->end - stream->updated >= step ? DUE_UPDATE : DUE_NOTHING;
+  return frames->end - stream->updated >= step ? DUE_UPDATE : DUE_NOTHING;
 }
 
 static gboolean
@@ -229,7 +229,7 @@ rebalance (StenoStream *stream, GCancellable *cancellable, GError **error)
 {
   const StenoWindow *window = &stream->window;
 
-  if (stream->is_drained || (window->is_open && !window->is_unprobed) ||
+  if (stream->is_drained || (window->is_open && !window->needs_detection) ||
       !steno_seat_rebalance (window->runner->seat, cancellable))
     return TRUE;
   return load_padding (stream, cancellable, error);
@@ -238,7 +238,7 @@ rebalance (StenoStream *stream, GCancellable *cancellable, GError **error)
 static void
 publish_stats (StenoStream *stream, guint64 audio_ns)
 {
-  const StenoRunner *runner = stream->window.runner;
+  const StenoWhisperRunner *runner = stream->window.runner;
 
   g_mutex_lock (&stream->stats_lock);
   stream->stats.audio_ns += audio_ns;
@@ -253,7 +253,7 @@ static gboolean
 serve (StenoStream *stream, Due due, GCancellable *cancellable, GError **error)
 {
   const StenoWindow *window = &stream->window;
-  const guint64 heard_ns = steno_features_get_heard_ns (window->features);
+  const guint64 heard_ns = steno_frames_get_heard_ns (window->frames);
   const guint64 audio_ns = heard_ns - stream->transcript.heard_ns;
   const gboolean needs_model = window->is_open && due != DUE_REPORT;
   gboolean is_ok;
@@ -268,10 +268,10 @@ serve (StenoStream *stream, Due due, GCancellable *cancellable, GError **error)
   if (!is_ok || (needs_model && !rebalance (stream, cancellable, error)))
     return FALSE;
 
-  stream->updated = window->features->end;
-  language = window->speaker.language;
+  stream->updated = window->frames->end;
+  language = window->check.language;
   steno_transcript_end (&stream->transcript,
-      stream->is_drained ? heard_ns : (guint64) window->features->first * STENO_FRAME_NS,
+      stream->is_drained ? heard_ns : (guint64) window->frames->first * STENO_FRAME_NS,
       language == STENO_LANGUAGE_AUTO ? NULL : steno_whisper_language_get_code (language));
   return TRUE;
 }

@@ -8,20 +8,20 @@
 #define WAKE_UP_TIME (10 * GST_MSECOND)
 
 void
-steno_pace_init (StenoPace *self, GstElement *element, GstPad *sinkpad)
+steno_latency_init (StenoLatency *self, GstElement *element, GstPad *sinkpad)
 {
-  *self = (StenoPace){ .element = element, .sinkpad = sinkpad };
+  *self = (StenoLatency){ .element = element, .sinkpad = sinkpad };
   g_mutex_init (&self->lock);
 }
 
 void
-steno_pace_clear (StenoPace *self)
+steno_latency_clear (StenoLatency *self)
 {
   g_mutex_clear (&self->lock);
 }
 
 void
-steno_pace_reset (StenoPace *self, GstClockTime latency)
+steno_latency_reset (StenoLatency *self, GstClockTime latency)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
@@ -31,7 +31,7 @@ steno_pace_reset (StenoPace *self, GstClockTime latency)
 }
 
 void
-steno_pace_set_playing (StenoPace *self, gboolean playing)
+steno_latency_set_playing (StenoLatency *self, gboolean playing)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
@@ -39,7 +39,7 @@ steno_pace_set_playing (StenoPace *self, gboolean playing)
 }
 
 static gboolean
-query_upstream (StenoPace *self, GstQuery *query)
+query_upstream (StenoLatency *self, GstQuery *query)
 {
   GstClockTime minimum;
   gboolean live;
@@ -57,7 +57,7 @@ query_upstream (StenoPace *self, GstQuery *query)
 
 /* Returns the earlier value. */
 static gboolean
-set_stale_answer (StenoPace *self, gboolean stale)
+set_stale_answer (StenoLatency *self, gboolean stale)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
   gboolean earlier = self->stale_answer;
@@ -67,20 +67,20 @@ set_stale_answer (StenoPace *self, gboolean stale)
 }
 
 gboolean
-steno_pace_ask_upstream (StenoPace *self)
+steno_latency_ask_upstream (StenoLatency *self)
 {
   g_autoptr (GstQuery) query = gst_query_new_latency ();
 
   if (!query_upstream (self, query))
     return FALSE;
   /* Sinks preroll before a source is ready, so the pipeline may have asked too early. */
-  if (steno_pace_is_live (self) && set_stale_answer (self, FALSE))
+  if (steno_latency_is_live (self) && set_stale_answer (self, FALSE))
     gst_element_post_message (self->element, gst_message_new_latency (GST_OBJECT (self->element)));
   return TRUE;
 }
 
 void
-steno_pace_answer (StenoPace *self, GstQuery *query, GstClockTime latency)
+steno_latency_answer (StenoLatency *self, GstQuery *query, GstClockTime latency)
 {
   GstClockTime minimum = 0, maximum = GST_CLOCK_TIME_NONE;
   gboolean live = FALSE;
@@ -111,7 +111,7 @@ match_starting_bin (gconstpointer item, gconstpointer unused)
 }
 
 gboolean
-steno_pace_is_input_being_found (StenoPace *self)
+steno_latency_is_input_being_found (StenoLatency *self)
 {
   g_autoptr (GstObject) top = gst_object_ref (GST_OBJECT (self->element));
   g_auto (GValue) found = G_VALUE_INIT;
@@ -131,7 +131,7 @@ steno_pace_is_input_being_found (StenoPace *self)
 }
 
 gboolean
-steno_pace_is_live (StenoPace *self)
+steno_latency_is_live (StenoLatency *self)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
@@ -139,7 +139,7 @@ steno_pace_is_live (StenoPace *self)
 }
 
 GstClockTime
-steno_pace_get_latency (StenoPace *self)
+steno_latency_get_own (StenoLatency *self)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
@@ -147,7 +147,7 @@ steno_pace_get_latency (StenoPace *self)
 }
 
 GstClockTimeDiff
-steno_pace_get_age (StenoPace *self, const GstSegment *segment, GstClockTime position)
+steno_latency_get_age (StenoLatency *self, const GstSegment *segment, GstClockTime position)
 {
   g_mutex_lock (&self->lock);
   gboolean timed = self->live && self->playing && segment->rate > 0;
@@ -164,9 +164,9 @@ steno_pace_get_age (StenoPace *self, const GstSegment *segment, GstClockTime pos
 }
 
 GstClockTimeDiff
-steno_pace_get_time_left (StenoPace *self, const GstSegment *segment, GstClockTime position)
+steno_latency_get_time_left (StenoLatency *self, const GstSegment *segment, GstClockTime position)
 {
-  GstClockTimeDiff age = steno_pace_get_age (self, segment, position);
+  GstClockTimeDiff age = steno_latency_get_age (self, segment, position);
 
   if (!GST_CLOCK_STIME_IS_VALID (age))
     return GST_CLOCK_STIME_NONE;

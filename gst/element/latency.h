@@ -18,30 +18,30 @@ typedef struct {
   gboolean live;
   gboolean playing;
   gboolean stale_answer; /* a LATENCY query got an answer that upstream did not back */
-} StenoPace;
+} StenoLatency;
 
-void steno_pace_init (StenoPace *self, GstElement *element, GstPad *sinkpad);
-void steno_pace_clear (StenoPace *self);
+void steno_latency_init (StenoLatency *self, GstElement *element, GstPad *sinkpad);
+void steno_latency_clear (StenoLatency *self);
 
 /* Sets the element's latency and forgets upstream's. */
-void steno_pace_reset (StenoPace *self, GstClockTime latency);
-void steno_pace_set_playing (StenoPace *self, gboolean playing);
+void steno_latency_reset (StenoLatency *self, GstClockTime latency);
+void steno_latency_set_playing (StenoLatency *self, gboolean playing);
 /* Asks upstream whether it is live. Returns whether it answered. */
-gboolean steno_pace_ask_upstream (StenoPace *self);
+gboolean steno_latency_ask_upstream (StenoLatency *self);
 /* Answers a LATENCY query, whether or not upstream does, adding @latency if it is live. */
-void steno_pace_answer (StenoPace *self, GstQuery *query, GstClockTime latency);
+void steno_latency_answer (StenoLatency *self, GstQuery *query, GstClockTime latency);
 
 /* Whether the pipeline is prerolling and a bin such as decodebin has yet to find its streams. */
-gboolean steno_pace_is_input_being_found (StenoPace *self);
-gboolean steno_pace_is_live (StenoPace *self);
-GstClockTime steno_pace_get_latency (StenoPace *self);
+gboolean steno_latency_is_input_being_found (StenoLatency *self);
+gboolean steno_latency_is_live (StenoLatency *self);
+GstClockTime steno_latency_get_own (StenoLatency *self);
 /* How long ago the clock passed @position, which may be negative. GST_CLOCK_STIME_NONE unless live
  * and playing forwards. */
-GstClockTimeDiff steno_pace_get_age (
-    StenoPace *self, const GstSegment *segment, GstClockTime position);
+GstClockTimeDiff steno_latency_get_age (
+    StenoLatency *self, const GstSegment *segment, GstClockTime position);
 /* How long until @position must have left; negative once it is due. GST_CLOCK_STIME_NONE when the
  * clock sets no deadline. */
-GstClockTimeDiff steno_pace_get_time_left (
-    StenoPace *self, const GstSegment *segment, GstClockTime position);
+GstClockTimeDiff steno_latency_get_time_left (
+    StenoLatency *self, const GstSegment *segment, GstClockTime position);
 
 G_END_DECLS

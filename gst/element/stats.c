@@ -25,20 +25,20 @@ static const struct {
 #define COUNTER(stats, index) G_STRUCT_MEMBER (guint64, (stats), counters[index].offset)
 
 void
-steno_tally_init (StenoTally *self)
+steno_element_stats_init (StenoElementStats *self)
 {
-  *self = (StenoTally){ 0 };
+  *self = (StenoElementStats){ 0 };
   g_mutex_init (&self->lock);
 }
 
 void
-steno_tally_clear (StenoTally *self)
+steno_element_stats_clear (StenoElementStats *self)
 {
   g_mutex_clear (&self->lock);
 }
 
 static StenoStats
-get_totals (StenoTally *self)
+get_totals (StenoElementStats *self)
 {
   StenoStats totals = self->past;
 
@@ -51,7 +51,7 @@ get_totals (StenoTally *self)
 }
 
 void
-steno_tally_set_stream (StenoTally *self, StenoStream *stream)
+steno_element_stats_set_stream (StenoElementStats *self, StenoStream *stream)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
@@ -60,7 +60,7 @@ steno_tally_set_stream (StenoTally *self, StenoStream *stream)
 }
 
 void
-steno_tally_set_unheard (StenoTally *self, GstClockTime unheard)
+steno_element_stats_set_unheard (StenoElementStats *self, GstClockTime unheard)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
@@ -68,7 +68,7 @@ steno_tally_set_unheard (StenoTally *self, GstClockTime unheard)
 }
 
 void
-steno_tally_note_delay (StenoTally *self, GstClockTime delay)
+steno_element_stats_note_delay (StenoElementStats *self, GstClockTime delay)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
@@ -76,7 +76,7 @@ steno_tally_note_delay (StenoTally *self, GstClockTime delay)
 }
 
 GstStructure *
-steno_tally_describe (StenoTally *self, GstClockTime queued)
+steno_element_stats_describe (StenoElementStats *self, GstClockTime queued)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
   StenoStats totals = get_totals (self);

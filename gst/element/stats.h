@@ -15,18 +15,18 @@ typedef struct {
   StenoStats past; /* of the streams before this one */
   GstClockTime unheard;
   GstClockTime max_delay;
-} StenoTally;
+} StenoElementStats;
 
-void steno_tally_init (StenoTally *self);
-void steno_tally_clear (StenoTally *self);
+void steno_element_stats_init (StenoElementStats *self);
+void steno_element_stats_clear (StenoElementStats *self);
 
 /* Follows @stream, which may be NULL, and keeps the counts of the one followed before. */
-void steno_tally_set_stream (StenoTally *self, StenoStream *stream);
+void steno_element_stats_set_stream (StenoElementStats *self, StenoStream *stream);
 /* Audio that the engine has been fed and has not used yet. */
-void steno_tally_set_unheard (StenoTally *self, GstClockTime unheard);
-void steno_tally_note_delay (StenoTally *self, GstClockTime delay);
+void steno_element_stats_set_unheard (StenoElementStats *self, GstClockTime unheard);
+void steno_element_stats_note_delay (StenoElementStats *self, GstClockTime delay);
 
 /* @queued is the audio that the engine has not been fed. */
-GstStructure *steno_tally_describe (StenoTally *self, GstClockTime queued);
+GstStructure *steno_element_stats_describe (StenoElementStats *self, GstClockTime queued);
 
 G_END_DECLS

@@ -49,7 +49,7 @@ static GstStaticPadTemplate audio_template = GST_STATIC_PAD_TEMPLATE (
 enum {
   TEXT,
   AUDIO,
-  N_OUTLETS,
+  N_SRC_TASKS,
 };
 
 struct _GstStenoTranscriber {
@@ -64,15 +64,15 @@ struct _GstStenoTranscriber {
   StenoSettings active; /* the settings as they were on going to PAUSED */
   gint flow_reported;   /* atomic: upstream has been given a bad flow return, or the bus an error */
 
-  StenoPace pace;
-  StenoTally tally;
+  StenoLatency timing;
+  StenoElementStats element_stats;
   StenoInput *input;
   StenoBacklog *backlog;
   StenoWorker *worker;
   StenoPublisher publisher;
   StenoTextPad *text_pad;
   StenoAudioPad *audio_pad;
-  StenoOutlet *outlets[N_OUTLETS];
+  StenoSrcTask *src_tasks[N_SRC_TASKS];
 };
 
 G_DEFINE_TYPE (GstStenoTranscriber, gst_steno_transcriber, GST_TYPE_ELEMENT)
@@ -83,7 +83,7 @@ static GstStructure *
 get_stats (GstStenoTranscriber *self)
 {
   GstStructure *stats =
-      steno_tally_describe (&self->tally, steno_backlog_get_queued (self->backlog));
+      steno_element_stats_describe (&self->element_stats, steno_backlog_get_queued (self->backlog));
 
   gst_structure_set (stats, "skipped-time", G_TYPE_UINT64,
       steno_backlog_get_skipped (self->backlog), "moved-words", G_TYPE_UINT64,
@@ -125,8 +125,8 @@ combine_flows (GstStenoTranscriber *self)
 {
   GstFlowReturn combined = GST_FLOW_NOT_LINKED;
 
-  for (guint i = 0; i < N_OUTLETS; i++) {
-    GstFlowReturn flow = steno_outlet_get_flow (self->outlets[i]);
+  for (guint i = 0; i < N_SRC_TASKS; i++) {
+    GstFlowReturn flow = steno_src_task_get_flow (self->src_tasks[i]);
 
     if (flow == GST_FLOW_FLUSHING || flow <= GST_FLOW_NOT_NEGOTIATED)
       return flow;
@@ -149,10 +149,10 @@ report_flow_at_eos (GstElement *element)
 }
 
 static void
-wake_outlets (GstStenoTranscriber *self)
+wake_src_tasks (GstStenoTranscriber *self)
 {
-  for (guint i = 0; i < N_OUTLETS; i++)
-    steno_outlet_wake (self->outlets[i]);
+  for (guint i = 0; i < N_SRC_TASKS; i++)
+    steno_src_task_wake (self->src_tasks[i]);
 }
 
 /* The sink pad */
@@ -176,21 +176,21 @@ static void
 flush_start (GstStenoTranscriber *self, GstEvent *event)
 {
   steno_worker_interrupt (self->worker);
-  for (guint i = 0; i < N_OUTLETS; i++)
-    steno_outlet_flush_start (self->outlets[i], event);
+  for (guint i = 0; i < N_SRC_TASKS; i++)
+    steno_src_task_flush_start (self->src_tasks[i], event);
 }
 
 static void
 flush_stop (GstStenoTranscriber *self, GstEvent *event)
 {
   steno_worker_interrupt (self->worker);
-  for (guint i = 0; i < N_OUTLETS; i++)
-    steno_outlet_pause (self->outlets[i]);
+  for (guint i = 0; i < N_SRC_TASKS; i++)
+    steno_src_task_pause (self->src_tasks[i]);
   steno_worker_stop (self->worker);
   steno_input_flush (self->input);
   g_atomic_int_set (&self->flow_reported, FALSE);
-  for (guint i = 0; i < N_OUTLETS; i++)
-    steno_outlet_flush_stop (self->outlets[i], event);
+  for (guint i = 0; i < N_SRC_TASKS; i++)
+    steno_src_task_flush_stop (self->src_tasks[i], event);
   steno_worker_start (self->worker);
 }
 
@@ -238,7 +238,7 @@ sink_query (GstPad *pad, GstObject *parent, GstQuery *query)
   GstStenoTranscriber *self = GST_STENO_TRANSCRIBER (parent);
 
   if (GST_QUERY_TYPE (query) == GST_QUERY_CAPS) {
-    g_autoptr (GstPad) audio = steno_outlet_get_pad (self->outlets[AUDIO]);
+    g_autoptr (GstPad) audio = steno_src_task_get_pad (self->src_tasks[AUDIO]);
 
     return answer_audio_caps (pad, audio, query);
   }
@@ -288,14 +288,14 @@ src_event (GstPad *pad, GstObject *parent, GstEvent *event)
 {
   GstStenoTranscriber *self = GST_STENO_TRANSCRIBER (parent);
   GstEventType type = GST_EVENT_TYPE (event);
-  StenoOutlet *outlet = gst_pad_get_element_private (pad);
+  StenoSrcTask *src_task = gst_pad_get_element_private (pad);
 
   if (type == GST_EVENT_SEEK)
     return forward_seek (self, event);
-  if (type == GST_EVENT_RECONFIGURE && outlet != NULL)
-    steno_outlet_relink (outlet);
+  if (type == GST_EVENT_RECONFIGURE && src_task != NULL)
+    steno_src_task_relink (src_task);
   /* Late text is no reason for the audio's source to drop anything. */
-  if (outlet == self->outlets[TEXT] && type == GST_EVENT_QOS) {
+  if (src_task == self->src_tasks[TEXT] && type == GST_EVENT_QOS) {
     gst_event_unref (event);
     return TRUE;
   }
@@ -319,11 +319,11 @@ src_query (GstPad *pad, GstObject *parent, GstQuery *query)
 
   switch (GST_QUERY_TYPE (query)) {
     case GST_QUERY_LATENCY:
-      steno_pace_answer (&self->pace, query, get_reported_latency (self));
-      wake_outlets (self);
+      steno_latency_answer (&self->timing, query, get_reported_latency (self));
+      wake_src_tasks (self);
       return TRUE;
     case GST_QUERY_CAPS:
-      if (gst_pad_get_element_private (pad) == self->outlets[AUDIO])
+      if (gst_pad_get_element_private (pad) == self->src_tasks[AUDIO])
         return answer_audio_caps (pad, self->sinkpad, query);
       break;
     case GST_QUERY_CONTEXT:
@@ -336,15 +336,15 @@ src_query (GstPad *pad, GstObject *parent, GstQuery *query)
   return gst_pad_query_default (pad, parent, query);
 }
 
-/* Returns NULL if @outlet has its pad already. */
+/* Returns NULL if @src_task has its pad already. */
 static GstPad *
-add_source_pad (GstStenoTranscriber *self, StenoOutlet *outlet, const gchar *name)
+add_source_pad (GstStenoTranscriber *self, StenoSrcTask *src_task, const gchar *name)
 {
   GstElement *element = GST_ELEMENT (self);
   g_autoptr (GstPad) pad = gst_object_ref_sink (
       gst_pad_new_from_template (gst_element_get_pad_template (element, name), name));
 
-  if (!steno_outlet_attach (outlet, pad))
+  if (!steno_src_task_attach (src_task, pad))
     return NULL;
   gst_pad_set_event_function (pad, src_event);
   gst_pad_set_query_function (pad, src_query);
@@ -357,13 +357,13 @@ request_new_pad (GstElement *element, GstPadTemplate *templ, const gchar *name, 
 {
   GstStenoTranscriber *self = GST_STENO_TRANSCRIBER (element);
 
-  return add_source_pad (self, self->outlets[AUDIO], audio_template.name_template);
+  return add_source_pad (self, self->src_tasks[AUDIO], audio_template.name_template);
 }
 
 static void
 release_pad (GstElement *element, GstPad *pad)
 {
-  steno_outlet_detach (GST_STENO_TRANSCRIBER (element)->outlets[AUDIO]);
+  steno_src_task_detach (GST_STENO_TRANSCRIBER (element)->src_tasks[AUDIO]);
   gst_element_remove_pad (element, pad);
 }
 
@@ -405,7 +405,7 @@ start (GstStenoTranscriber *self)
   GstClockTime max_backlog = steno_settings_get_time (settings, STENO_PROP_MAX_BACKLOG);
 
   g_atomic_int_set (&self->flow_reported, FALSE);
-  steno_pace_reset (&self->pace, steno_settings_get_reported_latency (settings));
+  steno_latency_reset (&self->timing, steno_settings_get_reported_latency (settings));
   steno_text_pad_configure (self->text_pad, steno_settings_get_text_unit (settings),
       steno_settings_get_time (settings, STENO_PROP_LATENESS));
   steno_audio_pad_configure (self->audio_pad, max_backlog);
@@ -440,8 +440,8 @@ change_state (GstElement *element, GstStateChange transition)
       break;
     case GST_STATE_CHANGE_PAUSED_TO_PLAYING:
     case GST_STATE_CHANGE_PLAYING_TO_PAUSED:
-      steno_pace_set_playing (&self->pace, transition == GST_STATE_CHANGE_PAUSED_TO_PLAYING);
-      wake_outlets (self);
+      steno_latency_set_playing (&self->timing, transition == GST_STATE_CHANGE_PAUSED_TO_PLAYING);
+      wake_src_tasks (self);
       break;
     default:
       break;
@@ -469,8 +469,8 @@ finalize (GObject *object)
   steno_backlog_free (self->backlog);
   steno_audio_pad_free (self->audio_pad);
   steno_text_pad_free (self->text_pad);
-  steno_tally_clear (&self->tally);
-  steno_pace_clear (&self->pace);
+  steno_element_stats_clear (&self->element_stats);
+  steno_latency_clear (&self->timing);
   steno_settings_clear (&self->active);
   steno_settings_clear (&self->settings);
   G_OBJECT_CLASS (gst_steno_transcriber_parent_class)->finalize (object);
@@ -490,18 +490,18 @@ gst_steno_transcriber_init (GstStenoTranscriber *self)
 
   steno_settings_init (&self->settings);
   steno_settings_init (&self->active);
-  steno_pace_init (&self->pace, element, self->sinkpad);
-  steno_tally_init (&self->tally);
-  self->text_pad = steno_text_pad_new (&self->pace, report_flow_at_eos);
-  self->audio_pad = steno_audio_pad_new (&self->pace, report_flow_at_eos);
-  self->outlets[TEXT] = steno_text_pad_get_outlet (self->text_pad);
-  self->outlets[AUDIO] = steno_audio_pad_get_outlet (self->audio_pad);
+  steno_latency_init (&self->timing, element, self->sinkpad);
+  steno_element_stats_init (&self->element_stats);
+  self->text_pad = steno_text_pad_new (&self->timing, report_flow_at_eos);
+  self->audio_pad = steno_audio_pad_new (&self->timing, report_flow_at_eos);
+  self->src_tasks[TEXT] = steno_text_pad_get_src_task (self->text_pad);
+  self->src_tasks[AUDIO] = steno_audio_pad_get_src_task (self->audio_pad);
   self->backlog = steno_backlog_new (element);
   steno_publisher_init (
-      &self->publisher, &self->pace, self->text_pad, self->audio_pad, &self->tally);
+      &self->publisher, &self->timing, self->text_pad, self->audio_pad, &self->element_stats);
   self->worker = steno_worker_new (self->backlog, &self->publisher);
-  self->input = steno_input_new (&self->pace, self->backlog, self->text_pad, self->audio_pad);
-  add_source_pad (self, self->outlets[TEXT], text_template.name_template);
+  self->input = steno_input_new (&self->timing, self->backlog, self->text_pad, self->audio_pad);
+  add_source_pad (self, self->src_tasks[TEXT], text_template.name_template);
 }
 
 static void

@@ -26,7 +26,7 @@ struct StenoBacklog {
 
   GMutex lock;
   GCond changed;
-  GQueue jobs;
+  GQueue items;
   guint n_markers;
   gboolean closed;
   GstClockTime limit;
@@ -38,17 +38,17 @@ struct StenoBacklog {
 };
 
 void
-steno_job_free (StenoJob *job)
+steno_backlog_item_free (StenoBacklogItem *item)
 {
-  g_clear_pointer (&job->samples, g_array_unref);
-  gst_clear_event (&job->event);
-  g_free (job);
+  g_clear_pointer (&item->samples, g_array_unref);
+  gst_clear_event (&item->event);
+  g_free (item);
 }
 
 static GstClockTime
-get_duration (const StenoJob *job)
+get_duration (const StenoBacklogItem *item)
 {
-  return job->samples ? job->samples->len * STENO_SAMPLE_DURATION : 0;
+  return item->samples ? item->samples->len * STENO_SAMPLE_DURATION : 0;
 }
 
 StenoBacklog *
@@ -87,7 +87,7 @@ steno_backlog_close (StenoBacklog *self)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
-  g_queue_clear_full (&self->jobs, (GDestroyNotify) steno_job_free);
+  g_queue_clear_full (&self->items, (GDestroyNotify) steno_backlog_item_free);
   self->closed = TRUE;
   self->n_markers = 0;
   self->queued = self->hole.length = 0;
@@ -95,26 +95,26 @@ steno_backlog_close (StenoBacklog *self)
 }
 
 static void
-insert (StenoBacklog *self, GList *before, const StenoJob *job)
+insert (StenoBacklog *self, GList *before, const StenoBacklogItem *item)
 {
-  g_queue_insert_before (&self->jobs, before, g_memdup2 (job, sizeof *job));
-  self->queued += get_duration (job);
-  self->n_markers += job->kind != STENO_JOB_AUDIO;
+  g_queue_insert_before (&self->items, before, g_memdup2 (item, sizeof *item));
+  self->queued += get_duration (item);
+  self->n_markers += item->kind != STENO_BACKLOG_AUDIO;
 }
 
-static StenoJob *
+static StenoBacklogItem *
 take (StenoBacklog *self, GList *link)
 {
-  StenoJob *job = link->data;
+  StenoBacklogItem *item = link->data;
 
-  g_queue_delete_link (&self->jobs, link);
-  self->queued -= get_duration (job);
-  self->n_markers -= job->kind != STENO_JOB_AUDIO;
-  return job;
+  g_queue_delete_link (&self->items, link);
+  self->queued -= get_duration (item);
+  self->n_markers -= item->kind != STENO_BACKLOG_AUDIO;
+  return item;
 }
 
 static void
-widen_hole (StenoBacklog *self, const StenoJob *audio)
+widen_hole (StenoBacklog *self, const StenoBacklogItem *audio)
 {
   if (self->hole.length == 0)
     self->hole.start = audio->timestamp;
@@ -123,27 +123,27 @@ widen_hole (StenoBacklog *self, const StenoJob *audio)
   self->skipped += get_duration (audio);
 }
 
-/* Drops the oldest jobs, but no sticky event and not the newest job, and marks the place. */
+/* Drops the oldest items, but no sticky event and not the newest item, and marks the place. */
 static void
 skip_oldest (StenoBacklog *self)
 {
-  GList *link = self->jobs.head;
+  GList *link = self->items.head;
   gboolean dropped = FALSE;
 
   while ((self->queued > self->limit || self->n_markers > MARKER_LIMIT) && link->next != NULL) {
     GList *next = link->next;
-    StenoJob *job = link->data;
+    StenoBacklogItem *item = link->data;
 
-    if (job->kind == STENO_JOB_AUDIO)
-      widen_hole (self, job);
-    if (job->event == NULL || !GST_EVENT_IS_STICKY (job->event)) {
-      steno_job_free (take (self, link));
+    if (item->kind == STENO_BACKLOG_AUDIO)
+      widen_hole (self, item);
+    if (item->event == NULL || !GST_EVENT_IS_STICKY (item->event)) {
+      steno_backlog_item_free (take (self, link));
       dropped = TRUE;
     }
     link = next;
   }
   if (dropped)
-    insert (self, self->jobs.head, &(StenoJob){ .kind = STENO_JOB_SKIP });
+    insert (self, self->items.head, &(StenoBacklogItem){ .kind = STENO_BACKLOG_SKIP });
 }
 
 static Hole
@@ -182,7 +182,7 @@ has_work (StenoBacklog *self)
 }
 
 gboolean
-steno_backlog_push (StenoBacklog *self, const StenoJob *job, gboolean live)
+steno_backlog_push (StenoBacklog *self, const StenoBacklogItem *item, gboolean live)
 {
   Hole hole = { 0 };
 
@@ -192,10 +192,10 @@ steno_backlog_push (StenoBacklog *self, const StenoJob *job, gboolean live)
 
   gboolean open = !self->closed;
 
-  insert (self, NULL, job);
+  insert (self, NULL, item);
   if (!open)
-    steno_job_free (take (self, self->jobs.tail));
-  else if (live && (job->kind == STENO_JOB_AUDIO || self->n_markers > MARKER_LIMIT))
+    steno_backlog_item_free (take (self, self->items.tail));
+  else if (live && (item->kind == STENO_BACKLOG_AUDIO || self->n_markers > MARKER_LIMIT))
     skip_oldest (self);
   if (open && self->hole.length >= self->notice_length)
     hole = take_hole (self, 2 * self->notice_length);
@@ -221,7 +221,7 @@ steno_backlog_wait (StenoBacklog *self, GstClockTime timeout)
   return TRUE;
 }
 
-StenoJob *
+StenoBacklogItem *
 steno_backlog_pop (StenoBacklog *self, GstClockTime batch)
 {
   g_mutex_lock (&self->lock);
@@ -229,26 +229,26 @@ steno_backlog_pop (StenoBacklog *self, GstClockTime batch)
   while (!has_work (self))
     g_cond_wait (&self->changed, &self->lock);
 
-  StenoJob *job = self->closed ? NULL : take (self, self->jobs.head);
+  StenoBacklogItem *item = self->closed ? NULL : take (self, self->items.head);
   Hole hole = take_hole (self, FIRST_NOTICE);
 
   g_cond_broadcast (&self->changed);
   g_mutex_unlock (&self->lock);
 
   warn_of_hole (self, &hole);
-  return job;
+  return item;
 }
 
-StenoJob *
+StenoBacklogItem *
 steno_backlog_try_pop_audio (StenoBacklog *self)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
-  const StenoJob *head = g_queue_peek_head (&self->jobs);
+  const StenoBacklogItem *head = g_queue_peek_head (&self->items);
 
-  if (head == NULL || head->kind != STENO_JOB_AUDIO)
+  if (head == NULL || head->kind != STENO_BACKLOG_AUDIO)
     return NULL;
   g_cond_broadcast (&self->changed);
-  return take (self, self->jobs.head);
+  return take (self, self->items.head);
 }
 
 GstClockTime

@@ -15,7 +15,7 @@
 #define SLICES_PER_SECOND 10
 
 struct StenoInput {
-  StenoPace *pace;
+  StenoLatency *timing;
   StenoBacklog *backlog;
   StenoTextPad *text_pad;
   StenoAudioPad *audio_pad;
@@ -38,11 +38,11 @@ struct StenoInput {
 
 StenoInput *
 steno_input_new (
-    StenoPace *pace, StenoBacklog *backlog, StenoTextPad *text_pad, StenoAudioPad *audio_pad)
+    StenoLatency *timing, StenoBacklog *backlog, StenoTextPad *text_pad, StenoAudioPad *audio_pad)
 {
   StenoInput *self = g_new (StenoInput, 1);
 
-  *self = (StenoInput){ pace, backlog, text_pad, audio_pad };
+  *self = (StenoInput){ timing, backlog, text_pad, audio_pad };
   steno_input_reset (self);
   return self;
 }
@@ -91,26 +91,27 @@ steno_input_reset (StenoInput *self)
 }
 
 static gboolean
-queue_job (StenoInput *self, const StenoJob *job)
+queue_item (StenoInput *self, const StenoBacklogItem *item)
 {
-  return steno_backlog_push (self->backlog, job, steno_pace_is_live (self->pace));
+  return steno_backlog_push (self->backlog, item, steno_latency_is_live (self->timing));
 }
 
 /* Takes @event. */
 static gboolean
 queue_event (StenoInput *self, GstEvent *event)
 {
-  return queue_job (self, &(StenoJob){ .kind = STENO_JOB_EVENT, .event = event });
+  return queue_item (self, &(StenoBacklogItem){ .kind = STENO_BACKLOG_EVENT, .event = event });
 }
 
 /* Takes @samples, which start @delay before @input_time. */
 static gboolean
 queue_samples (StenoInput *self, GArray *samples, GstClockTime input_time, GstClockTime delay)
 {
-  StenoJob job = { STENO_JOB_AUDIO, self->run, input_time - MIN (delay, input_time), samples };
+  StenoBacklogItem item = { STENO_BACKLOG_AUDIO, self->run, input_time - MIN (delay, input_time),
+    samples };
 
   if (samples->len > 0)
-    return queue_job (self, &job);
+    return queue_item (self, &item);
   g_array_unref (samples);
   return TRUE;
 }
@@ -130,15 +131,15 @@ end_run (StenoInput *self)
   if (!self->in_run)
     return;
   drain_converter (self);
-  queue_job (self, &(StenoJob){ STENO_JOB_RUN_END, self->run, self->converted_end });
+  queue_item (self, &(StenoBacklogItem){ STENO_BACKLOG_RUN_END, self->run, self->converted_end });
   self->in_run = FALSE;
 }
 
 static void
 ask_upstream (StenoInput *self)
 {
-  self->knows_upstream = steno_pace_ask_upstream (self->pace);
-  steno_outlet_wake (steno_text_pad_get_outlet (self->text_pad));
+  self->knows_upstream = steno_latency_ask_upstream (self->timing);
+  steno_src_task_wake (steno_text_pad_get_src_task (self->text_pad));
 }
 
 /* Positions are of no use to the downmix, so caps may leave them out. */
@@ -184,13 +185,13 @@ accept_segment (StenoInput *self, const GstSegment *segment)
 
   self->refused_segment = segment->format != GST_FORMAT_TIME;
   if (self->refused_segment && !was_refused) {
-    GST_ELEMENT_ERROR (self->pace->element, STREAM, FORMAT,
+    GST_ELEMENT_ERROR (self->timing->element, STREAM, FORMAT,
         ("The audio has a segment in %s, not in time. Put a parser such as rawaudioparse in front, "
          "or set format=time on the source.",
             gst_format_get_name (segment->format)),
         (NULL));
   } else if (segment->rate < 0 && self->segment.rate > 0) {
-    GST_ELEMENT_WARNING (self->pace->element, STREAM, NOT_IMPLEMENTED,
+    GST_ELEMENT_WARNING (self->timing->element, STREAM, NOT_IMPLEMENTED,
         ("Audio that plays backwards is not transcribed. Seek with a positive rate."), (NULL));
   }
   return !self->refused_segment;
@@ -296,7 +297,7 @@ follow_timestamp (StenoInput *self, GstBuffer *buffer)
     set_next_timestamp (self, GST_BUFFER_PTS (buffer));
   }
   if (GST_BUFFER_IS_DISCONT (buffer) ||
-      ABS (jump) >= (steno_pace_is_live (self->pace) ? SMALLEST_LIVE_JUMP : SMALLEST_JUMP))
+      ABS (jump) >= (steno_latency_is_live (self->timing) ? SMALLEST_LIVE_JUMP : SMALLEST_JUMP))
     end_run (self);
 }
 
@@ -362,7 +363,7 @@ queue_frames (StenoInput *self, const GstAudioBuffer *audio, gsize first, gsize 
 static gboolean
 add_audio (StenoInput *self, GstBuffer *buffer, const GstAudioBuffer *audio)
 {
-  StenoSpan span = { 0, get_timestamp (self, 0), get_timestamp (self, audio->n_samples) };
+  StenoAudioSpan span = { 0, get_timestamp (self, 0), get_timestamp (self, audio->n_samples) };
   gsize first = count_frames_before (self, self->segment.start, audio->n_samples);
   gsize end = count_frames_before (self, self->segment.stop, audio->n_samples);
 
@@ -407,7 +408,7 @@ steno_input_add_buffer (StenoInput *self, GstBuffer *buffer)
   GstAudioBuffer audio;
 
   if (!gst_audio_buffer_map (&audio, &self->info, frames, GST_MAP_READ)) {
-    GST_ELEMENT_ERROR (self->pace->element, STREAM, FORMAT,
+    GST_ELEMENT_ERROR (self->timing->element, STREAM, FORMAT,
         ("An audio buffer cannot be read. Check that the source's caps describe its data."),
         (NULL));
     return GST_FLOW_ERROR;

@@ -12,7 +12,7 @@
 
 typedef struct {
   GstMiniObject *object; /* a buffer or an event */
-  StenoSpan span;        /* of a buffer */
+  StenoAudioSpan span;   /* of a buffer */
 } Item;
 
 typedef struct {
@@ -21,11 +21,11 @@ typedef struct {
 } Batch;
 
 struct StenoAudioPad {
-  StenoOutlet outlet;
-  StenoPace *pace;
+  StenoSrcTask src_task;
+  StenoLatency *timing;
   GstClockTime max_backlog;
 
-  /* Under the outlet's lock. */
+  /* Under the task's lock. */
   gboolean primed;        /* the input's sticky events have been queued */
   guint n_events_at_tail; /* since the last buffer was queued */
   GstClockTime queued;
@@ -72,7 +72,7 @@ has_run_ended (StenoAudioPad *self, guint64 run)
 static gboolean
 is_last_before_eos (StenoAudioPad *self)
 {
-  GList *link = self->outlet.queue.head->next;
+  GList *link = self->src_task.queue.head->next;
 
   for (; link != NULL && GST_IS_EVENT (((Item *) link->data)->object); link = link->next) {
     if (GST_EVENT_TYPE (((Item *) link->data)->object) == GST_EVENT_EOS)
@@ -85,26 +85,26 @@ is_last_before_eos (StenoAudioPad *self)
 static GstClockTime
 get_live_limit (StenoAudioPad *self)
 {
-  return steno_pace_get_latency (self->pace) + self->max_backlog + SLACK;
+  return steno_latency_get_own (self->timing) + self->max_backlog + SLACK;
 }
 
 /* How long the buffer at the head has to wait: 0 or less if it can go, or GST_CLOCK_STIME_NONE if
  * it is not a matter of time. */
 static GstClockTimeDiff
-get_time_left (StenoAudioPad *self, const StenoSpan *span)
+get_time_left (StenoAudioPad *self, const StenoAudioSpan *span)
 {
   GstClockTime behind = self->queued - (span->end - span->start);
 
   if (has_run_ended (self, span->run))
     return 0;
-  if (is_settled (self, span->run, span->end) && behind >= steno_pace_get_latency (self->pace))
+  if (is_settled (self, span->run, span->end) && behind >= steno_latency_get_own (self->timing))
     return 0;
   /* Late words need a buffer to ride on. */
-  if (!steno_pace_is_live (self->pace) || is_last_before_eos (self))
+  if (!steno_latency_is_live (self->timing) || is_last_before_eos (self))
     return GST_CLOCK_STIME_NONE;
   if (behind >= get_live_limit (self))
     return 0;
-  return steno_pace_get_time_left (self->pace, &self->segment, span->start);
+  return steno_latency_get_time_left (self->timing, &self->segment, span->start);
 }
 
 /* The words that start before @end in @run, or in an earlier run. */
@@ -129,51 +129,51 @@ take_words (StenoAudioPad *self, guint64 run, GstClockTime end)
 static void
 send_buffer (StenoAudioPad *self)
 {
-  StenoOutlet *outlet = &self->outlet;
+  StenoSrcTask *src_task = &self->src_task;
   gboolean last = is_last_before_eos (self);
-  g_autofree Item *item = g_queue_pop_head (&outlet->queue);
+  g_autofree Item *item = g_queue_pop_head (&src_task->queue);
   g_autoptr (GArray) words =
       take_words (self, item->span.run, last ? GST_CLOCK_TIME_NONE : item->span.end);
-  StenoTranscript transcript = { words, TRUE, self->language, &self->segment, item->span.start };
+  StenoRecord transcript = { words, TRUE, self->language, &self->segment, item->span.start };
 
   self->queued -= item->span.end - item->span.start;
-  g_cond_signal (&outlet->room);
-  g_mutex_unlock (&outlet->lock);
+  g_cond_signal (&src_task->room);
+  g_mutex_unlock (&src_task->lock);
 
   GstBuffer *buffer = gst_buffer_make_writable (GST_BUFFER (item->object));
 
-  steno_transcript_attach (&transcript, buffer);
-  steno_outlet_push_buffer (outlet, buffer);
-  g_mutex_lock (&outlet->lock);
+  steno_record_attach (&transcript, buffer);
+  steno_src_task_push_buffer (src_task, buffer);
+  g_mutex_lock (&src_task->lock);
 }
 
 static void
 send_event (StenoAudioPad *self)
 {
-  StenoOutlet *outlet = &self->outlet;
-  g_autofree Item *item = g_queue_pop_head (&outlet->queue);
+  StenoSrcTask *src_task = &self->src_task;
+  g_autofree Item *item = g_queue_pop_head (&src_task->queue);
   GstEvent *event = GST_EVENT (item->object);
   gboolean is_segment = GST_EVENT_TYPE (event) == GST_EVENT_SEGMENT;
 
-  self->n_events_at_tail = MIN (self->n_events_at_tail, outlet->queue.length);
-  g_cond_signal (&outlet->room);
-  g_mutex_unlock (&outlet->lock);
+  self->n_events_at_tail = MIN (self->n_events_at_tail, src_task->queue.length);
+  g_cond_signal (&src_task->room);
+  g_mutex_unlock (&src_task->lock);
   if (is_segment)
     gst_event_copy_segment (event, &self->segment);
-  steno_outlet_push_event (outlet, event);
+  steno_src_task_push_event (src_task, event);
   /* The first buffer waits for the model, and the sink's preroll must not. */
-  if (is_segment && !self->opened && gst_pad_has_current_caps (outlet->pad)) {
+  if (is_segment && !self->opened && gst_pad_has_current_caps (src_task->pad)) {
     self->opened = TRUE;
-    steno_outlet_push_gap (outlet, steno_segment_get_origin (&self->segment), 0);
+    steno_src_task_push_gap (src_task, steno_segment_get_origin (&self->segment), 0);
   }
-  g_mutex_lock (&outlet->lock);
+  g_mutex_lock (&src_task->lock);
 }
 
 static void
-iterate (StenoOutlet *outlet)
+iterate (StenoSrcTask *src_task)
 {
-  StenoAudioPad *self = (StenoAudioPad *) outlet;
-  Item *item = g_queue_peek_head (&outlet->queue);
+  StenoAudioPad *self = (StenoAudioPad *) src_task;
+  Item *item = g_queue_peek_head (&src_task->queue);
 
   if (item != NULL && GST_IS_EVENT (item->object)) {
     send_event (self);
@@ -185,15 +185,15 @@ iterate (StenoOutlet *outlet)
   if (GST_CLOCK_STIME_IS_VALID (left) && left <= 0)
     send_buffer (self);
   else
-    steno_outlet_wait (outlet, left);
+    steno_src_task_wait (src_task, left);
 }
 
 static void
-reset (StenoOutlet *outlet)
+reset (StenoSrcTask *src_task)
 {
-  StenoAudioPad *self = (StenoAudioPad *) outlet;
+  StenoAudioPad *self = (StenoAudioPad *) src_task;
 
-  g_queue_clear_full (&outlet->queue, free_item);
+  g_queue_clear_full (&src_task->queue, free_item);
   g_queue_clear_full (&self->batches, free_batch);
   gst_segment_init (&self->segment, GST_FORMAT_TIME);
   self->primed = self->opened = FALSE;
@@ -203,27 +203,27 @@ reset (StenoOutlet *outlet)
 }
 
 StenoAudioPad *
-steno_audio_pad_new (StenoPace *pace, StenoEosFunc before_eos)
+steno_audio_pad_new (StenoLatency *timing, StenoEosFunc before_eos)
 {
-  static const StenoOutletClass klass = { iterate, reset };
+  static const StenoSrcTaskClass klass = { iterate, reset };
   StenoAudioPad *self = g_new0 (StenoAudioPad, 1);
 
-  steno_outlet_init (&self->outlet, &klass, pace->element, before_eos);
-  self->pace = pace;
+  steno_src_task_init (&self->src_task, &klass, timing->element, before_eos);
+  self->timing = timing;
   return self;
 }
 
 void
 steno_audio_pad_free (StenoAudioPad *self)
 {
-  steno_outlet_clear (&self->outlet);
+  steno_src_task_clear (&self->src_task);
   g_free (self);
 }
 
-StenoOutlet *
-steno_audio_pad_get_outlet (StenoAudioPad *self)
+StenoSrcTask *
+steno_audio_pad_get_src_task (StenoAudioPad *self)
 {
-  return &self->outlet;
+  return &self->src_task;
 }
 
 void
@@ -236,7 +236,7 @@ steno_audio_pad_configure (StenoAudioPad *self, GstClockTime max_backlog)
 static gboolean
 is_full (StenoAudioPad *self)
 {
-  const Item *head = g_queue_peek_head (&self->outlet.queue);
+  const Item *head = g_queue_peek_head (&self->src_task.queue);
 
   if (head == NULL)
     return FALSE;
@@ -245,14 +245,14 @@ is_full (StenoAudioPad *self)
 
   GstClockTime behind = self->queued - (head->span.end - head->span.start);
 
-  if (steno_pace_is_live (self->pace))
+  if (steno_latency_is_live (self->timing))
     return behind >= get_live_limit (self) + SLACK;
-  return behind >= steno_pace_get_latency (self->pace) + SLACK &&
+  return behind >= steno_latency_get_own (self->timing) + SLACK &&
       is_settled (self, head->span.run, head->span.end + SLACK);
 }
 
 static void
-enqueue (StenoAudioPad *self, gpointer object, const StenoSpan *span)
+enqueue (StenoAudioPad *self, gpointer object, const StenoAudioSpan *span)
 {
   Item *item = g_new0 (Item, 1);
 
@@ -261,8 +261,8 @@ enqueue (StenoAudioPad *self, gpointer object, const StenoSpan *span)
     item->span = *span;
   self->n_events_at_tail = span ? 0 : self->n_events_at_tail + 1;
   self->queued += item->span.end - item->span.start;
-  g_queue_push_tail (&self->outlet.queue, item);
-  g_cond_signal (&self->outlet.work);
+  g_queue_push_tail (&self->src_task.queue, item);
+  g_cond_signal (&self->src_task.work);
 }
 
 /* A pad that is requested in mid-stream has missed the events that describe the stream. */
@@ -277,22 +277,22 @@ enqueue_missed_event (GstPad *sinkpad, GstEvent **event, gpointer self)
 static gboolean
 wait_for_room (StenoAudioPad *self)
 {
-  StenoOutlet *outlet = &self->outlet;
+  StenoSrcTask *src_task = &self->src_task;
 
-  while (!outlet->flushing && is_full (self))
-    g_cond_wait (&outlet->room, &outlet->lock);
-  if (outlet->flushing)
+  while (!src_task->flushing && is_full (self))
+    g_cond_wait (&src_task->room, &src_task->lock);
+  if (src_task->flushing)
     return FALSE;
   if (!self->primed)
-    gst_pad_sticky_events_foreach (self->pace->sinkpad, enqueue_missed_event, self);
+    gst_pad_sticky_events_foreach (self->timing->sinkpad, enqueue_missed_event, self);
   self->primed = TRUE;
   return TRUE;
 }
 
 void
-steno_audio_pad_add_buffer (StenoAudioPad *self, GstBuffer *buffer, const StenoSpan *span)
+steno_audio_pad_add_buffer (StenoAudioPad *self, GstBuffer *buffer, const StenoAudioSpan *span)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->outlet.lock);
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->src_task.lock);
 
   /* A source's pool may be too small to lend its buffers for the whole latency. */
   if (wait_for_room (self))
@@ -302,7 +302,7 @@ steno_audio_pad_add_buffer (StenoAudioPad *self, GstBuffer *buffer, const StenoS
 void
 steno_audio_pad_add_event (StenoAudioPad *self, GstEvent *event)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->outlet.lock);
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->src_task.lock);
 
   if (wait_for_room (self))
     enqueue (self, gst_event_ref (event), NULL);
@@ -311,9 +311,9 @@ steno_audio_pad_add_event (StenoAudioPad *self, GstEvent *event)
 void
 steno_audio_pad_add_update (StenoAudioPad *self, const StenoUpdate *update)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->outlet.lock);
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->src_task.lock);
 
-  if (self->outlet.flushing)
+  if (self->src_task.flushing)
     return;
   if (update->words->len > 0) {
     Batch batch = { update->run, steno_words_copy (update->words, 0, update->words->len) };
@@ -323,5 +323,5 @@ steno_audio_pad_add_update (StenoAudioPad *self, const StenoUpdate *update)
   self->language = update->language;
   self->settled_run = update->run;
   self->settled = update->run_end ? GST_CLOCK_TIME_NONE : update->settled;
-  g_cond_signal (&self->outlet.work);
+  g_cond_signal (&self->src_task.work);
 }

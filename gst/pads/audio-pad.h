@@ -18,17 +18,18 @@ typedef struct {
   guint64 run; /* 0 for audio that is not transcribed */
   GstClockTime start;
   GstClockTime end;
-} StenoSpan;
+} StenoAudioSpan;
 
-StenoAudioPad *steno_audio_pad_new (StenoPace *pace, StenoEosFunc before_eos);
+StenoAudioPad *steno_audio_pad_new (StenoLatency *timing, StenoEosFunc before_eos);
 void steno_audio_pad_free (StenoAudioPad *self);
-StenoOutlet *steno_audio_pad_get_outlet (StenoAudioPad *self);
+StenoSrcTask *steno_audio_pad_get_src_task (StenoAudioPad *self);
 /* Only before streaming starts. */
 void steno_audio_pad_configure (StenoAudioPad *self, GstClockTime max_backlog);
 
 /* For the streaming thread. They wait while downstream does, never for inference, and do not take
  * what they are given. */
-void steno_audio_pad_add_buffer (StenoAudioPad *self, GstBuffer *buffer, const StenoSpan *span);
+void steno_audio_pad_add_buffer (
+    StenoAudioPad *self, GstBuffer *buffer, const StenoAudioSpan *span);
 void steno_audio_pad_add_event (StenoAudioPad *self, GstEvent *event);
 /* For the worker. It never waits. */
 void steno_audio_pad_add_update (StenoAudioPad *self, const StenoUpdate *update);

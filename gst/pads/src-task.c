@@ -9,10 +9,10 @@
 #define LONGEST_WAIT (100 * GST_MSECOND)
 
 void
-steno_outlet_init (
-    StenoOutlet *self, const StenoOutletClass *klass, GstElement *element, StenoEosFunc before_eos)
+steno_src_task_init (StenoSrcTask *self, const StenoSrcTaskClass *klass, GstElement *element,
+    StenoEosFunc before_eos)
 {
-  *self = (StenoOutlet){
+  *self = (StenoSrcTask){
     .klass = klass, .element = element, .before_eos = before_eos, .flushing = TRUE
   };
   g_mutex_init (&self->lock);
@@ -21,7 +21,7 @@ steno_outlet_init (
 }
 
 void
-steno_outlet_clear (StenoOutlet *self)
+steno_src_task_clear (StenoSrcTask *self)
 {
   gst_clear_object (&self->pad);
   g_mutex_clear (&self->lock);
@@ -32,7 +32,7 @@ steno_outlet_clear (StenoOutlet *self)
 static void
 run_task (gpointer data)
 {
-  StenoOutlet *self = data;
+  StenoSrcTask *self = data;
 
   g_mutex_lock (&self->lock);
   while (!self->flushing)
@@ -45,7 +45,7 @@ run_task (gpointer data)
 
 /* Returns whether it was flushing already. */
 static gboolean
-set_flushing (StenoOutlet *self)
+set_flushing (StenoSrcTask *self)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
   gboolean was_flushing = self->flushing;
@@ -58,7 +58,7 @@ set_flushing (StenoOutlet *self)
 
 /* With the task at rest: forgets the stream, and runs the task if the pad is active. */
 static gboolean
-restart (StenoOutlet *self)
+restart (StenoSrcTask *self)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
@@ -71,7 +71,7 @@ restart (StenoOutlet *self)
 static gboolean
 activate_mode (GstPad *pad, GstObject *parent, GstPadMode mode, gboolean active)
 {
-  StenoOutlet *self = gst_pad_get_element_private (pad);
+  StenoSrcTask *self = gst_pad_get_element_private (pad);
 
   if (mode != GST_PAD_MODE_PUSH || self == NULL)
     return FALSE;
@@ -87,7 +87,7 @@ activate_mode (GstPad *pad, GstObject *parent, GstPadMode mode, gboolean active)
 }
 
 gboolean
-steno_outlet_attach (StenoOutlet *self, GstPad *pad)
+steno_src_task_attach (StenoSrcTask *self, GstPad *pad)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
@@ -101,9 +101,9 @@ steno_outlet_attach (StenoOutlet *self, GstPad *pad)
 }
 
 void
-steno_outlet_detach (StenoOutlet *self)
+steno_src_task_detach (StenoSrcTask *self)
 {
-  g_autoptr (GstPad) pad = steno_outlet_get_pad (self);
+  g_autoptr (GstPad) pad = steno_src_task_get_pad (self);
 
   g_mutex_lock (&self->lock);
   self->attached = FALSE;
@@ -116,7 +116,7 @@ steno_outlet_detach (StenoOutlet *self)
 }
 
 GstPad *
-steno_outlet_get_pad (StenoOutlet *self)
+steno_src_task_get_pad (StenoSrcTask *self)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
@@ -124,9 +124,9 @@ steno_outlet_get_pad (StenoOutlet *self)
 }
 
 void
-steno_outlet_flush_start (StenoOutlet *self, GstEvent *event)
+steno_src_task_flush_start (StenoSrcTask *self, GstEvent *event)
 {
-  g_autoptr (GstPad) pad = steno_outlet_get_pad (self);
+  g_autoptr (GstPad) pad = steno_src_task_get_pad (self);
 
   if (pad == NULL)
     return;
@@ -135,9 +135,9 @@ steno_outlet_flush_start (StenoOutlet *self, GstEvent *event)
 }
 
 void
-steno_outlet_pause (StenoOutlet *self)
+steno_src_task_pause (StenoSrcTask *self)
 {
-  g_autoptr (GstPad) pad = steno_outlet_get_pad (self);
+  g_autoptr (GstPad) pad = steno_src_task_get_pad (self);
 
   if (pad == NULL)
     return;
@@ -148,19 +148,19 @@ steno_outlet_pause (StenoOutlet *self)
 }
 
 void
-steno_outlet_flush_stop (StenoOutlet *self, GstEvent *event)
+steno_src_task_flush_stop (StenoSrcTask *self, GstEvent *event)
 {
-  g_autoptr (GstPad) pad = steno_outlet_get_pad (self);
+  g_autoptr (GstPad) pad = steno_src_task_get_pad (self);
 
   if (pad == NULL)
     return;
-  steno_outlet_pause (self);
+  steno_src_task_pause (self);
   gst_pad_push_event (pad, gst_event_ref (event));
   restart (self);
 }
 
 void
-steno_outlet_wake (StenoOutlet *self)
+steno_src_task_wake (StenoSrcTask *self)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
@@ -168,7 +168,7 @@ steno_outlet_wake (StenoOutlet *self)
 }
 
 void
-steno_outlet_relink (StenoOutlet *self)
+steno_src_task_relink (StenoSrcTask *self)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
@@ -178,7 +178,7 @@ steno_outlet_relink (StenoOutlet *self)
 }
 
 GstFlowReturn
-steno_outlet_get_flow (StenoOutlet *self)
+steno_src_task_get_flow (StenoSrcTask *self)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
@@ -189,7 +189,7 @@ steno_outlet_get_flow (StenoOutlet *self)
 }
 
 void
-steno_outlet_wait (StenoOutlet *self, GstClockTimeDiff timeout)
+steno_src_task_wait (StenoSrcTask *self, GstClockTimeDiff timeout)
 {
   if (!GST_CLOCK_STIME_IS_VALID (timeout)) {
     g_cond_wait (&self->work, &self->lock);
@@ -200,7 +200,7 @@ steno_outlet_wait (StenoOutlet *self, GstClockTimeDiff timeout)
 }
 
 void
-steno_outlet_set_flow (StenoOutlet *self, GstFlowReturn flow)
+steno_src_task_set_flow (StenoSrcTask *self, GstFlowReturn flow)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
@@ -208,23 +208,23 @@ steno_outlet_set_flow (StenoOutlet *self, GstFlowReturn flow)
 }
 
 void
-steno_outlet_push_buffer (StenoOutlet *self, GstBuffer *buffer)
+steno_src_task_push_buffer (StenoSrcTask *self, GstBuffer *buffer)
 {
-  steno_outlet_set_flow (self, gst_pad_push (self->pad, buffer));
+  steno_src_task_set_flow (self, gst_pad_push (self->pad, buffer));
 }
 
 void
-steno_outlet_push_event (StenoOutlet *self, GstEvent *event)
+steno_src_task_push_event (StenoSrcTask *self, GstEvent *event)
 {
   if (GST_EVENT_TYPE (event) == GST_EVENT_EOS)
     self->before_eos (self->element);
   else if (GST_EVENT_TYPE (event) == GST_EVENT_STREAM_START)
-    steno_outlet_set_flow (self, GST_FLOW_OK);
+    steno_src_task_set_flow (self, GST_FLOW_OK);
   gst_pad_push_event (self->pad, event);
 }
 
 void
-steno_outlet_push_gap (StenoOutlet *self, GstClockTime start, GstClockTime duration)
+steno_src_task_push_gap (StenoSrcTask *self, GstClockTime start, GstClockTime duration)
 {
   GstEvent *gap = gst_event_new_gap (start, duration);
 

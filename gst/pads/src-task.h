@@ -8,20 +8,20 @@
 
 G_BEGIN_DECLS
 
-typedef struct StenoOutlet StenoOutlet;
+typedef struct StenoSrcTask StenoSrcTask;
 
 typedef struct {
   /* Sends one thing, or waits for something to send. Called with the lock held, and returns so. */
-  void (*iterate) (StenoOutlet *outlet);
+  void (*iterate) (StenoSrcTask *src_task);
   /* Forgets the stream, the queue included. Called with the lock held and the task at rest. */
-  void (*reset) (StenoOutlet *outlet);
-} StenoOutletClass;
+  void (*reset) (StenoSrcTask *src_task);
+} StenoSrcTaskClass;
 
 /* Called on the task before it sends EOS. */
 typedef void (*StenoEosFunc) (GstElement *element);
 
-struct StenoOutlet {
-  const StenoOutletClass *klass;
+struct StenoSrcTask {
+  const StenoSrcTaskClass *klass;
   GstElement *element;
   StenoEosFunc before_eos;
 
@@ -36,35 +36,35 @@ struct StenoOutlet {
   GstFlowReturn flow;
 };
 
-void steno_outlet_init (
-    StenoOutlet *self, const StenoOutletClass *klass, GstElement *element, StenoEosFunc before_eos);
-void steno_outlet_clear (StenoOutlet *self);
-/* Runs the task for as long as @pad is active. Returns FALSE if the outlet has a pad already. */
-gboolean steno_outlet_attach (StenoOutlet *self, GstPad *pad);
+void steno_src_task_init (StenoSrcTask *self, const StenoSrcTaskClass *klass, GstElement *element,
+    StenoEosFunc before_eos);
+void steno_src_task_clear (StenoSrcTask *self);
+/* Runs the task for as long as @pad is active. Returns FALSE if the task has a pad already. */
+gboolean steno_src_task_attach (StenoSrcTask *self, GstPad *pad);
 /* Stops the task and lets go of the pad. */
-void steno_outlet_detach (StenoOutlet *self);
+void steno_src_task_detach (StenoSrcTask *self);
 /* A new reference, or NULL. */
-GstPad *steno_outlet_get_pad (StenoOutlet *self);
+GstPad *steno_src_task_get_pad (StenoSrcTask *self);
 
 /* Starts flushing if nobody has, and waits until the task is at rest. */
-void steno_outlet_pause (StenoOutlet *self);
+void steno_src_task_pause (StenoSrcTask *self);
 /* Each sends @event, which it does not take, downstream. */
-void steno_outlet_flush_start (StenoOutlet *self, GstEvent *event);
-void steno_outlet_flush_stop (StenoOutlet *self, GstEvent *event);
+void steno_src_task_flush_start (StenoSrcTask *self, GstEvent *event);
+void steno_src_task_flush_stop (StenoSrcTask *self, GstEvent *event);
 
 /* Makes the task look at the clock and the pad again. */
-void steno_outlet_wake (StenoOutlet *self);
+void steno_src_task_wake (StenoSrcTask *self);
 /* The pad has a new peer, which earlier flow returns say nothing about. */
-void steno_outlet_relink (StenoOutlet *self);
-GstFlowReturn steno_outlet_get_flow (StenoOutlet *self);
+void steno_src_task_relink (StenoSrcTask *self);
+GstFlowReturn steno_src_task_get_flow (StenoSrcTask *self);
 
 /* For the task, with the lock held: waits for a wake-up, or about @timeout if that is valid. */
-void steno_outlet_wait (StenoOutlet *self, GstClockTimeDiff timeout);
+void steno_src_task_wait (StenoSrcTask *self, GstClockTimeDiff timeout);
 /* For the task, without the lock. Each takes what it sends. */
-void steno_outlet_push_buffer (StenoOutlet *self, GstBuffer *buffer);
-void steno_outlet_push_event (StenoOutlet *self, GstEvent *event);
-void steno_outlet_push_gap (StenoOutlet *self, GstClockTime start, GstClockTime duration);
-void steno_outlet_set_flow (StenoOutlet *self, GstFlowReturn flow);
+void steno_src_task_push_buffer (StenoSrcTask *self, GstBuffer *buffer);
+void steno_src_task_push_event (StenoSrcTask *self, GstEvent *event);
+void steno_src_task_push_gap (StenoSrcTask *self, GstClockTime start, GstClockTime duration);
+void steno_src_task_set_flow (StenoSrcTask *self, GstFlowReturn flow);
 
 /* Where playback of @segment begins. */
 GstClockTime steno_segment_get_origin (const GstSegment *segment);

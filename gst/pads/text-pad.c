@@ -26,12 +26,12 @@ typedef struct {
 } Entry;
 
 struct StenoTextPad {
-  StenoOutlet outlet;
-  StenoPace *pace;
+  StenoSrcTask src_task;
+  StenoLatency *timing;
   StenoLayout text_unit;
   GstClockTime lateness;
 
-  GstEvent *first_segment; /* under the outlet's lock */
+  GstEvent *first_segment; /* under the task's lock */
   guint n_moved;           /* atomic */
 
   /* The task's own. */
@@ -64,7 +64,7 @@ make_buffer (StenoTextPad *self, StenoPiece *piece)
   /* The terminator stays behind the data, for readers that take it for a C string. */
   gchar *text = g_steal_pointer (&piece->text);
   GstBuffer *buffer = gst_buffer_new_wrapped_full (0, text, length + 1, 0, length, text, g_free);
-  StenoTranscript transcript = { piece->words, TRUE, self->language, &self->input_segment,
+  StenoRecord transcript = { piece->words, TRUE, self->language, &self->input_segment,
     piece->start };
 
   GST_BUFFER_PTS (buffer) = piece->start;
@@ -72,7 +72,7 @@ make_buffer (StenoTextPad *self, StenoPiece *piece)
   if (self->discont)
     GST_BUFFER_FLAG_SET (buffer, GST_BUFFER_FLAG_DISCONT);
   self->discont = FALSE;
-  steno_transcript_attach (&transcript, buffer);
+  steno_record_attach (&transcript, buffer);
   return buffer;
 }
 
@@ -81,14 +81,14 @@ send_piece (StenoTextPad *self, StenoPiece *piece)
 {
   switch (piece->kind) {
     case STENO_PIECE_TEXT:
-      if (gst_pad_has_current_caps (self->outlet.pad))
-        steno_outlet_push_buffer (&self->outlet, make_buffer (self, piece));
+      if (gst_pad_has_current_caps (self->src_task.pad))
+        steno_src_task_push_buffer (&self->src_task, make_buffer (self, piece));
       break;
     case STENO_PIECE_GAP:
-      steno_outlet_push_gap (&self->outlet, piece->start, piece->duration);
+      steno_src_task_push_gap (&self->src_task, piece->start, piece->duration);
       break;
     case STENO_PIECE_UTTERANCE_END:
-      steno_outlet_push_event (&self->outlet,
+      steno_src_task_push_event (&self->src_task,
           gst_event_new_custom (GST_EVENT_CUSTOM_DOWNSTREAM,
               gst_structure_new_empty ("rstranscribe/final-transcript")));
       break;
@@ -114,7 +114,7 @@ send_pieces (StenoTextPad *self)
   /* A muxer writes other streams only up to the start of the next text item. Without this one it
    * would stop at the start of a long cue, and need twice the latency in its queues. */
   if (last_duration >= LONG_PIECE && timeline->position >= timeline->filler_end)
-    steno_outlet_push_gap (&self->outlet, timeline->position, 0);
+    steno_src_task_push_gap (&self->src_task, timeline->position, 0);
 }
 
 /* filesink and fdsink take anything, and want text that people can read. */
@@ -164,7 +164,7 @@ get_layout (StenoTextPad *self, const GstCaps *caps)
 static void
 negotiate (StenoTextPad *self)
 {
-  GstPad *pad = self->outlet.pad;
+  GstPad *pad = self->src_task.pad;
 
   gst_pad_check_reconfigure (pad);
 
@@ -172,27 +172,28 @@ negotiate (StenoTextPad *self)
   g_autoptr (GstCaps) caps = choose_caps (pad);
 
   if (caps == NULL) {
-    steno_outlet_set_flow (&self->outlet, GST_FLOW_NOT_NEGOTIATED);
+    steno_src_task_set_flow (&self->src_task, GST_FLOW_NOT_NEGOTIATED);
     return;
   }
   steno_composer_set_layout (&self->composer, get_layout (self, caps));
   send_pieces (self);
   if (current == NULL || !gst_caps_is_equal (current, caps))
-    steno_outlet_push_event (&self->outlet, gst_event_new_caps (caps));
+    steno_src_task_push_event (&self->src_task, gst_event_new_caps (caps));
 }
 
 /* @upstream is the input's stream-start, or NULL. */
 static void
 send_stream_start (StenoTextPad *self, GstEvent *upstream)
 {
-  g_autofree gchar *id = gst_pad_create_stream_id (self->outlet.pad, self->outlet.element, "text");
+  g_autofree gchar *id =
+      gst_pad_create_stream_id (self->src_task.pad, self->src_task.element, "text");
   GstEvent *event = gst_event_new_stream_start (id);
   guint group;
 
   if (upstream == NULL || !gst_event_parse_group_id (upstream, &group))
     group = gst_util_group_id_next ();
   gst_event_set_group_id (event, group);
-  steno_outlet_push_event (&self->outlet, event);
+  steno_src_task_push_event (&self->src_task, event);
   self->started = TRUE;
   self->ended = FALSE;
 }
@@ -204,7 +205,7 @@ send_segment (StenoTextPad *self, GstClockTime position)
 
   if (self->segment_seqnum != GST_SEQNUM_INVALID)
     gst_event_set_seqnum (event, self->segment_seqnum);
-  steno_outlet_push_event (&self->outlet, event);
+  steno_src_task_push_event (&self->src_task, event);
   steno_timeline_jump (&self->composer.timeline, position);
   self->discont = TRUE;
 }
@@ -226,7 +227,7 @@ open_stream (StenoTextPad *self, GstEvent *segment)
 {
   if (!self->started) {
     g_autoptr (GstEvent) upstream =
-        gst_pad_get_sticky_event (self->pace->sinkpad, GST_EVENT_STREAM_START, 0);
+        gst_pad_get_sticky_event (self->timing->sinkpad, GST_EVENT_STREAM_START, 0);
 
     send_stream_start (self, upstream);
   }
@@ -234,7 +235,7 @@ open_stream (StenoTextPad *self, GstEvent *segment)
   adopt_segment (self, segment);
   send_segment (self, steno_segment_get_origin (&self->segment));
   self->opened = TRUE;
-  steno_outlet_push_gap (&self->outlet, self->composer.timeline.position, 0);
+  steno_src_task_push_gap (&self->src_task, self->composer.timeline.position, 0);
 }
 
 /* The running time that is covered stays covered. */
@@ -258,8 +259,8 @@ static void
 anchor (StenoTextPad *self, GstClockTime start)
 {
   GstClockTime position = self->composer.timeline.position;
-  GstClockTimeDiff age = steno_pace_get_age (self->pace, &self->input_segment, position);
-  GstClockTimeDiff latency = steno_pace_get_latency (self->pace);
+  GstClockTimeDiff age = steno_latency_get_age (self->timing, &self->input_segment, position);
+  GstClockTimeDiff latency = steno_latency_get_own (self->timing);
 
   if (start + SMALLEST_REWIND < position && !(GST_CLOCK_STIME_IS_VALID (age) && age > -latency))
     send_segment (self, start);
@@ -272,7 +273,7 @@ handle_gap (StenoTextPad *self, GstEvent *event)
 
   gst_event_parse_gap (event, &start, &duration);
   if (self->segment.rate < 0)
-    steno_outlet_push_gap (&self->outlet, start, duration);
+    steno_src_task_push_gap (&self->src_task, start, duration);
   else
     steno_composer_force (&self->composer, start + duration);
 }
@@ -292,7 +293,7 @@ handle_event (StenoTextPad *self, GstEvent *event)
       break;
     default:
       self->ended |= GST_EVENT_TYPE (event) == GST_EVENT_EOS;
-      steno_outlet_push_event (&self->outlet, gst_event_ref (event));
+      steno_src_task_push_event (&self->src_task, gst_event_ref (event));
       break;
   }
 }
@@ -319,7 +320,7 @@ get_time_left (StenoTextPad *self)
 
   if (self->ended || position >= self->segment.stop)
     return GST_CLOCK_STIME_NONE;
-  return steno_pace_get_time_left (self->pace, &self->segment, position);
+  return steno_latency_get_time_left (self->timing, &self->segment, position);
 }
 
 static void
@@ -337,94 +338,94 @@ take_first_segment (StenoTextPad *self)
 {
   g_autoptr (GstEvent) segment = g_steal_pointer (&self->first_segment);
 
-  g_mutex_unlock (&self->outlet.lock);
+  g_mutex_unlock (&self->src_task.lock);
   if (self->opened)
     change_segment (self, segment);
   else
     open_stream (self, segment);
-  g_mutex_lock (&self->outlet.lock);
+  g_mutex_lock (&self->src_task.lock);
 }
 
 static void
 wait_to_open (StenoTextPad *self)
 {
-  StenoOutlet *outlet = &self->outlet;
+  StenoSrcTask *src_task = &self->src_task;
   gint64 left_us = self->opening_time_us - g_get_monotonic_time ();
   /* After a flush, only a live pipeline goes on without upstream. */
   gboolean patient =
-      self->started && g_queue_is_empty (&outlet->queue) && !steno_pace_is_live (self->pace);
+      self->started && g_queue_is_empty (&src_task->queue) && !steno_latency_is_live (self->timing);
 
   if (patient || left_us > 0) {
-    steno_outlet_wait (outlet, patient ? GST_CLOCK_STIME_NONE : left_us * GST_USECOND);
+    steno_src_task_wait (src_task, patient ? GST_CLOCK_STIME_NONE : left_us * GST_USECOND);
     return;
   }
-  g_mutex_unlock (&outlet->lock);
+  g_mutex_unlock (&src_task->lock);
   /* If decodebin finishes prerolling after the sinks, a race in GstBin can lose the EOS message. */
-  if (steno_pace_is_input_being_found (self->pace)) {
+  if (steno_latency_is_input_being_found (self->timing)) {
     self->opening_time_us = g_get_monotonic_time () + OPENING_WAIT_US;
   } else {
-    steno_pace_ask_upstream (self->pace);
+    steno_latency_ask_upstream (self->timing);
     open_stream (self, NULL);
   }
-  g_mutex_lock (&outlet->lock);
+  g_mutex_lock (&src_task->lock);
 }
 
 static void
 renegotiate (StenoTextPad *self)
 {
-  g_mutex_unlock (&self->outlet.lock);
+  g_mutex_unlock (&self->src_task.lock);
   negotiate (self);
   /* A sink that has just been linked has yet to preroll. */
-  steno_outlet_push_gap (&self->outlet, self->composer.timeline.position, 0);
-  g_mutex_lock (&self->outlet.lock);
+  steno_src_task_push_gap (&self->src_task, self->composer.timeline.position, 0);
+  g_mutex_lock (&self->src_task.lock);
 }
 
 static void
 send_next (StenoTextPad *self)
 {
-  StenoOutlet *outlet = &self->outlet;
-  Entry *entry = g_queue_pop_head (&outlet->queue);
+  StenoSrcTask *src_task = &self->src_task;
+  Entry *entry = g_queue_pop_head (&src_task->queue);
   GstClockTimeDiff left = entry ? 0 : get_time_left (self);
 
   if (!GST_CLOCK_STIME_IS_VALID (left) || left > 0) {
-    steno_outlet_wait (outlet, left);
+    steno_src_task_wait (src_task, left);
     return;
   }
-  g_cond_signal (&outlet->room);
-  g_mutex_unlock (&outlet->lock);
+  g_cond_signal (&src_task->room);
+  g_mutex_unlock (&src_task->lock);
   if (entry != NULL)
     handle_entry (self, entry);
   else
     catch_up_with_clock (self, -left);
-  g_mutex_lock (&outlet->lock);
+  g_mutex_lock (&src_task->lock);
 }
 
 static void
-iterate (StenoOutlet *outlet)
+iterate (StenoSrcTask *src_task)
 {
-  StenoTextPad *self = (StenoTextPad *) outlet;
+  StenoTextPad *self = (StenoTextPad *) src_task;
 
   if (self->first_segment != NULL)
     take_first_segment (self);
   else if (!self->opened)
     wait_to_open (self);
-  else if (!self->ended && gst_pad_needs_reconfigure (outlet->pad))
+  else if (!self->ended && gst_pad_needs_reconfigure (src_task->pad))
     renegotiate (self);
   else
     send_next (self);
 }
 
 static void
-reset (StenoOutlet *outlet)
+reset (StenoSrcTask *src_task)
 {
-  StenoTextPad *self = (StenoTextPad *) outlet;
+  StenoTextPad *self = (StenoTextPad *) src_task;
 
-  g_queue_clear_full (&outlet->queue, free_entry);
+  g_queue_clear_full (&src_task->queue, free_entry);
   gst_clear_event (&self->first_segment);
   steno_composer_clear (&self->composer);
   steno_composer_init (&self->composer);
 
-  g_autoptr (GstEvent) start = gst_pad_get_sticky_event (outlet->pad, GST_EVENT_STREAM_START, 0);
+  g_autoptr (GstEvent) start = gst_pad_get_sticky_event (src_task->pad, GST_EVENT_STREAM_START, 0);
 
   self->started = start != NULL;
   self->opened = self->ended = FALSE;
@@ -433,14 +434,14 @@ reset (StenoOutlet *outlet)
 }
 
 StenoTextPad *
-steno_text_pad_new (StenoPace *pace, StenoEosFunc before_eos)
+steno_text_pad_new (StenoLatency *timing, StenoEosFunc before_eos)
 {
-  static const StenoOutletClass klass = { iterate, reset };
+  static const StenoSrcTaskClass klass = { iterate, reset };
   StenoTextPad *self = g_new0 (StenoTextPad, 1);
 
-  steno_outlet_init (&self->outlet, &klass, pace->element, before_eos);
+  steno_src_task_init (&self->src_task, &klass, timing->element, before_eos);
   steno_composer_init (&self->composer);
-  self->pace = pace;
+  self->timing = timing;
   return self;
 }
 
@@ -448,14 +449,14 @@ void
 steno_text_pad_free (StenoTextPad *self)
 {
   steno_composer_clear (&self->composer);
-  steno_outlet_clear (&self->outlet);
+  steno_src_task_clear (&self->src_task);
   g_free (self);
 }
 
-StenoOutlet *
-steno_text_pad_get_outlet (StenoTextPad *self)
+StenoSrcTask *
+steno_text_pad_get_src_task (StenoTextPad *self)
 {
-  return &self->outlet;
+  return &self->src_task;
 }
 
 void
@@ -468,29 +469,29 @@ steno_text_pad_configure (StenoTextPad *self, StenoLayout text_unit, GstClockTim
 void
 steno_text_pad_open (StenoTextPad *self, GstEvent *segment)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->outlet.lock);
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->src_task.lock);
 
-  if (!self->outlet.flushing)
+  if (!self->src_task.flushing)
     gst_event_replace (&self->first_segment, segment);
-  g_cond_signal (&self->outlet.work);
+  g_cond_signal (&self->src_task.work);
 }
 
 static void
 add_entry (StenoTextPad *self, const Entry *contents)
 {
-  StenoOutlet *outlet = &self->outlet;
+  StenoSrcTask *src_task = &self->src_task;
   Entry *entry = g_memdup2 (contents, sizeof *contents);
-  guint limit = steno_pace_is_live (self->pace) ? LIVE_QUEUE_LIMIT : QUEUE_LIMIT;
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&outlet->lock);
+  guint limit = steno_latency_is_live (self->timing) ? LIVE_QUEUE_LIMIT : QUEUE_LIMIT;
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&src_task->lock);
 
-  while (!outlet->flushing && outlet->queue.length >= limit)
-    g_cond_wait (&outlet->room, &outlet->lock);
-  if (outlet->flushing) {
+  while (!src_task->flushing && src_task->queue.length >= limit)
+    g_cond_wait (&src_task->room, &src_task->lock);
+  if (src_task->flushing) {
     free_entry (entry);
     return;
   }
-  g_queue_push_tail (&outlet->queue, entry);
-  g_cond_signal (&outlet->work);
+  g_queue_push_tail (&src_task->queue, entry);
+  g_cond_signal (&src_task->work);
 }
 
 void

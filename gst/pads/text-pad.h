@@ -14,9 +14,9 @@ G_BEGIN_DECLS
 
 typedef struct StenoTextPad StenoTextPad;
 
-StenoTextPad *steno_text_pad_new (StenoPace *pace, StenoEosFunc before_eos);
+StenoTextPad *steno_text_pad_new (StenoLatency *timing, StenoEosFunc before_eos);
 void steno_text_pad_free (StenoTextPad *self);
-StenoOutlet *steno_text_pad_get_outlet (StenoTextPad *self);
+StenoSrcTask *steno_text_pad_get_src_task (StenoTextPad *self);
 /* Only while the pad is inactive. */
 void steno_text_pad_configure (StenoTextPad *self, StenoLayout text_unit, GstClockTime lateness);
 

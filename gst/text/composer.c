@@ -125,7 +125,7 @@ add_timed (StenoComposer *self, const StenoTimedWord *word)
 
   whole.text = text;
   if (self->layout == STENO_LAYOUT_WORDS)
-    put_word (self, steno_lines_defuse (text), &whole);
+    put_word (self, steno_lines_strip_markup (text), &whole);
   else
     add_to_lines (self, &whole);
   self->in_utterance = TRUE;
@@ -144,8 +144,8 @@ static void
 add_record (StenoComposer *self, const StenoUpdate *update, const GstSegment *segment)
 {
   const GArray *words = update->words;
-  StenoTranscript transcript = { words, TRUE, update->language, segment };
-  g_autofree gchar *json = steno_transcript_to_json (&transcript);
+  StenoRecord transcript = { words, TRUE, update->language, segment };
+  g_autofree gchar *json = steno_record_to_json (&transcript);
 
   steno_timeline_put (&self->timeline, g_strconcat (json, "\n", NULL),
       steno_words_copy (words, 0, words->len), steno_words_at (words, 0)->start,

@@ -11,7 +11,7 @@ get_length (const StenoTimedWord *word)
 }
 
 gchar *
-steno_lines_defuse (const gchar *text)
+steno_lines_strip_markup (const gchar *text)
 {
   GString *safe = g_string_new (NULL);
 
@@ -65,7 +65,7 @@ format_line (const GArray *words, guint first, guint n_words)
 {
   g_autofree gchar *text = steno_words_join (words, first, n_words);
 
-  return steno_lines_defuse (text);
+  return steno_lines_strip_markup (text);
 }
 
 gchar *

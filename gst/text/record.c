@@ -14,7 +14,7 @@ typedef struct {
 #define N_TIME_FIELDS 4
 
 void
-steno_transcript_register_meta (void)
+steno_record_register_meta (void)
 {
   static const gchar *tags[] = { NULL };
 
@@ -23,7 +23,7 @@ steno_transcript_register_meta (void)
 }
 
 static void
-get_time_fields (const StenoTranscript *self, TimeField fields[N_TIME_FIELDS])
+get_time_fields (const StenoRecord *self, TimeField fields[N_TIME_FIELDS])
 {
   gboolean empty = self->words->len == 0;
   GstClockTime start = empty ? self->position : steno_words_at (self->words, 0)->start;
@@ -38,7 +38,7 @@ get_time_fields (const StenoTranscript *self, TimeField fields[N_TIME_FIELDS])
 }
 
 static gboolean
-has_space_before (const StenoTranscript *self)
+has_space_before (const StenoRecord *self)
 {
   return self->words->len > 0 && steno_words_at (self->words, 0)->space_before;
 }
@@ -81,7 +81,7 @@ append_word (GString *json, const StenoTimedWord *word)
 }
 
 gchar *
-steno_transcript_to_json (const StenoTranscript *self)
+steno_record_to_json (const StenoRecord *self)
 {
   g_autofree gchar *text = steno_words_join (self->words, 0, self->words->len);
   GString *json = g_string_new ("{\"text\":");
@@ -124,10 +124,10 @@ set_words (GstStructure *structure, const GArray *words)
 }
 
 static void
-fill_structure (const StenoTranscript *self, GstStructure *structure)
+fill_structure (const StenoRecord *self, GstStructure *structure)
 {
   g_autofree gchar *text = steno_words_join (self->words, 0, self->words->len);
-  g_autofree gchar *json = steno_transcript_to_json (self);
+  g_autofree gchar *json = steno_record_to_json (self);
   TimeField times[N_TIME_FIELDS];
 
   gst_structure_set (structure, "text", G_TYPE_STRING, text, "final", G_TYPE_BOOLEAN, self->final,
@@ -141,7 +141,7 @@ fill_structure (const StenoTranscript *self, GstStructure *structure)
 }
 
 void
-steno_transcript_post (const StenoTranscript *self, GstElement *element)
+steno_record_post (const StenoRecord *self, GstElement *element)
 {
   GstStructure *structure = gst_structure_new_empty ("steno-transcript");
 
@@ -150,7 +150,7 @@ steno_transcript_post (const StenoTranscript *self, GstElement *element)
 }
 
 void
-steno_transcript_attach (const StenoTranscript *self, GstBuffer *buffer)
+steno_record_attach (const StenoRecord *self, GstBuffer *buffer)
 {
   GstCustomMeta *meta = gst_buffer_get_custom_meta (buffer, STENO_TRANSCRIPT_META_NAME);
 

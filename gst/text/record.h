@@ -18,7 +18,7 @@ typedef struct {
   const gchar *language;
   const GstSegment *segment; /* the input's */
   GstClockTime position;     /* the timestamp of a record without words */
-} StenoTranscript;
+} StenoRecord;
 
 /* What the worker hands both source pads after each step. */
 typedef struct {
@@ -32,12 +32,12 @@ typedef struct {
   gboolean run_end;     /* @settled is where the run ends */
 } StenoUpdate;
 
-void steno_transcript_register_meta (void);
+void steno_record_register_meta (void);
 
 /* One line, without its newline. */
-gchar *steno_transcript_to_json (const StenoTranscript *self);
-void steno_transcript_post (const StenoTranscript *self, GstElement *element);
+gchar *steno_record_to_json (const StenoRecord *self);
+void steno_record_post (const StenoRecord *self, GstElement *element);
 /* Replaces the meta of an earlier transcriber. @buffer must be writable. */
-void steno_transcript_attach (const StenoTranscript *self, GstBuffer *buffer);
+void steno_record_attach (const StenoRecord *self, GstBuffer *buffer);
 
 G_END_DECLS

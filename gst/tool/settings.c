@@ -31,16 +31,16 @@ static const struct {
 };
 
 void
-steno_settings_init (StenoSettings *settings)
+steno_tool_settings_init (StenoToolSettings *settings)
 {
-  *settings = (StenoSettings){
+  *settings = (StenoToolSettings){
     .properties = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free),
     .warnings = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL),
   };
 }
 
 void
-steno_settings_clear (StenoSettings *settings)
+steno_tool_settings_clear (StenoToolSettings *settings)
 {
   g_clear_pointer (&settings->properties, g_hash_table_unref);
   g_clear_pointer (&settings->warnings, g_hash_table_unref);
@@ -50,7 +50,7 @@ steno_settings_clear (StenoSettings *settings)
 static gboolean
 on_option (const gchar *name, const gchar *value, gpointer user_data, GError **error)
 {
-  StenoSettings *settings = user_data;
+  StenoToolSettings *settings = user_data;
   gsize i = 0;
 
   while (name[1] != options[i].letter && !g_str_equal (name + 2, options[i].option))
@@ -73,7 +73,7 @@ on_option (const gchar *name, const gchar *value, gpointer user_data, GError **e
 }
 
 void
-steno_settings_add_options (StenoSettings *settings, GOptionContext *context)
+steno_tool_settings_add_options (StenoToolSettings *settings, GOptionContext *context)
 {
   GOptionGroup *group = g_option_group_new ("main", "", "", settings, NULL);
 
@@ -89,14 +89,15 @@ steno_settings_add_options (StenoSettings *settings, GOptionContext *context)
 }
 
 void
-steno_settings_set_default (StenoSettings *settings, const gchar *property, const gchar *value)
+steno_tool_settings_set_default (
+    StenoToolSettings *settings, const gchar *property, const gchar *value)
 {
   if (!g_hash_table_contains (settings->properties, property))
     g_hash_table_insert (settings->properties, g_strdup (property), g_strdup (value));
 }
 
 const gchar *
-steno_settings_get_model (const StenoSettings *settings)
+steno_tool_settings_get_model (const StenoToolSettings *settings)
 {
   const gchar *model = g_hash_table_lookup (settings->properties, "model");
   return model ? model : STENO_DEFAULT_MODEL;
@@ -152,7 +153,7 @@ set_property (GstElement *element, const gchar *name, const gchar *text, GError 
 }
 
 GstElement *
-steno_settings_make_transcriber (const StenoSettings *settings, GError **error)
+steno_tool_settings_make_transcriber (const StenoToolSettings *settings, GError **error)
 {
   GstElement *element = steno_make_element (ELEMENT_NAME, error);
   GHashTableIter iter;
@@ -207,14 +208,14 @@ load_own_plugin (GError **error)
 }
 
 int
-steno_settings_prepare (const StenoSettings *settings)
+steno_tool_settings_prepare (const StenoToolSettings *settings)
 {
   g_autoptr (GError) error = NULL;
 
   if (!gst_init_check (NULL, NULL, &error) || !load_own_plugin (&error))
     return steno_failure (error);
 
-  g_autoptr (GstElement) trial = steno_settings_make_transcriber (settings, &error);
+  g_autoptr (GstElement) trial = steno_tool_settings_make_transcriber (settings, &error);
   if (trial)
     return STENO_EXIT_OK;
   return error->domain == G_OPTION_ERROR ? steno_usage_error ("%s", error->message)

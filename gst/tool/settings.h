@@ -12,22 +12,23 @@ typedef struct {
   /* Filled by the warm-up, and constant after it. */
   GList *contexts;      /* GstContexts */
   GHashTable *warnings; /* a set of texts */
-} StenoSettings;
+} StenoToolSettings;
 
-void steno_settings_init (StenoSettings *settings);
-void steno_settings_clear (StenoSettings *settings);
-void steno_settings_add_options (StenoSettings *settings, GOptionContext *context);
+void steno_tool_settings_init (StenoToolSettings *settings);
+void steno_tool_settings_clear (StenoToolSettings *settings);
+void steno_tool_settings_add_options (StenoToolSettings *settings, GOptionContext *context);
 /* Sets @property unless the command line did. */
-void steno_settings_set_default (
-    StenoSettings *settings, const gchar *property, const gchar *value);
+void steno_tool_settings_set_default (
+    StenoToolSettings *settings, const gchar *property, const gchar *value);
 
 /* Starts GStreamer, loads the plugin and checks the properties' values. Returns an exit status,
  * having told the user of any fault. */
-int steno_settings_prepare (const StenoSettings *settings);
-const gchar *steno_settings_get_model (const StenoSettings *settings);
+int steno_tool_settings_prepare (const StenoToolSettings *settings);
+const gchar *steno_tool_settings_get_model (const StenoToolSettings *settings);
 /* Returns a floating stenotranscriber. */
-GstElement *steno_settings_make_transcriber (const StenoSettings *settings, GError **error);
+GstElement *steno_tool_settings_make_transcriber (
+    const StenoToolSettings *settings, GError **error);
 /* gst_element_factory_make, with an error. */
 GstElement *steno_make_element (const gchar *factory, GError **error);
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (StenoSettings, steno_settings_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (StenoToolSettings, steno_tool_settings_clear)

@@ -16,7 +16,7 @@
 #define MAX_TRACK_DELAY_US (10 * G_TIME_SPAN_SECOND)
 
 struct StenoTranscription {
-  const StenoSettings *settings;
+  const StenoToolSettings *settings;
   StenoHooks hooks;
   GstCaps *results_caps;
   GstElement *pipeline;
@@ -34,7 +34,7 @@ struct StenoTranscription {
 
 StenoTranscription *
 steno_transcription_new (
-    const StenoSettings *settings, const gchar *results_type, const StenoHooks *hooks)
+    const StenoToolSettings *settings, const gchar *results_type, const StenoHooks *hooks)
 {
   StenoTranscription *self = g_new0 (StenoTranscription, 1);
 
@@ -83,7 +83,8 @@ add_transcriber (StenoTranscription *self, GError **error)
   if (self->hooks.admit && !self->hooks.admit (self->hooks.user_data, error))
     return FALSE;
 
-  GstElement *transcriber = add (self, steno_settings_make_transcriber (self->settings, error));
+  GstElement *transcriber =
+      add (self, steno_tool_settings_make_transcriber (self->settings, error));
   GstElement *sink = transcriber ? add (self, steno_make_element ("appsink", error)) : NULL;
   if (!sink)
     return FALSE;
@@ -312,16 +313,17 @@ steno_transcription_get_progress (StenoTranscription *self)
 static void
 print_warning (gpointer user_data, const gchar *text)
 {
-  StenoSettings *settings = user_data;
+  StenoToolSettings *settings = user_data;
 
   steno_console_say ("steno: warning: %s", text);
   g_hash_table_add (settings->warnings, g_strdup (text));
 }
 
 gboolean
-steno_warm_up (StenoSettings *settings, GError **error)
+steno_warm_up (StenoToolSettings *settings, GError **error)
 {
-  g_autofree gchar *folder = steno_fetch_with_progress (steno_settings_get_model (settings), error);
+  g_autofree gchar *folder =
+      steno_fetch_with_progress (steno_tool_settings_get_model (settings), error);
   GstElement *silence = folder ? steno_make_element ("audiotestsrc", error) : NULL;
   if (!silence)
     return FALSE;

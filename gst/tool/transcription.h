@@ -29,7 +29,7 @@ typedef enum {
 
 /* @results_type is one of the element's source caps. */
 StenoTranscription *steno_transcription_new (
-    const StenoSettings *settings, const gchar *results_type, const StenoHooks *hooks);
+    const StenoToolSettings *settings, const gchar *results_type, const StenoHooks *hooks);
 /* Each takes the floating @source: of raw audio, or of a container's bytes. */
 gboolean steno_transcription_start_raw (
     StenoTranscription *self, GstElement *source, GError **error);
@@ -57,6 +57,6 @@ StenoProgress steno_transcription_get_progress (StenoTranscription *self);
 
 /* Fetches and loads the model, and keeps it in @settings. Every fault of the model, language or
  * device shows here, once, rather than for each input. */
-gboolean steno_warm_up (StenoSettings *settings, GError **error);
+gboolean steno_warm_up (StenoToolSettings *settings, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (StenoTranscription, steno_transcription_free)

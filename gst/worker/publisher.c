@@ -7,10 +7,10 @@
 #include "gst/element/log.h"
 
 void
-steno_publisher_init (StenoPublisher *self, StenoPace *pace, StenoTextPad *text_pad,
-    StenoAudioPad *audio_pad, StenoTally *tally)
+steno_publisher_init (StenoPublisher *self, StenoLatency *timing, StenoTextPad *text_pad,
+    StenoAudioPad *audio_pad, StenoElementStats *element_stats)
 {
-  *self = (StenoPublisher){ pace, text_pad, audio_pad, tally, .post_messages = TRUE };
+  *self = (StenoPublisher){ timing, text_pad, audio_pad, element_stats, .post_messages = TRUE };
   steno_time_map_init (&self->map);
   steno_publisher_reset (self);
 }
@@ -34,10 +34,10 @@ steno_publisher_reset (StenoPublisher *self)
 static void
 post (StenoPublisher *self, const GArray *words, gboolean final)
 {
-  StenoTranscript transcript = { words, final, self->language, &self->segment, self->map.floor };
+  StenoRecord transcript = { words, final, self->language, &self->segment, self->map.floor };
 
   if (g_atomic_int_get (&self->post_messages))
-    steno_transcript_post (&transcript, self->pace->element);
+    steno_record_post (&transcript, self->timing->element);
 }
 
 /* An empty partial withdraws the previous one. */
@@ -82,7 +82,7 @@ steno_publisher_start (StenoPublisher *self, guint64 run, GstClockTime timestamp
 }
 
 void
-steno_publisher_presume (StenoPublisher *self, guint64 sample_ns)
+steno_publisher_advance_unsettled (StenoPublisher *self, guint64 sample_ns)
 {
   g_autoptr (GArray) none = steno_words_new ();
 
@@ -126,10 +126,10 @@ place_words (StenoPublisher *self, const StenoWord *words, guint n_words)
 static void
 note_delay (StenoPublisher *self, const StenoResult *result, GstClockTime start)
 {
-  GstClockTimeDiff age = steno_pace_get_age (self->pace, &self->segment, start);
+  GstClockTimeDiff age = steno_latency_get_age (self->timing, &self->segment, start);
   GstClockTimeDiff heard = GST_CLOCK_DIFF (result->words[0].start_ns, result->heard_ns);
 
-  steno_tally_note_delay (self->tally, MAX (MAX (age, heard), 0));
+  steno_element_stats_note_delay (self->element_stats, MAX (MAX (age, heard), 0));
 }
 
 void
@@ -148,7 +148,7 @@ steno_publisher_add_result (StenoPublisher *self, const StenoResult *result)
   }
   update.settled = steno_time_map_lookup (&self->map, result->settled_ns);
   steno_time_map_pass (&self->map, result->settled_ns, update.settled);
-  GST_LOG_OBJECT (self->pace->element, "%u final and %u partial words, settled %" GST_TIME_FORMAT,
+  GST_LOG_OBJECT (self->timing->element, "%u final and %u partial words, settled %" GST_TIME_FORMAT,
       result->n_final, result->n_partial, GST_TIME_ARGS (update.settled));
   send_update (self, &update);
 

@@ -13,10 +13,10 @@
 G_BEGIN_DECLS
 
 typedef struct {
-  StenoPace *pace;
+  StenoLatency *timing;
   StenoTextPad *text_pad;
   StenoAudioPad *audio_pad;
-  StenoTally *tally;
+  StenoElementStats *element_stats;
   gint post_messages; /* atomic */
 
   GstSegment segment;
@@ -26,8 +26,8 @@ typedef struct {
   gchar *partial; /* the text of the partial result that stands, or NULL */
 } StenoPublisher;
 
-void steno_publisher_init (StenoPublisher *self, StenoPace *pace, StenoTextPad *text_pad,
-    StenoAudioPad *audio_pad, StenoTally *tally);
+void steno_publisher_init (StenoPublisher *self, StenoLatency *timing, StenoTextPad *text_pad,
+    StenoAudioPad *audio_pad, StenoElementStats *element_stats);
 void steno_publisher_clear (StenoPublisher *self);
 /* Forgets the stream. */
 void steno_publisher_reset (StenoPublisher *self);
@@ -36,7 +36,7 @@ void steno_publisher_reset (StenoPublisher *self);
 void steno_publisher_start (StenoPublisher *self, guint64 run, GstClockTime timestamp);
 void steno_publisher_add_result (StenoPublisher *self, const StenoResult *result);
 /* Lets the pads go on to @sample_ns, though the engine has not settled it. */
-void steno_publisher_presume (StenoPublisher *self, guint64 sample_ns);
+void steno_publisher_advance_unsettled (StenoPublisher *self, guint64 sample_ns);
 /* Ends the utterance where audio was skipped. */
 void steno_publisher_break (StenoPublisher *self);
 void steno_publisher_end_run (StenoPublisher *self, guint64 run, GstClockTime timestamp);

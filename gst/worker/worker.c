@@ -46,7 +46,7 @@ steno_worker_new (StenoBacklog *backlog, StenoPublisher *publisher)
 {
   StenoWorker *self = g_new (StenoWorker, 1);
 
-  *self = (StenoWorker){ publisher->pace->element, backlog, publisher, g_cancellable_new () };
+  *self = (StenoWorker){ publisher->timing->element, backlog, publisher, g_cancellable_new () };
   return self;
 }
 
@@ -70,7 +70,7 @@ steno_worker_configure (StenoWorker *self, StenoContext *context, const StenoStr
 static void
 free_stream (StenoWorker *self)
 {
-  steno_tally_set_stream (self->publisher->tally, NULL);
+  steno_element_stats_set_stream (self->publisher->element_stats, NULL);
   g_clear_pointer (&self->stream, steno_stream_free);
 }
 
@@ -106,7 +106,7 @@ load (StenoWorker *self)
   }
   GST_INFO_OBJECT (self->element, "loaded %s in %" GST_TIME_FORMAT, self->options.model,
       GST_TIME_ARGS (self->excused_lag));
-  steno_tally_set_stream (self->publisher->tally, self->stream);
+  steno_element_stats_set_stream (self->publisher->element_stats, self->stream);
 }
 
 static GstClockTime
@@ -138,7 +138,7 @@ infer (StenoWorker *self)
   const StenoResult *result;
 
   while (self->stream != NULL && !g_cancellable_is_cancelled (self->cancellable)) {
-    steno_tally_set_unheard (self->publisher->tally, get_unheard (self));
+    steno_element_stats_set_unheard (self->publisher->element_stats, get_unheard (self));
     if (!steno_stream_update (self->stream, &result, self->cancellable, &error)) {
       fail (self, error);
       return;
@@ -152,22 +152,22 @@ infer (StenoWorker *self)
   }
 }
 
-/* Takes @job, and whatever audio follows it. */
+/* Takes @item, and whatever audio follows it. */
 static void
-transcribe (StenoWorker *self, StenoJob *job)
+transcribe (StenoWorker *self, StenoBacklogItem *item)
 {
   guint64 limit_ns = self->fed_ns + LARGEST_FEED;
-  gboolean live = steno_pace_is_live (self->publisher->pace);
+  gboolean live = steno_latency_is_live (self->publisher->timing);
 
   if (self->fed_ns == 0)
-    steno_publisher_start (self->publisher, job->run, job->timestamp);
+    steno_publisher_start (self->publisher, item->run, item->timestamp);
   steno_stream_set_live (self->stream, live);
-  while (job != NULL) {
-    steno_time_map_add (&self->publisher->map, self->fed_ns, job->timestamp);
-    steno_stream_feed (self->stream, (const gfloat *) job->samples->data, job->samples->len);
-    self->fed_ns += job->samples->len * STENO_SAMPLE_DURATION;
-    steno_job_free (job);
-    job = self->fed_ns < limit_ns ? steno_backlog_try_pop_audio (self->backlog) : NULL;
+  while (item != NULL) {
+    steno_time_map_add (&self->publisher->map, self->fed_ns, item->timestamp);
+    steno_stream_feed (self->stream, (const gfloat *) item->samples->data, item->samples->len);
+    self->fed_ns += item->samples->len * STENO_SAMPLE_DURATION;
+    steno_backlog_item_free (item);
+    item = self->fed_ns < limit_ns ? steno_backlog_try_pop_audio (self->backlog) : NULL;
   }
   infer (self);
   if (live)
@@ -180,7 +180,7 @@ reset_stream (StenoWorker *self)
   if (self->stream != NULL && self->fed_ns > 0)
     steno_stream_reset (self->stream);
   self->fed_ns = self->heard_ns = self->settled_ns = 0;
-  steno_tally_set_unheard (self->publisher->tally, 0);
+  steno_element_stats_set_unheard (self->publisher->element_stats, 0);
 }
 
 static void
@@ -193,30 +193,30 @@ drain (StenoWorker *self)
   reset_stream (self);
 }
 
-/* Takes @job. */
+/* Takes @item. */
 static void
-do_job (StenoWorker *self, StenoJob *job)
+do_item (StenoWorker *self, StenoBacklogItem *item)
 {
-  switch (job->kind) {
-    case STENO_JOB_AUDIO:
+  switch (item->kind) {
+    case STENO_BACKLOG_AUDIO:
       if (self->stream != NULL) {
-        transcribe (self, job);
+        transcribe (self, item);
         return;
       }
       break;
-    case STENO_JOB_RUN_END:
+    case STENO_BACKLOG_RUN_END:
       drain (self);
-      steno_publisher_end_run (self->publisher, job->run, job->timestamp);
+      steno_publisher_end_run (self->publisher, item->run, item->timestamp);
       break;
-    case STENO_JOB_SKIP:
+    case STENO_BACKLOG_SKIP:
       drain (self);
       steno_publisher_break (self->publisher);
       break;
-    case STENO_JOB_EVENT:
-      steno_publisher_add_event (self->publisher, job->event);
+    case STENO_BACKLOG_EVENT:
+      steno_publisher_add_event (self->publisher, item->event);
       break;
   }
-  steno_job_free (job);
+  steno_backlog_item_free (item);
 }
 
 /* Language detection and music can hold the engine more than the latency behind. If the source then
@@ -226,11 +226,12 @@ avoid_deadlock (StenoWorker *self)
 {
   GstClockTime latency = self->options.latency_ms * GST_MSECOND;
 
-  if (self->settled_ns + latency >= self->fed_ns || steno_pace_is_live (self->publisher->pace)) {
+  if (self->settled_ns + latency >= self->fed_ns ||
+      steno_latency_is_live (self->publisher->timing)) {
     self->stalled = FALSE;
   } else if (!steno_backlog_wait (self->backlog, self->stalled ? NEXT_STALL : FIRST_STALL)) {
     self->stalled = TRUE;
-    steno_publisher_presume (self->publisher, self->fed_ns - latency);
+    steno_publisher_advance_unsettled (self->publisher, self->fed_ns - latency);
   }
 }
 
@@ -239,7 +240,7 @@ avoid_deadlock (StenoWorker *self)
 static GstClockTime
 choose_batch (StenoWorker *self)
 {
-  if (self->stream == NULL || !self->quiet || !steno_pace_is_live (self->publisher->pace))
+  if (self->stream == NULL || !self->quiet || !steno_latency_is_live (self->publisher->timing))
     return 0;
 
   GstClockTime step = steno_stream_get_step_ns (self->stream);
@@ -251,12 +252,12 @@ static gpointer
 run (gpointer data)
 {
   StenoWorker *self = data;
-  StenoJob *job;
+  StenoBacklogItem *item;
 
   if (self->stream == NULL)
     load (self);
-  while ((job = steno_backlog_pop (self->backlog, choose_batch (self))) != NULL) {
-    do_job (self, job);
+  while ((item = steno_backlog_pop (self->backlog, choose_batch (self))) != NULL) {
+    do_item (self, item);
     avoid_deadlock (self);
   }
   reset_stream (self);

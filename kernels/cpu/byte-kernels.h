@@ -298,9 +298,10 @@ mix_tile (
     for (size_t v = 0; v < TILE_VECTORS; v++)
       columns[v] = load_ints (values + 4 * v * LANES);
     FOR_TILE (r, v, n_rows) {
-      Ints shares = splat_quad (m->shares + (first + r * m->n_row_blocks) * BLOCK + k);
+      Ints probabilities =
+          splat_quad (m->probabilities + (first + r * m->n_row_blocks) * BLOCK + k);
 
-      sums[r][v] = dot (sums[r][v], shares, columns[v]);
+      sums[r][v] = dot (sums[r][v], probabilities, columns[v]);
     }
   }
   FOR_TILE (r, v, n_rows) {
@@ -351,7 +352,7 @@ use_byte_kernels (StenoCpuKernels *kernels)
 
   /* A pair of products with unsigned bytes must not saturate 16 bits. */
   kernels->row_limit = HAS_SHORT_SUMS ? 63 : 127;
-  kernels->share_limit = HAS_SHORT_SUMS || STENO_CPU_PACKED_ZERO == 0 ? 127 : 255;
+  kernels->probability_limit = HAS_SHORT_SUMS || STENO_CPU_PACKED_ZERO == 0 ? 127 : 255;
   kernels->panel_cols = TILE_COLS;
   kernels->has_short_sums = HAS_SHORT_SUMS;
   kernels->multiply_bytes = multiply_bytes;

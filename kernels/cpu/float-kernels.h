@@ -337,7 +337,7 @@ exponentiate (const float *x, size_t n, float top, float *out)
 }
 
 INLINE void
-round_block (const float *x, float factor, uint8_t *shares)
+round_block (const float *x, float factor, uint8_t *probabilities)
 {
   UNROLL
   for (size_t i = 0; i < BLOCK; i += 4 * LANES) {
@@ -345,13 +345,13 @@ round_block (const float *x, float factor, uint8_t *shares)
 
     FOR_EACH (v, 4)
       rounded[v] = round_to_ints (load (x + i + v * LANES) * factor);
-    store_bytes (shares + i, rounded, false);
+    store_bytes (probabilities + i, rounded, false);
   }
 }
 
 static float
-weigh (float *scores, const float *value_scales, size_t n_blocks, float top, int limit,
-    uint8_t *shares, float *scales)
+softmax_quantised (float *scores, const float *value_scales, size_t n_blocks, float top, int limit,
+    uint8_t *probabilities, float *scales)
 {
   Floats sums = { 0 };
 
@@ -377,7 +377,7 @@ weigh (float *scores, const float *value_scales, size_t n_blocks, float top, int
   }
   /* A loop of its own, so that no block waits for its scale. */
   for (size_t b = 0; b < n_blocks; b++)
-    round_block (scores + b * BLOCK, 1 / scales[b], shares + b * BLOCK);
+    round_block (scores + b * BLOCK, 1 / scales[b], probabilities + b * BLOCK);
   return sum_lanes (sums)[0];
 }
 
@@ -394,5 +394,5 @@ use_float_kernels (StenoCpuKernels *kernels)
   kernels->peak = peak;
   kernels->ban = ban;
   kernels->exponentiate = exponentiate;
-  kernels->weigh = weigh;
+  kernels->softmax_quantised = softmax_quantised;
 }

@@ -90,10 +90,11 @@ typedef struct {
   size_t out_stride;
 } StenoCpuFloatProduct;
 
-/* out[r][0..64) += the sum over blocks b of scales[r][b] times shares[r] . values in block b. */
+/* out[r][0..64) += the sum over blocks b of scales[r][b] times probabilities[r] . values in block
+ * b. */
 typedef struct {
-  const uint8_t *shares; /* n_row_blocks blocks a row */
-  const float *scales;   /* n_row_blocks a row */
+  const uint8_t *probabilities; /* n_row_blocks blocks a row */
+  const float *scales;          /* n_row_blocks a row */
   size_t n_row_blocks;
   size_t n_rows;
   size_t n_blocks;
@@ -119,10 +120,10 @@ typedef struct {
 typedef struct {
   StenoCpuLevel level;
 
-  int row_limit;       /* the largest magnitude in a quantised row that they can take */
-  int share_limit;     /* and the largest share */
-  size_t panel_cols;   /* a tile's width, so that it reads memory as one stream */
-  bool has_short_sums; /* see STENO_CPU_RUN */
+  int row_limit;         /* the largest magnitude in a quantised row that they can take */
+  int probability_limit; /* and the largest share */
+  size_t panel_cols;     /* a tile's width, so that it reads memory as one stream */
+  bool has_short_sums;   /* see STENO_CPU_RUN */
 
   void (*multiply_bytes) (const StenoCpuByteProduct *product);
   /* Takes one plane for panels, and no bias. The high one gives an estimate of the product, plus
@@ -148,10 +149,10 @@ typedef struct {
   void (*ban) (const float *x, const float *banned, size_t n, float *out);
   /* out = exp (x - peak), which is 0 at minus infinity. Returns the sum. @out may be @x. */
   float (*exponentiate) (const float *x, size_t n, float peak, float *out);
-  /* Quantises exp (scores - peak) times value_scales to shares of up to @limit, with a scale a
-   * block. Returns the sum of the exponentials, and may overwrite @scores. */
-  float (*weigh) (float *scores, const float *value_scales, size_t n_blocks, float peak, int limit,
-      uint8_t *shares, float *scales);
+  /* Quantises exp (scores - peak) times value_scales to probabilities of up to @limit, with a scale
+   * a block. Returns the sum of the exponentials, and may overwrite @scores. */
+  float (*softmax_quantised) (float *scores, const float *value_scales, size_t n_blocks, float peak,
+      int limit, uint8_t *probabilities, float *scales);
 } StenoCpuKernels;
 
 /* As STENO_CPU_LEVEL spells it. */

@@ -91,12 +91,12 @@ mix (const StenoCpuMix *m)
       int32_t sums[BLOCK] = { 0 };
 
       for (size_t k = 0; k < BLOCK; k += 4) {
-        const uint8_t *shares = m->shares + block * BLOCK + k;
+        const uint8_t *probabilities = m->probabilities + block * BLOCK + k;
         const int8_t *quads = m->values + (b * BLOCK + k) * BLOCK;
 
         for (size_t i = 0; i < BLOCK; i++) {
           for (size_t j = 0; j < 4; j++)
-            sums[i] += shares[j] * quads[4 * i + j];
+            sums[i] += probabilities[j] * quads[4 * i + j];
         }
       }
       for (size_t i = 0; i < BLOCK; i++)
@@ -245,8 +245,8 @@ exponentiate (const float *x, size_t n, float top, float *out)
 }
 
 static float
-weigh (float *scores, const float *value_scales, size_t n_blocks, float top, int limit,
-    uint8_t *shares, float *scales)
+softmax_quantised (float *scores, const float *value_scales, size_t n_blocks, float top, int limit,
+    uint8_t *probabilities, float *scales)
 {
   float sum = 0;
 
@@ -258,7 +258,7 @@ weigh (float *scores, const float *value_scales, size_t n_blocks, float top, int
       block[i] *= value_scales[b * BLOCK + i];
     scales[b] = fmaxf (peak (block, BLOCK), SHARE_FLOOR) / (float) limit;
     for (size_t i = 0; i < BLOCK; i++)
-      shares[b * BLOCK + i] = (uint8_t) lrintf (block[i] / scales[b]);
+      probabilities[b * BLOCK + i] = (uint8_t) lrintf (block[i] / scales[b]);
   }
   return sum;
 }
@@ -270,7 +270,7 @@ steno_cpu_init_plain (StenoCpuKernels *kernels)
 
     .panel_cols = STRIP,
     .row_limit = 127,
-    .share_limit = 255,
+    .probability_limit = 255,
     .multiply_bytes = multiply_bytes,
     .multiply_nibbles = multiply_nibbles,
     .multiply_floats = multiply_floats,
@@ -285,6 +285,6 @@ steno_cpu_init_plain (StenoCpuKernels *kernels)
     .peak = peak,
     .ban = ban,
     .exponentiate = exponentiate,
-    .weigh = weigh,
+    .softmax_quantised = softmax_quantised,
   };
 }

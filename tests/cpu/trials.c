@@ -148,8 +148,8 @@ prepare_mix (const StenoCpuKernels *kernels, Operands *o)
   o->n_rows = draw_size (o, 9, 6);
   o->depth = BLOCK * draw_size (o, 3, 14);
   for (size_t i = 0; i < o->n_rows * (o->depth + BLOCK); i++)
-    o->panels[i] = (uint8_t) (is_extreme ? (uint32_t) kernels->share_limit
-                                         : draw (o) % (kernels->share_limit + 1));
+    o->panels[i] = (uint8_t) (is_extreme ? (uint32_t) kernels->probability_limit
+                                         : draw (o) % (kernels->probability_limit + 1));
   for (size_t i = 0; i < o->depth * BLOCK; i++)
     o->rows[i] = (int8_t) (is_extreme ? (i & 4 ? 127 : -127) : (int) (draw (o) % 255) - 127);
   fill (o, o->y, o->n_rows * (o->depth / BLOCK + 1), 0, 1e-5f);
@@ -171,7 +171,7 @@ prepare_vectors (const StenoCpuKernels *kernels, Operands *o)
 
   o->n_cols = draw_size (o, o->seed % 2 ? 20 : 700, 896);
   o->depth = steno_cpu_whole_blocks (o->n_cols);
-  o->limit = kernels->share_limit;
+  o->limit = kernels->probability_limit;
   fill (o, o->x, o->depth, centre - 6, centre + 6);
   fill (o, o->y, o->depth, 0, 2);
   for (size_t i = 0; i < o->depth; i++) {
@@ -251,13 +251,13 @@ call_exponentiate (const StenoCpuKernels *kernels, Operands *o)
 /* A share may round either way, so it is compared here with the exact value: NaN agrees with
  * nothing. */
 static void
-call_weigh (const StenoCpuKernels *kernels, Operands *o)
+call_softmax_quantised (const StenoCpuKernels *kernels, Operands *o)
 {
   size_t n_blocks = o->depth / BLOCK;
   float *scales = o->out + 1;
 
   memcpy (o->z, o->x, o->depth * sizeof (float));
-  o->out[0] = kernels->weigh (o->z, o->y, n_blocks, 6, o->limit, o->panels, scales);
+  o->out[0] = kernels->softmax_quantised (o->z, o->y, n_blocks, 6, o->limit, o->panels, scales);
   for (size_t i = 0; i < o->depth && o->seed != BENCH_SEED; i++) {
     float exact = expf (o->x[i] - 6) * o->y[i] / scales[i / BLOCK];
 
@@ -280,6 +280,6 @@ const Trial trials[] = {
   { "peak", prepare_scores, call_peak, 0, 0 },
   { "ban", prepare_vectors, call_ban, 0, 0 },
   { "exponentiate", prepare_scores, call_exponentiate, 0, 1e-5f },
-  { "weigh", prepare_scores, call_weigh, 0, 2e-4f },
+  { "softmax_quantised", prepare_scores, call_softmax_quantised, 0, 2e-4f },
   { NULL },
 };

@@ -11,14 +11,14 @@
 
 static const StenoDemand demand = { .work = 1, .model_bytes = 100, .state_bytes = 10 };
 
-static StenoSnapshot
+static StenoCardStatus
 idle (gdouble speed)
 {
-  return (StenoSnapshot){ STENO_DEVICE_DISCRETE, speed, .free_bytes = 1000 };
+  return (StenoCardStatus){ STENO_DEVICE_DISCRETE, speed, .free_bytes = 1000 };
 }
 
 static void
-add_streams (StenoSnapshot *device, gint n)
+add_streams (StenoCardStatus *device, gint n)
 {
   device->n_streams += n;
   device->load = device->live_load = device->n_streams * demand.work / device->speed;
@@ -28,9 +28,10 @@ add_streams (StenoSnapshot *device, gint n)
 
 /* Places live streams one after another. @expected has a device's number for each. */
 static void
-assert_places (StenoDistribution strategy, StenoSnapshot a, StenoSnapshot b, const gchar *expected)
+assert_places (
+    StenoDistribution strategy, StenoCardStatus a, StenoCardStatus b, const gchar *expected)
 {
-  StenoSnapshot devices[] = { a, b };
+  StenoCardStatus devices[] = { a, b };
   gchar got[32] = "";
 
   for (guint i = 0; expected[i]; i++) {
@@ -55,7 +56,7 @@ test_unequal_speed (void)
 static void
 test_round_robin_refills (void)
 {
-  StenoSnapshot busy = idle (9);
+  StenoCardStatus busy = idle (9);
 
   add_streams (&busy, 2);
   assert_places (ROUND_ROBIN, busy, idle (9), "1101");
@@ -64,7 +65,7 @@ test_round_robin_refills (void)
 static void
 test_model_attracts (void)
 {
-  StenoSnapshot holder = idle (4);
+  StenoCardStatus holder = idle (4);
 
   holder.holds_model = TRUE;
   assert_places (DATA_LOCAL, holder, idle (50), "000011");
@@ -74,7 +75,7 @@ test_model_attracts (void)
 static void
 test_memory (void)
 {
-  StenoSnapshot small = idle (100);
+  StenoCardStatus small = idle (100);
 
   small.free_bytes = 125;
   assert_places (ROUND_ROBIN, small, idle (10), "010111");
@@ -86,7 +87,7 @@ test_memory (void)
 static void
 test_discrete_before_integrated (void)
 {
-  StenoSnapshot integrated = idle (5);
+  StenoCardStatus integrated = idle (5);
 
   integrated.type = STENO_DEVICE_INTEGRATED;
   assert_places (LOAD_BALANCED, integrated, idle (4), "111100");
@@ -96,7 +97,7 @@ test_discrete_before_integrated (void)
 static void
 test_reconsider (void)
 {
-  StenoSnapshot devices[] = { idle (10), idle (1), idle (10) };
+  StenoCardStatus devices[] = { idle (10), idle (1), idle (10) };
 
   add_streams (&devices[0], 8);
   g_assert_cmpuint (steno_placement_reconsider (LOAD_BALANCED, devices, 3, &demand, 0), ==, 0);
@@ -115,7 +116,7 @@ test_moves_come_to_rest (void)
   g_autoptr (GRand) rand = g_rand_new_with_seed (2);
 
   for (guint round = 0; round < 500; round++) {
-    StenoSnapshot devices[4];
+    StenoCardStatus devices[4];
     guint n_moves = 0, n_streams = 0, n_still = 0;
 
     for (guint i = 0; i < 4; i++) {

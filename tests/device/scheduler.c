@@ -367,7 +367,7 @@ test_batch_shrinks_when_memory_is_short (void)
 }
 
 static void
-test_failure_reaches_every_rider (void)
+test_failure_reaches_every_client (void)
 {
   set_up (1);
   block_lane ();
@@ -472,7 +472,7 @@ main (int argc, char **argv)
   g_test_add_func ("/scheduler/cancel-spares-batch-mates", test_cancel_spares_batch_mates);
   g_test_add_func (
       "/scheduler/batch-shrinks-when-memory-is-short", test_batch_shrinks_when_memory_is_short);
-  g_test_add_func ("/scheduler/failure-reaches-every-rider", test_failure_reaches_every_rider);
+  g_test_add_func ("/scheduler/failure-reaches-every-client", test_failure_reaches_every_client);
   g_test_add_data_func (
       "/scheduler/company/one-lane", GUINT_TO_POINTER (1), test_results_do_not_depend_on_company);
   g_test_add_data_func ("/scheduler/company/three-lanes", GUINT_TO_POINTER (3),

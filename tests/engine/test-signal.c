@@ -20,19 +20,18 @@ typedef struct {
 static Summary
 analyse (const float *samples, gsize n_samples)
 {
-  StenoFeatures *features = steno_features_new (&model);
+  StenoFrames *frames = steno_frames_new (&model);
   gint64 n_sound = 0;
   Summary summary = { 0 };
 
-  steno_features_feed (features, samples, n_samples);
-  while (steno_features_advance (features)) {
-    n_sound += features->sound_end == features->end;
-    summary.level_log10 =
-        steno_features_get_level_log10 (features, features->end - 1, features->end);
-    steno_features_drop_before (features, features->end);
+  steno_frames_feed (frames, samples, n_samples);
+  while (steno_frames_advance (frames)) {
+    n_sound += frames->sound_end == frames->end;
+    summary.level_log10 = steno_frames_get_level_log10 (frames, frames->end - 1, frames->end);
+    steno_frames_drop_before (frames, frames->end);
   }
-  summary.sound_share = (double) n_sound / (double) features->end;
-  steno_features_free (features);
+  summary.sound_share = (double) n_sound / (double) frames->end;
+  steno_frames_free (frames);
   return summary;
 }
 

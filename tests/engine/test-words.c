@@ -173,18 +173,18 @@ static void
 test_policy (gconstpointer english)
 {
   const gboolean is_english = GPOINTER_TO_INT (english);
-  StenoPolicy before = steno_policy_for_latency (0, is_english);
+  StenoWhisperPolicy before = steno_whisper_policy_for_latency (0, is_english);
 
   g_assert_cmpint (before.latency, ==, STENO_MIN_LATENCY_MS / 20);
   for (guint latency_ms = STENO_MIN_LATENCY_MS; latency_ms < 40000; latency_ms += 7) {
-    StenoPolicy policy = steno_policy_for_latency (latency_ms, is_english);
+    StenoWhisperPolicy policy = steno_whisper_policy_for_latency (latency_ms, is_english);
 
     g_assert_cmpint (policy.step, >=, before.step);
     g_assert_cmpint ((policy.step + policy.hold) * 20, <=, latency_ms);
     g_assert_cmpint (policy.step, <, policy.window);
     before = policy;
   }
-  g_assert_cmpint (steno_policy_for_latency (G_MAXUINT, is_english).step, ==, before.step);
+  g_assert_cmpint (steno_whisper_policy_for_latency (G_MAXUINT, is_english).step, ==, before.step);
 }
 
 int

@@ -285,22 +285,22 @@ typedef struct {
   gpointer state;
   guint n_rows;
   guint seed;
-} Tenant;
+} User;
 
-/* Writes the tenant's own pattern, or checks it. */
+/* Writes the user's own pattern, or checks it. */
 static void
-visit (gpointer device, const Tenant *tenant, gboolean writing)
+visit (gpointer device, const User *user, gboolean writing)
 {
-  gsize n = (gsize) tenant->n_rows * 2 * WIDTH;
+  gsize n = (gsize) user->n_rows * 2 * WIDTH;
   g_autofree float *rows = g_new (float, n), *back = g_new (float, n);
 
   for (gsize i = 0; i < n; i++)
-    rows[i] = (float) ((i + tenant->seed) % 2039);
+    rows[i] = (float) ((i + user->seed) % 2039);
   if (writing) {
-    g_assert_true (backend->write_cache (device, tenant->state, 0, 0, tenant->n_rows, rows, NULL));
+    g_assert_true (backend->write_cache (device, user->state, 0, 0, user->n_rows, rows, NULL));
     return;
   }
-  g_assert_true (backend->read_cache (device, tenant->state, 0, 0, tenant->n_rows, back, NULL));
+  g_assert_true (backend->read_cache (device, user->state, 0, 0, user->n_rows, back, NULL));
   g_assert_cmpmem (back, n * sizeof (float), rows, n * sizeof (float));
 }
 
@@ -310,20 +310,20 @@ churn (gpointer device)
 {
   static gint n_threads;
   g_autoptr (GRand) rand = g_rand_new_with_seed (g_atomic_int_add (&n_threads, 1));
-  Tenant tenants[8] = { 0 };
+  User users[8] = { 0 };
 
-  for (guint i = 0; i < 60 + G_N_ELEMENTS (tenants); i++) {
-    Tenant *tenant = &tenants[i < 60 ? (guint) g_rand_int_range (rand, 0, 8) : i - 60];
+  for (guint i = 0; i < 60 + G_N_ELEMENTS (users); i++) {
+    User *user = &users[i < 60 ? (guint) g_rand_int_range (rand, 0, 8) : i - 60];
     StenoCacheShape shape = { i == 0 ? 9001 : g_rand_int_range (rand, 1, 200), 2 };
 
-    if (tenant->state) {
-      visit (device, tenant, FALSE);
-      backend->free_state (device, tenant->state);
+    if (user->state) {
+      visit (device, user, FALSE);
+      backend->free_state (device, user->state);
     }
     if (i < 60) {
-      *tenant = (Tenant){ backend->new_state (device, &shape, 1, STENO_PRECISION_F16, NULL),
+      *user = (User){ backend->new_state (device, &shape, 1, STENO_PRECISION_F16, NULL),
         shape.n_rows, g_rand_int (rand) };
-      visit (device, tenant, TRUE);
+      visit (device, user, TRUE);
     }
   }
   return NULL;

@@ -22,10 +22,10 @@ fast_mel = static_library(
 )
 replaced = []
 foreach name : [
-  'runner_decode',
-  'runner_encode',
-  'runner_load_padding',
-  'runner_probe',
+  'whisper_runner_decode',
+  'whisper_runner_encode',
+  'whisper_runner_load_padding',
+  'whisper_runner_detect',
   'seat_fail_over',
   'window_update',
 ]

@@ -13,15 +13,15 @@
 
 __typeof__ (steno_window_update) __wrap_steno_window_update, __real_steno_window_update;
 __typeof__ (steno_seat_fail_over) __wrap_steno_seat_fail_over;
-__typeof__ (steno_runner_load_padding) __wrap_steno_runner_load_padding;
-__typeof__ (steno_runner_encode) __wrap_steno_runner_encode;
-__typeof__ (steno_runner_probe) __wrap_steno_runner_probe;
-__typeof__ (steno_runner_decode) __wrap_steno_runner_decode;
+__typeof__ (steno_whisper_runner_load_padding) __wrap_steno_whisper_runner_load_padding;
+__typeof__ (steno_whisper_runner_encode) __wrap_steno_whisper_runner_encode;
+__typeof__ (steno_whisper_runner_detect) __wrap_steno_whisper_runner_detect;
+__typeof__ (steno_whisper_runner_decode) __wrap_steno_whisper_runner_decode;
 
 StandIn stand_in;
 
 static const StenoWindow *window;
-static guint32 fed[STENO_TEXT_MAX_TOKENS];
+static guint32 fed[STENO_HYPOTHESIS_MAX_TOKENS];
 static guint n_fed;
 static gint64 encoded_start = -1; /* the window that the caches hold, and how much of it */
 static guint n_encoded;
@@ -66,19 +66,21 @@ __wrap_steno_seat_fail_over (
 }
 
 gboolean
-__wrap_steno_runner_load_padding (StenoRunner *runner, GCancellable *cancellable, GError **error)
+__wrap_steno_whisper_runner_load_padding (
+    StenoWhisperRunner *runner, GCancellable *cancellable, GError **error)
 {
   return TRUE;
 }
 
 gboolean
-__wrap_steno_runner_encode (StenoRunner *runner, const float *power, guint n_mel_frames,
-    float level_log10, guint first, guint end, GCancellable *cancellable, GError **error)
+__wrap_steno_whisper_runner_encode (StenoWhisperRunner *runner, const float *power,
+    guint n_mel_frames, float level_log10, guint first, guint end, GCancellable *cancellable,
+    GError **error)
 {
   g_assert_cmpuint (first, <, end);
   g_assert_cmpuint (end, <=, N_POSITIONS);
-  g_assert_cmpint (window->start, >=, window->features->first);
-  g_assert_cmpint (window->start + n_mel_frames / 2, <=, window->features->end);
+  g_assert_cmpint (window->start, >=, window->frames->first);
+  g_assert_cmpint (window->start + n_mel_frames / 2, <=, window->frames->end);
   g_assert_cmpuint (first, <=, window->start == encoded_start ? n_encoded : 0);
   stand_in.n_encoded_frames += end - first;
   encoded_start = window->start;
@@ -103,25 +105,25 @@ find_word (guint token)
 }
 
 gboolean
-__wrap_steno_runner_probe (
-    StenoRunner *runner, StenoImpression *impression, GCancellable *cancellable, GError **error)
+__wrap_steno_whisper_runner_detect (StenoWhisperRunner *runner, StenoWhisperDetection *detection,
+    GCancellable *cancellable, GError **error)
 {
   const ScriptedWord *word = stand_in.script ? find_word (STENO_NO_TOKEN) : NULL;
 
   if (stand_in.script) {
-    *impression = (StenoImpression){ word ? 0.1f : 0.9f, word ? word->language : 0 };
-    impression->languages[impression->language] = word && !one_in (3) ? 0.99f : 0.5f;
+    *detection = (StenoWhisperDetection){ word ? 0.1f : 0.9f, word ? word->language : 0 };
+    detection->languages[detection->language] = word && !one_in (3) ? 0.99f : 0.5f;
   } else {
-    *impression =
-        (StenoImpression){ draw_probability (), g_rand_int_range (stand_in.rand, 0, N_LANGUAGES) };
-    impression->languages[impression->language] = 1 - draw_probability () / 4;
+    *detection = (StenoWhisperDetection){ draw_probability (),
+      g_rand_int_range (stand_in.rand, 0, N_LANGUAGES) };
+    detection->languages[detection->language] = 1 - draw_probability () / 4;
   }
   n_fed = 0;
   return !fails (error);
 }
 
 static StenoPrediction
-predict_from_script (const StenoRunner *runner, guint token, float *attention)
+predict_from_script (const StenoWhisperRunner *runner, guint token, float *attention)
 {
   const ScriptedWord *word = find_word (token);
 
@@ -133,7 +135,7 @@ predict_from_script (const StenoRunner *runner, guint token, float *attention)
 }
 
 static StenoPrediction
-predict_at_random (const StenoRunner *runner, guint position, float *attention)
+predict_at_random (const StenoWhisperRunner *runner, guint position, float *attention)
 {
   GRand *rand = stand_in.rand;
   const gint n_tokens = one_in (3) ? N_BYTE_TOKENS : (gint) runner->model->config->end;
@@ -149,8 +151,8 @@ predict_at_random (const StenoRunner *runner, guint position, float *attention)
 }
 
 const StenoPrediction *
-__wrap_steno_runner_decode (StenoRunner *runner, const guint32 *tokens, guint n_tokens,
-    guint position, guint n_picks, GCancellable *cancellable, GError **error)
+__wrap_steno_whisper_runner_decode (StenoWhisperRunner *runner, const guint32 *tokens,
+    guint n_tokens, guint position, guint n_picks, GCancellable *cancellable, GError **error)
 {
   g_assert_cmpint (encoded_start, ==, window->start);
   g_assert_cmpuint (n_encoded, >, 0);
@@ -158,7 +160,7 @@ __wrap_steno_runner_decode (StenoRunner *runner, const guint32 *tokens, guint n_
   g_assert_cmpuint (n_picks - 1, <, MIN (n_tokens, STENO_WHISPER_MAX_PICKS));
   /* What is not fed again must be in the decoder's cache. */
   g_assert_cmpuint (position, <=, n_fed);
-  g_assert_cmpmem (fed, position * sizeof *fed, window->text.ids, position * sizeof *fed);
+  g_assert_cmpmem (fed, position * sizeof *fed, window->hypothesis.ids, position * sizeof *fed);
   memcpy (fed + position, tokens, n_tokens * sizeof *fed);
   n_fed = position + n_tokens;
 

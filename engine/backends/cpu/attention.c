@@ -30,13 +30,13 @@ typedef struct {
   StenoCpuHead head;
   gsize n_rows;
   Span spans[N_SPANS];   /* the last row's own keys, and the spare ones */
-  gsize n_cols;          /* of scores and shares */
+  gsize n_cols;          /* of scores and probabilities */
   const void *next_keys; /* of the thread's next task, or NULL */
                          /* In the work area. */
   float *scores;
   float *mixed;
   float *share_scales;
-  guint8 *shares;
+  guint8 *probabilities;
   gint8 *queries;
 } Group;
 
@@ -102,8 +102,8 @@ make_group (const StenoCpuJob *job, const Task *task, guint thread)
   group.n_cols = (group.spans[0].n_blocks + group.spans[1].n_blocks) * BLOCK;
   group.scores = steno_cpu_job_get_work (job, thread);
   group.mixed = group.scores + group.n_rows * group.n_cols;
-  group.shares = (guint8 *) (group.mixed + group.n_rows * BLOCK);
-  group.queries = (gint8 *) (group.shares + group.n_rows * group.n_cols);
+  group.probabilities = (guint8 *) (group.mixed + group.n_rows * BLOCK);
+  group.queries = (gint8 *) (group.probabilities + group.n_rows * group.n_cols);
   group.share_scales = (float *) (group.queries + group.n_rows * steno_cpu_row_bytes (BLOCK));
   return group;
 }
@@ -188,10 +188,10 @@ score (const Group *group, const float *queries, gsize stride)
     score_span (group, span);
 }
 
-/* Turns a row's scores into shares, or into exponentials in place. Returns their sum. A bias is too
- * small to overflow them, so the peak ignores it. */
+/* Turns a row's scores into probabilities, or into exponentials in place. Returns their sum. A bias
+ * is too small to overflow them, so the peak ignores it. */
 static float
-soften (const Group *group, gsize row, gboolean to_shares)
+softmax (const Group *group, gsize row, gboolean to_bytes)
 {
   const StenoCpuKernels *kernels = group->kernels;
   float peak = kernels->peak (group->scores + row * group->n_cols, group->n_cols), sum = 0;
@@ -200,10 +200,10 @@ soften (const Group *group, gsize row, gboolean to_shares)
     gsize first = row * group->n_cols + span->column;
     float *scores = group->scores + first;
 
-    if (to_shares) {
-      sum += kernels->weigh (scores, group->head.value_scales + span->block_first, span->n_blocks,
-          peak - span->bias, kernels->share_limit, group->shares + first,
-          group->share_scales + first / BLOCK);
+    if (to_bytes) {
+      sum += kernels->softmax_quantised (scores, group->head.value_scales + span->block_first,
+          span->n_blocks, peak - span->bias, kernels->probability_limit,
+          group->probabilities + first, group->share_scales + first / BLOCK);
     } else {
       sum += kernels->exponentiate (scores, span->n_blocks * BLOCK, peak - span->bias, scores);
     }
@@ -215,7 +215,7 @@ static void
 mix_span (const Group *group, const Span *span)
 {
   if (group->head.is_quantised) {
-    group->kernels->mix (&(StenoCpuMix){ .shares = group->shares + span->column,
+    group->kernels->mix (&(StenoCpuMix){ .probabilities = group->probabilities + span->column,
         .scales = group->share_scales + span->column / BLOCK,
         .n_row_blocks = group->n_cols / BLOCK,
         .n_rows = group->n_rows,
@@ -301,7 +301,7 @@ attend (gconstpointer data, guint index, guint thread)
 
   score (&group, task_rows (&heads->x, &task), heads->x.n_cols);
   for (gsize r = 0; r < group.n_rows; r++)
-    sums[r] = soften (&group, r, group.head.is_quantised);
+    sums[r] = softmax (&group, r, group.head.is_quantised);
   memset (group.mixed, 0, group.n_rows * BLOCK * sizeof (float));
   for (const Span *span = group.spans; span < group.spans + N_SPANS && span->n_blocks; span++)
     mix_span (&group, span);
@@ -396,7 +396,7 @@ align (gconstpointer data, guint pick, guint thread)
     const Group group = make_group (job, &task, thread);
 
     score (&group, task_rows (&heads->x, &task), 0);
-    float factor = job->op->share / soften (&group, 0, FALSE);
+    float factor = job->op->share / softmax (&group, 0, FALSE);
     for (gsize i = 0, n = MIN (n_cols, segment->n_keys); i < n; i++)
       out[i] += group.scores[i] * factor;
   }

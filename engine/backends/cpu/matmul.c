@@ -201,7 +201,7 @@ run_patches (Matmul *matmul)
   matmul->band_rows = steno_cpu_count_chunks (n_rows, n_bands);
   matmul->n_blocks = steno_cpu_count_chunks (matmul->out.n_cols, BLOCK);
   if (job->coming && !shares_out_rows (matmul)) {
-    steno_cpu_pool_foretell (job->lane->pool, job->coming->panels[0],
+    steno_cpu_pool_prefetch_hint (job->lane->pool, job->coming->panels[0],
         steno_cpu_count_chunks (job->coming->n_rows, BLOCK) * count_block_bytes (job->coming));
   }
   steno_cpu_job_spread (job, run_patch, matmul,

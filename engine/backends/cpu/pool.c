@@ -265,7 +265,7 @@ steno_cpu_pool_peek (const StenoCpuPool *pool, guint thread)
 }
 
 void
-steno_cpu_pool_foretell (StenoCpuPool *pool, gconstpointer data, gsize size)
+steno_cpu_pool_prefetch_hint (StenoCpuPool *pool, gconstpointer data, gsize size)
 {
   atomic_store_explicit (&pool->coming, data, memory_order_relaxed);
   atomic_store_explicit (&pool->coming_bytes, size, memory_order_relaxed);

@@ -22,6 +22,6 @@ void steno_cpu_pool_run (
 gint steno_cpu_pool_peek (const StenoCpuPool *pool, guint thread);
 /* Names memory that a coming job will read in equal parts. A helper that has to wait fetches its
  * own part meanwhile. */
-void steno_cpu_pool_foretell (StenoCpuPool *pool, gconstpointer data, gsize size);
+void steno_cpu_pool_prefetch_hint (StenoCpuPool *pool, gconstpointer data, gsize size);
 /* Between jobs helpers poll for a moment. This says that no job is coming: they sleep at once. */
 void steno_cpu_pool_rest (StenoCpuPool *pool);

@@ -9,7 +9,7 @@
 #include "files/hub/settings.h"
 #include "files/model-file.h"
 
-struct StenoSnapshot {
+struct StenoHubSnapshot {
   const gchar *repository;
   StenoStore store;
   gchar *folder;
@@ -26,19 +26,20 @@ steno_hub_is_repository (const gchar *text)
 }
 
 const gchar *
-steno_snapshot_get_folder (const StenoSnapshot *snapshot)
+steno_hub_snapshot_get_folder (const StenoHubSnapshot *snapshot)
 {
   return snapshot->folder;
 }
 
 const gchar *
-steno_snapshot_get_repository (const StenoSnapshot *snapshot)
+steno_hub_snapshot_get_repository (const StenoHubSnapshot *snapshot)
 {
   return snapshot->repository;
 }
 
 static gboolean
-store_file (StenoSnapshot *snapshot, const gchar *name, const StenoRemoteFile *file, GError **error)
+store_file (
+    StenoHubSnapshot *snapshot, const gchar *name, const StenoRemoteFile *file, GError **error)
 {
   GCancellable *cancellable = snapshot->cancellable;
   g_autofree gchar *path = steno_store_get_blob (&snapshot->store, file->hash);
@@ -59,7 +60,7 @@ store_file (StenoSnapshot *snapshot, const gchar *name, const StenoRemoteFile *f
 }
 
 static gboolean
-download (StenoSnapshot *snapshot, const gchar *name, GError **error)
+download (StenoHubSnapshot *snapshot, const gchar *name, GError **error)
 {
   StenoRemoteFile file;
 
@@ -79,13 +80,14 @@ download (StenoSnapshot *snapshot, const gchar *name, GError **error)
 }
 
 static gboolean
-holds (const StenoSnapshot *snapshot, const gchar *name)
+holds (const StenoHubSnapshot *snapshot, const gchar *name)
 {
   return snapshot->folder && steno_model_file_exists (snapshot->folder, name);
 }
 
 gboolean
-steno_snapshot_obtain (StenoSnapshot *snapshot, const gchar *name, gboolean *found, GError **error)
+steno_hub_snapshot_obtain (
+    StenoHubSnapshot *snapshot, const gchar *name, gboolean *found, GError **error)
 {
   if (!holds (snapshot, name) && snapshot->remote && !download (snapshot, name, error))
     return FALSE;
@@ -97,7 +99,7 @@ steno_snapshot_obtain (StenoSnapshot *snapshot, const gchar *name, gboolean *fou
 }
 
 static gboolean
-find_in_cache (StenoSnapshot *snapshot, StenoGatherFunc gather)
+find_in_cache (StenoHubSnapshot *snapshot, StenoGatherFunc gather)
 {
   g_autoptr (GPtrArray) folders = steno_store_list_snapshots (&snapshot->store);
 
@@ -111,7 +113,7 @@ find_in_cache (StenoSnapshot *snapshot, StenoGatherFunc gather)
 }
 
 static gboolean
-check_online (const StenoSnapshot *snapshot, GError **error)
+check_online (const StenoHubSnapshot *snapshot, GError **error)
 {
   g_autofree gchar *folder = g_filename_display_name (snapshot->store.folder);
 
@@ -128,7 +130,7 @@ gchar *
 steno_hub_fetch (const gchar *repository, StenoGatherFunc gather, StenoProgressFunc progress,
     gpointer user_data, GCancellable *cancellable, GError **error)
 {
-  StenoSnapshot snapshot = { .repository = repository, .cancellable = cancellable };
+  StenoHubSnapshot snapshot = { .repository = repository, .cancellable = cancellable };
   gboolean ok;
 
   steno_store_init (&snapshot.store, repository);

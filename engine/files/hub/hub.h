@@ -7,10 +7,10 @@
 #include "steno.h"
 
 /* A snapshot that is being looked at or filled. */
-typedef struct StenoSnapshot StenoSnapshot;
+typedef struct StenoHubSnapshot StenoHubSnapshot;
 
 /* Asks for each file that a model needs, and returns whether it has them all. */
-typedef gboolean (*StenoGatherFunc) (StenoSnapshot *snapshot, GError **error);
+typedef gboolean (*StenoGatherFunc) (StenoHubSnapshot *snapshot, GError **error);
 
 /* Whether @text has the form "owner/name". */
 gboolean steno_hub_is_repository (const gchar *text);
@@ -21,8 +21,8 @@ gchar *steno_hub_fetch (const gchar *repository, StenoGatherFunc gather, StenoPr
 
 /* Sets @found to whether the snapshot now holds the file @name, which is a plain file name. With a
  * NULL @found, a missing file is an error. */
-gboolean steno_snapshot_obtain (
-    StenoSnapshot *snapshot, const gchar *name, gboolean *found, GError **error);
+gboolean steno_hub_snapshot_obtain (
+    StenoHubSnapshot *snapshot, const gchar *name, gboolean *found, GError **error);
 /* Known once a file has been found. */
-const gchar *steno_snapshot_get_folder (const StenoSnapshot *snapshot);
-const gchar *steno_snapshot_get_repository (const StenoSnapshot *snapshot);
+const gchar *steno_hub_snapshot_get_folder (const StenoHubSnapshot *snapshot);
+const gchar *steno_hub_snapshot_get_repository (const StenoHubSnapshot *snapshot);

@@ -22,14 +22,14 @@
 #define MAX_LOOP_TOKENS 24
 
 void
-steno_text_init (StenoText *text, StenoRunner *runner, const gchar *prompt)
+steno_hypothesis_init (StenoHypothesis *hypothesis, StenoWhisperRunner *runner, const gchar *prompt)
 {
   const StenoWhisper *model = runner->model;
   const StenoWhisperConfig *config = model->config;
   g_autofree gchar *spaced = g_strconcat (" ", prompt, NULL);
   guint n = 0;
 
-  *text = (StenoText){ runner };
+  *hypothesis = (StenoHypothesis){ runner };
   g_strchomp (spaced);
   if (spaced[0] != '\0') {
     /* After an unfinished sentence, Whisper would take the speech's first words as already written.
@@ -38,43 +38,45 @@ steno_text_init (StenoText *text, StenoRunner *runner, const gchar *prompt)
     g_autofree gchar *finished = g_strconcat (spaced, g_unichar_isalnum (last) ? "." : "", NULL);
     g_autoptr (GArray) ids = steno_tokenizer_encode (model->checkpoint->tokenizer, finished);
 
-    text->ids[n++] = config->previous;
+    hypothesis->ids[n++] = config->previous;
     /* Like Whisper itself, keep the end of a prompt that is too long. */
     for (guint i = ids->len - MIN (ids->len, model->n_text_positions / 3); i < ids->len; i++)
-      text->ids[n++] = g_array_index (ids, guint, i);
+      hypothesis->ids[n++] = g_array_index (ids, guint, i);
   }
-  text->ids[n++] = config->start;
+  hypothesis->ids[n++] = config->start;
   if (config->n_languages > 0) {
-    text->ids[n++] = config->start + 1;
-    text->ids[n++] = config->transcribe;
+    hypothesis->ids[n++] = config->start + 1;
+    hypothesis->ids[n++] = config->transcribe;
   }
-  text->ids[n++] = config->no_timestamps;
-  text->n_prefix = n;
+  hypothesis->ids[n++] = config->no_timestamps;
+  hypothesis->n_prefix = n;
 }
 
 void
-steno_text_set_language (StenoText *text, guint language)
+steno_hypothesis_set_language (StenoHypothesis *hypothesis, guint language)
 {
-  const StenoWhisperConfig *config = text->runner->model->config;
+  const StenoWhisperConfig *config = hypothesis->runner->model->config;
 
   if (config->n_languages > 0)
-    text->ids[text->n_prefix - 3] = config->start + 1 + language;
+    hypothesis->ids[hypothesis->n_prefix - 3] = config->start + 1 + language;
 }
 
 void
-steno_text_restart (StenoText *text, guint n_dropped)
+steno_hypothesis_restart (StenoHypothesis *hypothesis, guint n_dropped)
 {
-  text->n_tokens = text->n_committed -= n_dropped;
-  text->n_cached = 0;
-  memmove (text->tokens, text->tokens + n_dropped, text->n_tokens * sizeof *text->tokens);
-  for (guint i = 0; i < text->n_tokens; i++)
-    text->ids[text->n_prefix + i] = text->tokens[i].id;
+  hypothesis->n_tokens = hypothesis->n_committed -= n_dropped;
+  hypothesis->n_cached = 0;
+  memmove (hypothesis->tokens, hypothesis->tokens + n_dropped,
+      hypothesis->n_tokens * sizeof *hypothesis->tokens);
+  for (guint i = 0; i < hypothesis->n_tokens; i++)
+    hypothesis->ids[hypothesis->n_prefix + i] = hypothesis->tokens[i].id;
 }
 
 guint
-steno_text_get_room (const StenoText *text)
+steno_hypothesis_get_room (const StenoHypothesis *hypothesis)
 {
-  return text->runner->model->n_text_positions - text->n_prefix - text->n_committed;
+  return hypothesis->runner->model->n_text_positions - hypothesis->n_prefix -
+      hypothesis->n_committed;
 }
 
 /* Finds the peak of @attention among frames @from to @to - 1, and returns its total there. */
@@ -125,10 +127,11 @@ typedef enum {
 
 /* Writes the predicted token after the text's last, and judges it. */
 static Verdict
-consider (StenoText *text, const StenoSpan *span, const StenoPrediction *prediction)
+consider (
+    StenoHypothesis *hypothesis, const StenoHypothesisSpan *span, const StenoPrediction *prediction)
 {
-  StenoToken *token = &text->tokens[text->n_tokens];
-  const StenoToken *previous = text->n_tokens > 0 ? token - 1 : NULL;
+  StenoToken *token = &hypothesis->tokens[hypothesis->n_tokens];
+  const StenoToken *previous = hypothesis->n_tokens > 0 ? token - 1 : NULL;
   const gint64 last = previous ? MAX (previous->frame, span->start) : span->start;
   gint64 stop;
 
@@ -138,7 +141,7 @@ consider (StenoText *text, const StenoSpan *span, const StenoPrediction *predict
   *token = (StenoToken){ prediction->token, .frame = last, prediction->probability,
     prediction->unbanned };
   token->bytes = steno_tokenizer_get_bytes (
-      text->runner->model->checkpoint->tokenizer, token->id, &token->size);
+      hypothesis->runner->model->checkpoint->tokenizer, token->id, &token->size);
   steno_token_classify (token, previous);
   if (token->size == 0)
     return VERDICT_ENDED;
@@ -153,7 +156,7 @@ consider (StenoText *text, const StenoSpan *span, const StenoPrediction *predict
         token->starts_word)
       return VERDICT_ENDED;
     token->frame += span->start;
-    if (is_looping (text->tokens, text->n_tokens + 1))
+    if (is_looping (hypothesis->tokens, hypothesis->n_tokens + 1))
       return VERDICT_ENDED;
   }
   /* Nothing after such a word could become final yet, and most of it would be guessed again. */
@@ -163,43 +166,46 @@ consider (StenoText *text, const StenoSpan *span, const StenoPrediction *predict
 
 /* The most tokens that the text may have after this guess. */
 static guint
-get_limit (const StenoText *text, const StenoSpan *span)
+get_limit (const StenoHypothesis *hypothesis, const StenoHypothesisSpan *span)
 {
-  gint64 from = text->n_committed > 0 ? text->tokens[text->n_committed - 1].frame : span->start;
+  gint64 from = hypothesis->n_committed > 0 ? hypothesis->tokens[hypothesis->n_committed - 1].frame
+                                            : span->start;
   gint64 n_frames = MAX (span->end - MAX (from, span->start), 0);
 
-  return text->n_committed +
-      MIN (SPARE_TOKENS + n_frames / FRAMES_PER_TOKEN, steno_text_get_room (text));
+  return hypothesis->n_committed +
+      MIN (SPARE_TOKENS + n_frames / FRAMES_PER_TOKEN, steno_hypothesis_get_room (hypothesis));
 }
 
 gboolean
-steno_text_guess (StenoText *text, const StenoSpan *span, GCancellable *cancellable, GError **error)
+steno_hypothesis_guess (StenoHypothesis *hypothesis, const StenoHypothesisSpan *span,
+    GCancellable *cancellable, GError **error)
 {
-  const guint limit = get_limit (text, span), n_known = text->n_prefix + text->n_committed;
-  guint32 *ids = text->ids + text->n_prefix;
-  guint n_fed = MIN (text->n_tokens, text->n_committed + MAX_DRAFT);
-  guint position = text->n_committed > 0 ? MIN (text->n_cached, n_known - N_REFED) : 0;
+  const guint limit = get_limit (hypothesis, span),
+              n_known = hypothesis->n_prefix + hypothesis->n_committed;
+  guint32 *ids = hypothesis->ids + hypothesis->n_prefix;
+  guint n_fed = MIN (hypothesis->n_tokens, hypothesis->n_committed + MAX_DRAFT);
+  guint position = hypothesis->n_committed > 0 ? MIN (hypothesis->n_cached, n_known - N_REFED) : 0;
   Verdict verdict = VERDICT_GO_ON;
 
-  text->n_tokens = text->n_committed;
-  while (verdict == VERDICT_GO_ON && text->n_tokens < limit) {
-    const StenoPrediction *prediction =
-        steno_runner_decode (text->runner, text->ids + position, text->n_prefix + n_fed - position,
-            position, n_fed - text->n_tokens + 1, cancellable, error);
+  hypothesis->n_tokens = hypothesis->n_committed;
+  while (verdict == VERDICT_GO_ON && hypothesis->n_tokens < limit) {
+    const StenoPrediction *prediction = steno_whisper_runner_decode (hypothesis->runner,
+        hypothesis->ids + position, hypothesis->n_prefix + n_fed - position, position,
+        n_fed - hypothesis->n_tokens + 1, cancellable, error);
     gboolean as_drafted = TRUE;
 
     if (!prediction)
       return FALSE;
-    for (; as_drafted && verdict == VERDICT_GO_ON && text->n_tokens < limit; prediction++) {
-      text->n_cached = position = text->n_prefix + text->n_tokens;
-      verdict = consider (text, span, prediction);
+    for (; as_drafted && verdict == VERDICT_GO_ON && hypothesis->n_tokens < limit; prediction++) {
+      hypothesis->n_cached = position = hypothesis->n_prefix + hypothesis->n_tokens;
+      verdict = consider (hypothesis, span, prediction);
       if (verdict != VERDICT_ENDED) {
-        as_drafted = text->n_tokens < n_fed && ids[text->n_tokens] == prediction->token;
-        ids[text->n_tokens++] = prediction->token;
+        as_drafted = hypothesis->n_tokens < n_fed && ids[hypothesis->n_tokens] == prediction->token;
+        ids[hypothesis->n_tokens++] = prediction->token;
       }
     }
-    n_fed = text->n_tokens;
+    n_fed = hypothesis->n_tokens;
   }
-  text->has_ended = verdict == VERDICT_ENDED;
+  hypothesis->has_ended = verdict == VERDICT_ENDED;
   return TRUE;
 }

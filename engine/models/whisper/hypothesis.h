@@ -7,35 +7,36 @@
 #include "models/whisper/runner.h"
 #include "text/token.h"
 
-#define STENO_TEXT_MAX_TOKENS 448
+#define STENO_HYPOTHESIS_MAX_TOKENS 448
 
 /* Where in the stream a guess looks. */
 typedef struct {
   gint64 start; /* the window's frames */
   gint64 end;
   gint64 stop; /* a word that starts here or later ends the guess */
-} StenoSpan;
+} StenoHypothesisSpan;
 
 typedef struct {
-  StenoRunner *runner;
-  guint32 ids[STENO_TEXT_MAX_TOKENS]; /* the prompt and the task, then the tokens' */
+  StenoWhisperRunner *runner;
+  guint32 ids[STENO_HYPOTHESIS_MAX_TOKENS]; /* the prompt and the task, then the tokens' */
   guint n_prefix;
   guint n_cached; /* ids whose keys and values the decoder holds */
 
-  StenoToken tokens[STENO_TEXT_MAX_TOKENS];
+  StenoToken tokens[STENO_HYPOTHESIS_MAX_TOKENS];
   guint n_committed;
   guint n_tokens;
   gboolean has_ended; /* the guess stopped for want of more speech */
-} StenoText;
+} StenoHypothesis;
 
 /* @prompt may be NULL. */
-void steno_text_init (StenoText *text, StenoRunner *runner, const gchar *prompt);
-void steno_text_set_language (StenoText *text, guint language);
+void steno_hypothesis_init (
+    StenoHypothesis *hypothesis, StenoWhisperRunner *runner, const gchar *prompt);
+void steno_hypothesis_set_language (StenoHypothesis *hypothesis, guint language);
 /* Drops the guess and the first @n_dropped committed tokens, and forgets the decoder's cache. */
-void steno_text_restart (StenoText *text, guint n_dropped);
+void steno_hypothesis_restart (StenoHypothesis *hypothesis, guint n_dropped);
 /* How many more tokens could be committed. */
-guint steno_text_get_room (const StenoText *text);
+guint steno_hypothesis_get_room (const StenoHypothesis *hypothesis);
 
 /* Replaces the guess, checking the last one in a single pass. */
-gboolean steno_text_guess (
-    StenoText *text, const StenoSpan *span, GCancellable *cancellable, GError **error);
+gboolean steno_hypothesis_guess (StenoHypothesis *hypothesis, const StenoHypothesisSpan *span,
+    GCancellable *cancellable, GError **error);

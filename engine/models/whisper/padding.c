@@ -12,7 +12,7 @@
 #define FORMAT_VERSION 1
 
 typedef struct {
-  StenoRunner *runner;
+  StenoWhisperRunner *runner;
   GCancellable *cancellable;
 } Job;
 
@@ -37,7 +37,7 @@ compute (gpointer data, gpointer user_data, GError **error)
   const StenoWhisper *model = job->runner->model;
   float *row = data;
 
-  if (!steno_runner_encode (
+  if (!steno_whisper_runner_encode (
           job->runner, NULL, 0, 0, 0, STENO_WHISPER_N_POSITIONS, job->cancellable, error))
     return FALSE;
   for (guint cache = 0; cache < model->n_audio_caches; cache++) {
@@ -74,7 +74,8 @@ load (gpointer runner_data, GCancellable *cancellable, GError **error)
 }
 
 gboolean
-steno_runner_load_padding (StenoRunner *runner, GCancellable *cancellable, GError **error)
+steno_whisper_runner_load_padding (
+    StenoWhisperRunner *runner, GCancellable *cancellable, GError **error)
 {
   const StenoWhisper *model = runner->model;
   g_autofree gchar *key = make_key (model, steno_seat_get_precision (runner->seat));

@@ -7,7 +7,7 @@
 
 /* Latencies between two rows take values between theirs. The columns are latency, step, redo,
  * edge, hold, window, context and unread. */
-static const StenoPolicy english[N_ROWS] = {
+static const StenoWhisperPolicy english[N_ROWS] = {
   { 50, 12, 50, 10, 35, 1400, 200, 10 },
   { 75, 20, 50, 17, 45, 1400, 200, 17 },
   { 100, 30, 70, 35, 60, 1400, 200, 35 },
@@ -17,7 +17,7 @@ static const StenoPolicy english[N_ROWS] = {
 };
 
 /* In other languages Whisper needs to hear further ahead to be as sure. */
-static const StenoPolicy others[N_ROWS] = {
+static const StenoWhisperPolicy others[N_ROWS] = {
   { 50, 12, 50, 25, 35, 1400, 200, 10 },
   { 75, 20, 50, 32, 45, 1400, 200, 17 },
   { 100, 24, 70, 70, 75, 1400, 200, 35 },
@@ -26,10 +26,10 @@ static const StenoPolicy others[N_ROWS] = {
   { 1500, 1300, 50, 70, 75, 1400, 100, 50 },
 };
 
-StenoPolicy
-steno_policy_for_latency (guint latency_ms, gboolean is_english)
+StenoWhisperPolicy
+steno_whisper_policy_for_latency (guint latency_ms, gboolean is_english)
 {
-  const StenoPolicy *low = is_english ? english : others;
+  const StenoWhisperPolicy *low = is_english ? english : others;
   const gint64 latency =
       CLAMP (latency_ms / (STENO_FRAME_NS / 1000000), low->latency, low[N_ROWS - 1].latency);
 
@@ -39,7 +39,7 @@ steno_policy_for_latency (guint latency_ms, gboolean is_english)
 #define BLEND(field)                                                                               \
   (low->field +                                                                                    \
       (low[1].field - low->field) * (latency - low->latency) / (low[1].latency - low->latency))
-  return (StenoPolicy){ latency, BLEND (step), BLEND (redo), BLEND (edge), BLEND (hold),
+  return (StenoWhisperPolicy){ latency, BLEND (step), BLEND (redo), BLEND (edge), BLEND (hold),
     BLEND (window), BLEND (context), BLEND (unread) };
 #undef BLEND
 }

@@ -15,6 +15,6 @@ typedef struct {
   gint64 window;  /* the length at which a window restarts */
   gint64 context; /* the least committed speech that the next window keeps */
   gint64 unread;  /* a guess ends with the first word this close to the newest audio */
-} StenoPolicy;
+} StenoWhisperPolicy;
 
-StenoPolicy steno_policy_for_latency (guint latency_ms, gboolean is_english);
+StenoWhisperPolicy steno_whisper_policy_for_latency (guint latency_ms, gboolean is_english);

@@ -7,17 +7,17 @@
 /* A frame's convolutions reach two mel frames back and two ahead of its own first. */
 #define MEL_REACH 2
 
-StenoRunner *
-steno_runner_new (StenoContext *context, const StenoWhisper *model,
+StenoWhisperRunner *
+steno_whisper_runner_new (StenoContext *context, const StenoWhisper *model,
     const StenoStreamOptions *options, GCancellable *cancellable, GError **error)
 {
   StenoSeat *seat = steno_seat_new (context, &model->network, options, cancellable, error);
   const gsize n_picks = STENO_WHISPER_MAX_PICKS;
-  StenoRunner *runner;
+  StenoWhisperRunner *runner;
 
   if (!seat)
     return NULL;
-  runner = g_new0 (StenoRunner, 1);
+  runner = g_new0 (StenoWhisperRunner, 1);
   runner->model = model;
   runner->context = context;
   runner->seat = seat;
@@ -29,7 +29,7 @@ steno_runner_new (StenoContext *context, const StenoWhisper *model,
 }
 
 void
-steno_runner_free (StenoRunner *runner)
+steno_whisper_runner_free (StenoWhisperRunner *runner)
 {
   steno_seat_free (runner->seat);
   g_free (runner->frames);
@@ -39,7 +39,7 @@ steno_runner_free (StenoRunner *runner)
 }
 
 static gboolean
-run (StenoRunner *runner, const StenoJob *job, GCancellable *cancellable, GError **error)
+run (StenoWhisperRunner *runner, const StenoJob *job, GCancellable *cancellable, GError **error)
 {
   if (!job->once) {
     runner->n_passes[job->stage]++;
@@ -49,8 +49,8 @@ run (StenoRunner *runner, const StenoJob *job, GCancellable *cancellable, GError
 }
 
 gboolean
-steno_runner_encode (StenoRunner *runner, const float *power, guint n_mel_frames, float level_log10,
-    guint first, guint end, GCancellable *cancellable, GError **error)
+steno_whisper_runner_encode (StenoWhisperRunner *runner, const float *power, guint n_mel_frames,
+    float level_log10, guint first, guint end, GCancellable *cancellable, GError **error)
 {
   const gsize n_mels = runner->model->config->n_mels;
   const float nothing = 0;
@@ -95,8 +95,8 @@ log_add (float a, float b)
 }
 
 const StenoPrediction *
-steno_runner_decode (StenoRunner *runner, const guint32 *tokens, guint n_tokens, guint position,
-    guint n_picks, GCancellable *cancellable, GError **error)
+steno_whisper_runner_decode (StenoWhisperRunner *runner, const guint32 *tokens, guint n_tokens,
+    guint position, guint n_picks, GCancellable *cancellable, GError **error)
 {
   const gsize stride = STENO_PICK_RAW + runner->model->n_specials;
   const guint end = runner->model->config->end;
@@ -135,8 +135,8 @@ steno_runner_decode (StenoRunner *runner, const guint32 *tokens, guint n_tokens,
 }
 
 gboolean
-steno_runner_probe (
-    StenoRunner *runner, StenoImpression *impression, GCancellable *cancellable, GError **error)
+steno_whisper_runner_detect (StenoWhisperRunner *runner, StenoWhisperDetection *detection,
+    GCancellable *cancellable, GError **error)
 {
   const StenoWhisperConfig *config = runner->model->config;
   const float *specials = runner->picks + STENO_PICK_RAW;
@@ -144,19 +144,19 @@ steno_runner_probe (
   const guint32 start = config->start;
   float log_sum = -INFINITY;
 
-  if (!steno_runner_decode (runner, &start, 1, 0, 1, cancellable, error))
+  if (!steno_whisper_runner_decode (runner, &start, 1, 0, 1, cancellable, error))
     return FALSE;
 
-  *impression = (StenoImpression){
+  *detection = (StenoWhisperDetection){
     .no_speech =
         share (specials[config->no_speech - config->end], runner->picks[STENO_PICK_LOG_ALL]),
   };
   for (guint i = 0; i < config->n_languages; i++) {
     log_sum = log_add (log_sum, logits[i]);
-    if (logits[i] > logits[impression->language])
-      impression->language = i;
+    if (logits[i] > logits[detection->language])
+      detection->language = i;
   }
   for (guint i = 0; i < config->n_languages; i++)
-    impression->languages[i] = share (logits[i], log_sum);
+    detection->languages[i] = share (logits[i], log_sum);
   return TRUE;
 }

@@ -25,7 +25,7 @@ typedef struct {
   float no_speech;
   guint language; /* the likeliest */
   float languages[STENO_WHISPER_MAX_SPECIALS];
-} StenoImpression;
+} StenoWhisperDetection;
 
 typedef struct {
   const StenoWhisper *model;
@@ -38,24 +38,27 @@ typedef struct {
   StenoPrediction predictions[STENO_WHISPER_MAX_PICKS];
   guint64 n_passes[2]; /* by StenoWhisperStage */
   guint64 n_rows[2];
-} StenoRunner;
+} StenoWhisperRunner;
 
-StenoRunner *steno_runner_new (StenoContext *context, const StenoWhisper *model,
+StenoWhisperRunner *steno_whisper_runner_new (StenoContext *context, const StenoWhisper *model,
     const StenoStreamOptions *options, GCancellable *cancellable, GError **error);
-void steno_runner_free (StenoRunner *runner);
+void steno_whisper_runner_free (StenoWhisperRunner *runner);
 
 /* Puts the keys and values of padding into the seat's caches: once, and again after it has moved.
  * In padding.c. */
-gboolean steno_runner_load_padding (StenoRunner *runner, GCancellable *cancellable, GError **error);
+gboolean steno_whisper_runner_load_padding (
+    StenoWhisperRunner *runner, GCancellable *cancellable, GError **error);
 
 /* Encodes frames @first to @end - 1 of a window whose mel powers are @power[n_mel_frames, n_mels],
  * followed by padding. Earlier frames keep their keys and values. */
-gboolean steno_runner_encode (StenoRunner *runner, const float *power, guint n_mel_frames,
-    float level_log10, guint first, guint end, GCancellable *cancellable, GError **error);
+gboolean steno_whisper_runner_encode (StenoWhisperRunner *runner, const float *power,
+    guint n_mel_frames, float level_log10, guint first, guint end, GCancellable *cancellable,
+    GError **error);
 /* Feeds @tokens from @position on. Returns a prediction for each of the last @n_picks, valid until
  * the next pass. */
-const StenoPrediction *steno_runner_decode (StenoRunner *runner, const guint32 *tokens,
-    guint n_tokens, guint position, guint n_picks, GCancellable *cancellable, GError **error);
+const StenoPrediction *steno_whisper_runner_decode (StenoWhisperRunner *runner,
+    const guint32 *tokens, guint n_tokens, guint position, guint n_picks, GCancellable *cancellable,
+    GError **error);
 /* Feeds start-of-transcript alone at position 0. */
-gboolean steno_runner_probe (
-    StenoRunner *runner, StenoImpression *impression, GCancellable *cancellable, GError **error);
+gboolean steno_whisper_runner_detect (StenoWhisperRunner *runner, StenoWhisperDetection *detection,
+    GCancellable *cancellable, GError **error);

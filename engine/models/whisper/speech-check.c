@@ -24,48 +24,48 @@
 #define AMPLE_LANGUAGE_FRAMES 300
 
 void
-steno_speaker_init (StenoSpeaker *speaker, gint wanted)
+steno_speech_check_init (StenoSpeechCheck *check, gint wanted)
 {
-  *speaker = (StenoSpeaker){ wanted, wanted, .level_log10 = SOFT_VOICE_LOG10 };
+  *check = (StenoSpeechCheck){ wanted, wanted, .level_log10 = SOFT_VOICE_LOG10 };
 }
 
 static gboolean
-choose_language (StenoSpeaker *speaker, const StenoImpression *impression, gboolean closing)
+choose_language (StenoSpeechCheck *check, const StenoWhisperDetection *detection, gboolean closing)
 {
-  const gboolean is_overdue = speaker->n_held_frames >= MAX_LANGUAGE_FRAMES;
-  const gboolean is_sure = impression->languages[impression->language] > SURE_LANGUAGE &&
-      speaker->n_sound_frames >= MIN_LANGUAGE_FRAMES;
+  const gboolean is_overdue = check->n_held_frames >= MAX_LANGUAGE_FRAMES;
+  const gboolean is_sure = detection->languages[detection->language] > SURE_LANGUAGE &&
+      check->n_sound_frames >= MIN_LANGUAGE_FRAMES;
 
-  if (speaker->wanted != STENO_LANGUAGE_AUTO || speaker->language == (gint) impression->language)
+  if (check->wanted != STENO_LANGUAGE_AUTO || check->language == (gint) detection->language)
     return TRUE;
   if (!is_sure && !closing && !is_overdue)
     return FALSE;
-  speaker->is_in_doubt = TRUE;
+  check->is_in_doubt = TRUE;
   /* In doubt, people go on in the language that they were speaking. */
-  if (is_sure || speaker->language == STENO_LANGUAGE_AUTO ||
-      (speaker->n_sound_frames >= 2 * MIN_LANGUAGE_FRAMES &&
-          impression->languages[speaker->language] < PLAUSIBLE_LANGUAGE))
-    speaker->language = (gint) impression->language;
+  if (is_sure || check->language == STENO_LANGUAGE_AUTO ||
+      (check->n_sound_frames >= 2 * MIN_LANGUAGE_FRAMES &&
+          detection->languages[check->language] < PLAUSIBLE_LANGUAGE))
+    check->language = (gint) detection->language;
   return TRUE;
 }
 
 gboolean
-steno_speaker_listen (StenoSpeaker *speaker, const StenoImpression *impression, gint64 n_new_frames,
-    gint64 n_sound_frames, gboolean closing)
+steno_speech_check_admit (StenoSpeechCheck *check, const StenoWhisperDetection *detection,
+    gint64 n_new_frames, gint64 n_sound_frames, gboolean closing)
 {
-  const gboolean has_language = impression->languages[impression->language] > SURE_LANGUAGE;
-  const gboolean is_speech = impression->no_speech < POSSIBLE_SPEECH;
+  const gboolean has_language = detection->languages[detection->language] > SURE_LANGUAGE;
+  const gboolean is_speech = detection->no_speech < POSSIBLE_SPEECH;
 
-  speaker->no_speech = impression->no_speech;
-  speaker->is_likely = has_language || impression->no_speech < LIKELY_SPEECH;
+  check->no_speech = detection->no_speech;
+  check->is_likely = has_language || detection->no_speech < LIKELY_SPEECH;
   /* Once words are waiting, a moment's doubt must not restart the wait. */
-  if (is_speech || speaker->n_held_frames > 0)
-    speaker->n_held_frames += n_new_frames;
-  speaker->n_sound_frames = n_sound_frames;
-  if (is_speech ? !choose_language (speaker, impression, closing)
-                : speaker->n_held_frames < MAX_LANGUAGE_FRAMES)
+  if (is_speech || check->n_held_frames > 0)
+    check->n_held_frames += n_new_frames;
+  check->n_sound_frames = n_sound_frames;
+  if (is_speech ? !choose_language (check, detection, closing)
+                : check->n_held_frames < MAX_LANGUAGE_FRAMES)
     return FALSE;
-  speaker->n_held_frames = 0;
+  check->n_held_frames = 0;
   return is_speech;
 }
 
@@ -83,7 +83,7 @@ is_evidence (const StenoToken *tokens, guint index)
 /* Hard speech (robotic, accented, noisy) is as uncertain as words put to a noise, but noises seldom
  * give a whole phrase. Faint talk does, so it gets no such benefit of the doubt. */
 gboolean
-steno_speaker_believes (const StenoSpeaker *speaker, const StenoToken *tokens, guint n_tokens)
+steno_speech_check_accepts (const StenoSpeechCheck *check, const StenoToken *tokens, guint n_tokens)
 {
   float least = BELIEVABLE_TOKEN, log_sum = 0;
   guint count = 0;
@@ -94,34 +94,34 @@ steno_speaker_believes (const StenoSpeaker *speaker, const StenoToken *tokens, g
       count++;
     }
   }
-  if (speaker->is_faint || !(speaker->is_likely || count >= PHRASE_TOKENS))
-    least = MAX (least, speaker->no_speech * PROOF_PER_NO_SPEECH);
+  if (check->is_faint || !(check->is_likely || count >= PHRASE_TOKENS))
+    least = MAX (least, check->no_speech * PROOF_PER_NO_SPEECH);
   return log_sum >= (float) count * logf (least);
 }
 
 gboolean
-steno_speaker_reconsider (
-    StenoSpeaker *speaker, const StenoImpression *impression, gint64 n_sound_frames)
+steno_speech_check_reconsider (
+    StenoSpeechCheck *check, const StenoWhisperDetection *detection, gint64 n_sound_frames)
 {
-  const float probability = impression->languages[impression->language];
+  const float probability = detection->languages[detection->language];
   const gboolean is_settled = probability > CERTAIN_LANGUAGE ||
-      (speaker->is_in_doubt && probability > LEADING_LANGUAGE &&
+      (check->is_in_doubt && probability > LEADING_LANGUAGE &&
           n_sound_frames >= AMPLE_LANGUAGE_FRAMES);
-  const gint before = speaker->language;
+  const gint before = check->language;
 
-  if (is_settled || (speaker->is_in_doubt && probability > SURE_LANGUAGE))
-    speaker->language = (gint) impression->language;
-  speaker->is_in_doubt = speaker->language != before || (speaker->is_in_doubt && !is_settled);
-  return speaker->language != before;
+  if (is_settled || (check->is_in_doubt && probability > SURE_LANGUAGE))
+    check->language = (gint) detection->language;
+  check->is_in_doubt = check->language != before || (check->is_in_doubt && !is_settled);
+  return check->language != before;
 }
 
 /* Talk in the background, raised to full level, comes out as nonsense. So a sound must first give
  * words at the level of the last speaker, or of a soft voice, before it is raised any further. */
 float
-steno_speaker_get_level (StenoSpeaker *speaker, float measured_log10, gboolean has_words)
+steno_speech_check_get_level (StenoSpeechCheck *check, float measured_log10, gboolean has_words)
 {
   if (has_words)
-    speaker->level_log10 = MIN (measured_log10, SOFT_VOICE_LOG10);
-  speaker->is_faint = measured_log10 < speaker->level_log10 - FAINT_LOG10;
-  return MAX (measured_log10, speaker->level_log10);
+    check->level_log10 = MIN (measured_log10, SOFT_VOICE_LOG10);
+  check->is_faint = measured_log10 < check->level_log10 - FAINT_LOG10;
+  return MAX (measured_log10, check->level_log10);
 }

@@ -12,24 +12,25 @@ typedef struct {
   gint language;        /* the one in use; STENO_LANGUAGE_AUTO until one is known */
   gint64 n_held_frames; /* for which speech has been waiting for its language to be known */
   gint64 n_sound_frames;
-  float no_speech;      /* of the last impression */
-  gboolean is_likely;   /* that impression alone says speech */
+  float no_speech;      /* of the last detection */
+  gboolean is_likely;   /* that detection alone says speech */
   gboolean is_faint;    /* 10 dB or more below level_log10 */
   float level_log10;    /* the least that a window without words is taken to have */
   gboolean is_in_doubt; /* the language rests on little, and is judged again at each update */
-} StenoSpeaker;
+} StenoSpeechCheck;
 
-void steno_speaker_init (StenoSpeaker *speaker, gint wanted);
+void steno_speech_check_init (StenoSpeechCheck *check, gint wanted);
 
 /* Judges a window without words, which has grown by @n_new_frames and holds @n_sound_frames of
  * sound. Returns whether to decode it now, in the language that is then set. */
-gboolean steno_speaker_listen (StenoSpeaker *speaker, const StenoImpression *impression,
+gboolean steno_speech_check_admit (StenoSpeechCheck *check, const StenoWhisperDetection *detection,
     gint64 n_new_frames, gint64 n_sound_frames, gboolean closing);
 /* Whether the window's first guess is speech, and not words put to a noise. */
-gboolean steno_speaker_believes (
-    const StenoSpeaker *speaker, const StenoToken *tokens, guint n_tokens);
+gboolean steno_speech_check_accepts (
+    const StenoSpeechCheck *check, const StenoToken *tokens, guint n_tokens);
 /* Judges a window that kept words. Returns TRUE if the language has changed. */
-gboolean steno_speaker_reconsider (
-    StenoSpeaker *speaker, const StenoImpression *impression, gint64 n_sound_frames);
+gboolean steno_speech_check_reconsider (
+    StenoSpeechCheck *check, const StenoWhisperDetection *detection, gint64 n_sound_frames);
 /* The level to encode a window at. */
-float steno_speaker_get_level (StenoSpeaker *speaker, float measured_log10, gboolean has_words);
+float steno_speech_check_get_level (
+    StenoSpeechCheck *check, float measured_log10, gboolean has_words);

@@ -24,35 +24,35 @@ void
 steno_window_invalidate (StenoWindow *window)
 {
   window->frozen = window->start;
-  steno_text_restart (&window->text, 0);
+  steno_hypothesis_restart (&window->hypothesis, 0);
 }
 
 static void
 restart (StenoWindow *window, gint64 start, guint n_dropped_tokens)
 {
-  window->start = CLAMP (start, window->features->first, window->features->end);
+  window->start = CLAMP (start, window->frames->first, window->frames->end);
   window->frozen = window->start;
   window->encoded = MAX (window->encoded, window->start);
-  window->is_unprobed = TRUE;
-  steno_text_restart (&window->text, n_dropped_tokens);
-  steno_features_drop_before (window->features, window->start);
+  window->needs_detection = TRUE;
+  steno_hypothesis_restart (&window->hypothesis, n_dropped_tokens);
+  steno_frames_drop_before (window->frames, window->start);
 }
 
 static void
 follow_language (StenoWindow *window)
 {
-  const gint language = window->speaker.language;
+  const gint language = window->check.language;
 
-  window->policy = steno_policy_for_latency (
+  window->policy = steno_whisper_policy_for_latency (
       window->latency_ms, language == 0 || language == STENO_LANGUAGE_AUTO);
 }
 
 void
 steno_window_open (StenoWindow *window, gint64 start)
 {
-  restart (window, start, window->text.n_committed);
+  restart (window, start, window->hypothesis.n_committed);
   window->encoded = window->start;
-  window->speaker.n_held_frames = 0;
+  window->check.n_held_frames = 0;
   window->is_open = TRUE;
   follow_language (window);
 }
@@ -60,7 +60,7 @@ steno_window_open (StenoWindow *window, gint64 start)
 void
 steno_window_drop (StenoWindow *window)
 {
-  steno_text_restart (&window->text, window->text.n_committed);
+  steno_hypothesis_restart (&window->hypothesis, window->hypothesis.n_committed);
   window->is_open = FALSE;
 }
 
@@ -68,9 +68,10 @@ steno_window_drop (StenoWindow *window)
 static gint64
 get_last_frame (const StenoWindow *window)
 {
-  const StenoText *text = &window->text;
+  const StenoHypothesis *hypothesis = &window->hypothesis;
 
-  return text->n_committed > 0 ? text->tokens[text->n_committed - 1].frame : window->start;
+  return hypothesis->n_committed > 0 ? hypothesis->tokens[hypothesis->n_committed - 1].frame
+                                     : window->start;
 }
 
 /* Whether the text has stopped short of the sound. */
@@ -79,8 +80,8 @@ has_left_over (const StenoWindow *window)
 {
   const gint64 from = get_last_frame (window) + 2 * STENO_TOKEN_FRAMES;
 
-  return window->text.n_committed > 0 &&
-      steno_features_count_sound (window->features, from, window->end) >= LEFT_OVER;
+  return window->hypothesis.n_committed > 0 &&
+      steno_frames_count_sound (window->frames, from, window->end) >= LEFT_OVER;
 }
 
 /* Starts again with no text, after the last word. Whisper often falls silent after a sentence or at
@@ -91,9 +92,9 @@ restart_after_words (StenoWindow *window)
   const gint64 last = MAX (get_last_frame (window), window->start);
 
   restart (window,
-      steno_features_find_quietest (
-          window->features, last + STENO_TOKEN_FRAMES / 2, last + 2 * STENO_TOKEN_FRAMES),
-      window->text.n_committed);
+      steno_frames_find_quietest (
+          window->frames, last + STENO_TOKEN_FRAMES / 2, last + 2 * STENO_TOKEN_FRAMES),
+      window->hypothesis.n_committed);
   window->encoded = window->start;
 }
 
@@ -107,14 +108,14 @@ is_full_stop (const StenoToken *token)
 static void
 restart_with_context (StenoWindow *window)
 {
-  const StenoText *text = &window->text;
+  const StenoHypothesis *hypothesis = &window->hypothesis;
   const gint64 last = get_last_frame (window), least = window->policy.context;
   gint64 best_score = G_MININT64, before, after;
   guint best = 0;
 
-  for (guint i = text->n_committed - 1; i > 0 && text->n_committed - i <= text->n_committed / 2;
-       i--) {
-    const StenoToken *token = &text->tokens[i];
+  for (guint i = hypothesis->n_committed - 1;
+       i > 0 && hypothesis->n_committed - i <= hypothesis->n_committed / 2; i--) {
+    const StenoToken *token = &hypothesis->tokens[i];
     gint64 kept = last - token->frame;
     gint64 score = token->frame - token[-1].frame + (is_full_stop (token - 1) ? SENTENCE_BONUS : 0);
 
@@ -131,10 +132,10 @@ restart_with_context (StenoWindow *window)
     restart_after_words (window);
     return;
   }
-  before = text->tokens[best - 1].frame;
-  after = text->tokens[best].frame;
+  before = hypothesis->tokens[best - 1].frame;
+  after = hypothesis->tokens[best].frame;
   restart (window,
-      steno_features_find_quietest (window->features, MIN (before, after), MAX (before, after) + 1),
+      steno_frames_find_quietest (window->frames, MIN (before, after), MAX (before, after) + 1),
       best);
 }
 
@@ -142,21 +143,21 @@ static void
 restart_without_words (StenoWindow *window)
 {
   restart (window, window->end - MIN (WORDLESS_KEEP + window->policy.step / 2, STUCK),
-      window->text.n_committed);
+      window->hypothesis.n_committed);
 }
 
 /* Restarts a window that has stopped giving words. */
 static void
 recover (StenoWindow *window)
 {
-  const StenoText *text = &window->text;
+  const StenoHypothesis *hypothesis = &window->hypothesis;
   const gboolean is_stuck = window->end - get_last_frame (window) > STUCK;
 
   /* A window that has just gone back, for another language, has not had its chance yet. */
-  if (text->n_tokens > text->n_committed || window->speaker.n_held_frames > 0 ||
+  if (hypothesis->n_tokens > hypothesis->n_committed || window->check.n_held_frames > 0 ||
       window->encoded == window->start)
     return;
-  if (text->n_committed == 0 && is_stuck)
+  if (hypothesis->n_committed == 0 && is_stuck)
     restart_without_words (window);
   else if (is_stuck || has_left_over (window))
     restart_after_words (window);
@@ -166,11 +167,11 @@ recover (StenoWindow *window)
 static void
 make_room (StenoWindow *window)
 {
-  const StenoText *text = &window->text;
+  const StenoHypothesis *hypothesis = &window->hypothesis;
   const gint64 least_start = window->end + MIN (window->policy.step, STUCK) - window->policy.window;
 
-  if (text->n_committed > 0 &&
-      (window->start < least_start || steno_text_get_room (text) < MIN_ROOM_TOKENS))
+  if (hypothesis->n_committed > 0 &&
+      (window->start < least_start || steno_hypothesis_get_room (hypothesis) < MIN_ROOM_TOKENS))
     restart_with_context (window);
   if (window->start < least_start)
     restart_without_words (window);
@@ -179,15 +180,16 @@ make_room (StenoWindow *window)
 static gboolean
 encode (StenoWindow *window, GCancellable *cancellable, GError **error)
 {
-  const StenoFeatures *features = window->features;
+  const StenoFrames *frames = window->frames;
   const gint64 now = window->end, n_frames = now - window->start;
   const gint64 changed = MIN (window->encoded, now - 1);
   const float level_log10 =
-      steno_features_get_level_log10 (features, MAX (changed, window->frozen), now);
+      steno_frames_get_level_log10 (frames, MAX (changed, window->frozen), now);
 
-  if (!steno_runner_encode (window->runner, steno_features_get_power (features, window->start),
+  if (!steno_whisper_runner_encode (window->runner, steno_frames_get_power (frames, window->start),
           2 * n_frames,
-          steno_speaker_get_level (&window->speaker, level_log10, window->text.n_committed > 0),
+          steno_speech_check_get_level (
+              &window->check, level_log10, window->hypothesis.n_committed > 0),
           window->frozen - window->start, n_frames + TAIL, cancellable, error))
     return FALSE;
   window->frozen = MAX (window->start, now - window->policy.redo);
@@ -197,30 +199,30 @@ encode (StenoWindow *window, GCancellable *cancellable, GError **error)
 /* Asks the model about the window as a whole, where that is due. Sets @proceed if it is worth
  * decoding. */
 static gboolean
-probe (StenoWindow *window, gboolean closing, gboolean *proceed, GCancellable *cancellable,
+detect (StenoWindow *window, gboolean closing, gboolean *proceed, GCancellable *cancellable,
     GError **error)
 {
-  StenoSpeaker *speaker = &window->speaker;
-  const gboolean has_words = window->text.n_committed > 0;
+  StenoSpeechCheck *check = &window->check;
+  const gboolean has_words = window->hypothesis.n_committed > 0;
   const gboolean may_change =
-      speaker->wanted == STENO_LANGUAGE_AUTO && (window->is_unprobed || speaker->is_in_doubt);
+      check->wanted == STENO_LANGUAGE_AUTO && (window->needs_detection || check->is_in_doubt);
   const gint64 n_new_frames = window->end - window->encoded;
   const gint64 n_sound_frames =
-      steno_features_count_sound (window->features, window->start, window->end);
-  StenoImpression impression;
+      steno_frames_count_sound (window->frames, window->start, window->end);
+  StenoWhisperDetection detection;
 
   window->encoded = window->end;
   *proceed = TRUE;
   if (has_words && !may_change)
     return TRUE;
-  if (!steno_runner_probe (window->runner, &impression, cancellable, error))
+  if (!steno_whisper_runner_detect (window->runner, &detection, cancellable, error))
     return FALSE;
-  window->is_unprobed = FALSE;
-  window->text.n_cached = 0;
+  window->needs_detection = FALSE;
+  window->hypothesis.n_cached = 0;
 
   if (!has_words) {
-    *proceed = steno_speaker_listen (speaker, &impression, n_new_frames, n_sound_frames, closing);
-  } else if (steno_speaker_reconsider (speaker, &impression, n_sound_frames)) {
+    *proceed = steno_speech_check_admit (check, &detection, n_new_frames, n_sound_frames, closing);
+  } else if (steno_speech_check_reconsider (check, &detection, n_sound_frames)) {
     restart_after_words (window);
     *proceed = FALSE;
   }
@@ -231,14 +233,14 @@ probe (StenoWindow *window, gboolean closing, gboolean *proceed, GCancellable *c
 static void
 cut_at_skip (StenoWindow *window)
 {
-  StenoText *text = &window->text;
+  StenoHypothesis *hypothesis = &window->hypothesis;
 
-  for (guint i = MAX (text->n_committed, 1); i < text->n_tokens; i++) {
-    const gint64 from = text->tokens[i - 1].frame + 2 * STENO_TOKEN_FRAMES;
+  for (guint i = MAX (hypothesis->n_committed, 1); i < hypothesis->n_tokens; i++) {
+    const gint64 from = hypothesis->tokens[i - 1].frame + 2 * STENO_TOKEN_FRAMES;
 
-    if (steno_features_count_sound (window->features, from, text->tokens[i].frame) >= SKIPPED) {
-      text->n_tokens = i;
-      text->has_ended = TRUE;
+    if (steno_frames_count_sound (window->frames, from, hypothesis->tokens[i].frame) >= SKIPPED) {
+      hypothesis->n_tokens = i;
+      hypothesis->has_ended = TRUE;
     }
   }
 }
@@ -246,26 +248,26 @@ cut_at_skip (StenoWindow *window)
 static gboolean
 transcribe (StenoWindow *window, gboolean closing, GCancellable *cancellable, GError **error)
 {
-  StenoText *text = &window->text;
+  StenoHypothesis *hypothesis = &window->hypothesis;
   gboolean proceed;
 
   if (!encode (window, cancellable, error) ||
-      !probe (window, closing, &proceed, cancellable, error))
+      !detect (window, closing, &proceed, cancellable, error))
     return FALSE;
   follow_language (window);
   if (proceed) {
-    const StenoSpan span = { window->start, window->end,
+    const StenoHypothesisSpan span = { window->start, window->end,
       closing ? G_MAXINT64 : window->end - window->policy.unread };
 
-    steno_text_set_language (text, window->speaker.language);
-    if (!steno_text_guess (text, &span, cancellable, error))
+    steno_hypothesis_set_language (hypothesis, window->check.language);
+    if (!steno_hypothesis_guess (hypothesis, &span, cancellable, error))
       return FALSE;
     cut_at_skip (window);
   }
   if (!proceed ||
-      (text->n_committed == 0 &&
-          !steno_speaker_believes (&window->speaker, text->tokens, text->n_tokens)))
-    text->n_tokens = text->n_committed;
+      (hypothesis->n_committed == 0 &&
+          !steno_speech_check_accepts (&window->check, hypothesis->tokens, hypothesis->n_tokens)))
+    hypothesis->n_tokens = hypothesis->n_committed;
   steno_window_commit (window, closing);
   return TRUE;
 }
@@ -274,20 +276,22 @@ transcribe (StenoWindow *window, gboolean closing, GCancellable *cancellable, GE
 static gboolean
 has_news (const StenoWindow *window)
 {
-  return window->features->sound_end + RINGING > window->encoded ||
-      window->text.n_tokens > window->text.n_committed || window->frozen == window->start;
+  return window->frames->sound_end + RINGING > window->encoded ||
+      window->hypothesis.n_tokens > window->hypothesis.n_committed ||
+      window->frozen == window->start;
 }
 
 gboolean
 steno_window_update (
     StenoWindow *window, gboolean closing, GCancellable *cancellable, GError **error)
 {
-  const gint64 now = window->features->end;
+  const gint64 now = window->frames->end;
   gboolean is_last;
 
   /* A restart after words goes back in the audio. A little of that can wait for the next update. */
   do {
-    window->end = window->text.n_committed > 0 ? now : MIN (now, window->encoded + WORDLESS_STEP);
+    window->end =
+        window->hypothesis.n_committed > 0 ? now : MIN (now, window->encoded + WORDLESS_STEP);
     is_last = window->end == now;
     if (window->end > window->start && (closing || has_news (window)) &&
         !transcribe (window, closing && is_last, cancellable, error))

@@ -13,20 +13,20 @@
 #include "text/transcript.h"
 
 typedef struct {
-  StenoRunner *runner;
-  StenoFeatures *features;
+  StenoWhisperRunner *runner;
+  StenoFrames *frames;
   StenoTranscript *transcript;
   guint latency_ms;
-  StenoPolicy policy; /* for the language in use */
-  StenoSpeaker speaker;
-  StenoText text;
+  StenoWhisperPolicy policy; /* for the language in use */
+  StenoSpeechCheck check;
+  StenoHypothesis hypothesis;
 
   gboolean is_open;
   gint64 start;
-  gint64 end;           /* the newest frame, except while an update works its way there */
-  gint64 frozen;        /* frames before this keep their keys and values */
-  gint64 encoded;       /* the end of the last update's audio; never before start */
-  gboolean is_unprobed; /* it has restarted, and the model has not been asked about it since */
+  gint64 end;               /* the newest frame, except while an update works its way there */
+  gint64 frozen;            /* frames before this keep their keys and values */
+  gint64 encoded;           /* the end of the last update's audio; never before start */
+  gboolean needs_detection; /* it has restarted, and the model has not been asked about it since */
 } StenoWindow;
 
 void steno_window_open (StenoWindow *window, gint64 start);

@@ -63,7 +63,7 @@ make_babble (void)
 }
 
 gboolean
-steno_capacity_calibrate (StenoCapacity *self, const StenoSettings *settings, GError **error)
+steno_capacity_calibrate (StenoCapacity *self, const StenoToolSettings *settings, GError **error)
 {
   GstElement *source = steno_make_element ("appsrc", error);
   if (!source)

@@ -25,7 +25,7 @@ void steno_capacity_init (StenoCapacity *self, guint max_streams, guint max_load
 void steno_capacity_clear (StenoCapacity *self);
 /* Takes a first measurement, for the clients that come before any speech has. */
 gboolean steno_capacity_calibrate (
-    StenoCapacity *self, const StenoSettings *settings, GError **error);
+    StenoCapacity *self, const StenoToolSettings *settings, GError **error);
 /* A stream went from @before to @after, and there was speech in between. */
 void steno_capacity_measure (
     StenoCapacity *self, const StenoProgress *before, const StenoProgress *after);

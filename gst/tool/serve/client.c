@@ -341,7 +341,7 @@ steno_client_close (StenoClient *self)
         get_error_code (self->error), self->error->message);
     append_error_line (self->unsent, self->error);
   }
-  steno_farewell (self->socket, self->unsent->str, self->service->timeout_s);
+  steno_linger_close (self->socket, self->unsent->str, self->service->timeout_s);
 
   g_string_free (self->unsent, TRUE);
   g_clear_error (&self->input_error);

@@ -10,7 +10,7 @@
 
 /* What a server's clients share. */
 typedef struct {
-  const StenoSettings *settings;
+  const StenoToolSettings *settings;
   StenoCapacity *capacity;
   guint timeout_s;
 } StenoService;

@@ -12,14 +12,14 @@
 typedef struct {
   GSource *input; /* holds the last reference to the socket */
   guint timer_id;
-} Farewell;
+} LingeringSocket;
 
 static GQueue lingering = G_QUEUE_INIT; /* the oldest first */
 
 static gboolean
 end_lingering (gpointer user_data)
 {
-  g_autofree Farewell *self = user_data;
+  g_autofree LingeringSocket *self = user_data;
 
   g_queue_remove (&lingering, self);
   g_source_remove (self->timer_id);
@@ -41,7 +41,7 @@ on_input (GSocket *socket, GIOCondition condition, gpointer user_data)
 }
 
 void
-steno_farewell (GSocket *socket, const gchar *text, guint linger_s)
+steno_linger_close (GSocket *socket, const gchar *text, guint linger_s)
 {
   /* The extra room takes the line even from a client that has stopped reading. If the send fails,
    * nobody is left to tell. */
@@ -52,7 +52,7 @@ steno_farewell (GSocket *socket, const gchar *text, guint linger_s)
   if (lingering.length == MAX_LINGERING)
     end_lingering (g_queue_peek_head (&lingering));
 
-  Farewell *self = g_new (Farewell, 1);
+  LingeringSocket *self = g_new (LingeringSocket, 1);
   self->timer_id = g_timeout_add_seconds (linger_s, end_lingering, self);
   self->input = g_socket_create_source (socket, G_IO_IN, NULL);
   g_source_set_callback (self->input, G_SOURCE_FUNC (on_input), self, NULL);
@@ -61,13 +61,13 @@ steno_farewell (GSocket *socket, const gchar *text, guint linger_s)
 }
 
 gboolean
-steno_farewells_are_pending (void)
+steno_linger_is_pending (void)
 {
   return lingering.length > 0;
 }
 
 void
-steno_farewells_abandon (void)
+steno_linger_abandon (void)
 {
   while (lingering.length > 0)
     end_lingering (g_queue_peek_head (&lingering));

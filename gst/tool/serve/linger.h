@@ -11,6 +11,6 @@
 #include <gio/gio.h>
 
 /* Sends @text without blocking, and closes @socket within @linger_s. */
-void steno_farewell (GSocket *socket, const gchar *text, guint linger_s);
-gboolean steno_farewells_are_pending (void);
-void steno_farewells_abandon (void);
+void steno_linger_close (GSocket *socket, const gchar *text, guint linger_s);
+gboolean steno_linger_is_pending (void);
+void steno_linger_abandon (void);

@@ -29,7 +29,7 @@ typedef struct {
 } Listener;
 
 typedef struct {
-  StenoSettings settings;
+  StenoToolSettings settings;
   gchar *host;
   gint port;
   gint agent_port;
@@ -133,7 +133,7 @@ on_agent_check (GSocket *listening, GIOCondition condition, gpointer user_data)
     self->listen_until_us = g_get_monotonic_time () + PROXY_NOTICE_US;
   if (socket) {
     g_autofree gchar *line = g_strdup_printf ("up %u%%\n", weight);
-    steno_farewell (socket, line, 1);
+    steno_linger_close (socket, line, 1);
   }
   return G_SOURCE_CONTINUE;
 }
@@ -204,7 +204,7 @@ on_drain_poll (gpointer user_data)
   if (now_us >= self->listen_until_us)
     stop_listening (self);
   if (self->listener.socket || g_hash_table_size (self->threads) > 0 ||
-      (in_grace && steno_farewells_are_pending ()))
+      (in_grace && steno_linger_is_pending ()))
     return G_SOURCE_CONTINUE;
   g_main_loop_quit (self->loop);
   return G_SOURCE_REMOVE;
@@ -268,7 +268,7 @@ serve (Server *self, GError **error)
     return FALSE;
   if (self->max_load_percent && !steno_capacity_calibrate (&self->capacity, &self->settings, error))
     return FALSE;
-  steno_log ("model %s, room for %u streams", steno_settings_get_model (&self->settings),
+  steno_log ("model %s, room for %u streams", steno_tool_settings_get_model (&self->settings),
       steno_capacity_get_limit (&self->capacity));
 
   g_unix_signal_add (SIGTERM, on_terminate, self);
@@ -294,7 +294,7 @@ run (Server *self)
   steno_capacity_init (&self->capacity, self->max_connections, self->max_load_percent);
 
   int status = serve (self, &error) ? STENO_EXIT_OK : steno_failure (error);
-  steno_farewells_abandon ();
+  steno_linger_abandon ();
   listener_close (&self->agent);
   listener_close (&self->listener);
   steno_capacity_clear (&self->capacity);
@@ -327,7 +327,7 @@ parse (Server *self, gchar **args)
       "A client sends WAV, FLAC, Ogg, MP3, Matroska, MPEG-TS or the like over TCP, reads JSON\n"
       "Lines, and ends its audio by shutting its sending side down.\n"
       "SIGTERM lets the clients finish. SIGINT ends their audio where it is.");
-  steno_settings_add_options (&self->settings, context);
+  steno_tool_settings_add_options (&self->settings, context);
   g_option_context_add_main_entries (context, entries, NULL);
   if (!steno_parse_arguments (context, args))
     return STENO_EXIT_USAGE;
@@ -335,7 +335,7 @@ parse (Server *self, gchar **args)
     return steno_usage_error ("A port lies between 0 and 65535");
   if (self->max_connections < 1 || self->timeout_s < 1 || self->max_load_percent < 0)
     return steno_usage_error ("--max-connections and --timeout start at 1, and --max-load at 0");
-  return steno_settings_prepare (&self->settings);
+  return steno_tool_settings_prepare (&self->settings);
 }
 
 int
@@ -347,11 +347,11 @@ steno_command_serve (gchar **args)
     .max_load_percent = DEFAULT_MAX_LOAD_PERCENT,
     .timeout_s = DEFAULT_TIMEOUT_S };
 
-  steno_settings_init (&server.settings);
+  steno_tool_settings_init (&server.settings);
   int status = parse (&server, args);
   if (status == STENO_EXIT_OK)
     status = run (&server);
   g_free (server.host);
-  steno_settings_clear (&server.settings);
+  steno_tool_settings_clear (&server.settings);
   return status;
 }

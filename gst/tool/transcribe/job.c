@@ -20,7 +20,7 @@ static gint caught_signal;
 static gint n_signals;
 
 typedef struct {
-  StenoJob *job;
+  StenoFileJob *job;
   gchar *name;
   int fd;
   gboolean is_listening;
@@ -36,7 +36,7 @@ on_signal (int number)
 }
 
 void
-steno_jobs_catch_signals (void)
+steno_file_jobs_catch_signals (void)
 {
   static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
 
@@ -48,7 +48,7 @@ steno_jobs_catch_signals (void)
 }
 
 int
-steno_jobs_get_signal (void)
+steno_file_jobs_get_signal (void)
 {
   return g_atomic_int_get (&caught_signal);
 }
@@ -134,7 +134,7 @@ obey_signals (Run *run, StenoTranscription *transcription, GError **error)
 }
 
 static void
-publish_progress (StenoJob *job, StenoTranscription *transcription)
+publish_progress (StenoFileJob *job, StenoTranscription *transcription)
 {
   StenoProgress progress = steno_transcription_get_progress (transcription);
   guint64 done_ns = MIN (progress.audio_ns, progress.total_ns);
@@ -147,7 +147,7 @@ publish_progress (StenoJob *job, StenoTranscription *transcription)
 static gboolean
 transcribe (Run *run, StenoOutput *output, GError **error)
 {
-  StenoJob *job = run->job;
+  StenoFileJob *job = run->job;
   StenoHooks hooks = {
     .heard = job->input ? NULL : on_microphone_heard, .warn = on_warning, .user_data = run
   };
@@ -185,13 +185,13 @@ report_failure (Run *run, StenoOutput *output, const GError *error)
 }
 
 void
-steno_job_run (StenoJob *job)
+steno_file_job_run (StenoFileJob *job)
 {
   g_autofree gchar *name =
       job->input ? g_strdup (job->input) : gst_device_get_display_name (job->microphone);
   Run run = { .job = job, .name = name, .fd = -1 };
 
-  if (!steno_jobs_get_signal ()) {
+  if (!steno_file_jobs_get_signal ()) {
     g_autoptr (GError) error = NULL;
     g_autoptr (StenoOutput) output = steno_output_open (job->output, job->format, &error);
     if (!output || !transcribe (&run, output, &error) || !steno_output_commit (output, &error))

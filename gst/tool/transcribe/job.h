@@ -8,7 +8,7 @@
 #include "gst/tool/transcription.h"
 
 typedef struct {
-  const StenoSettings *settings;
+  const StenoToolSettings *settings;
   const StenoFormat *format;
   const gchar *input; /* a path, or "-"; NULL for a microphone */
   GstDevice *microphone;
@@ -20,13 +20,13 @@ typedef struct {
   gint is_done;
 
   gboolean has_failed;
-} StenoJob;
+} StenoFileJob;
 
 /* Tells the user of warnings and failures itself. */
-void steno_job_run (StenoJob *job);
+void steno_file_job_run (StenoFileJob *job);
 
 /* From now on SIGINT, SIGTERM and SIGHUP stop the jobs instead of killing the process. A
  * microphone's transcript is completed; a file's is thrown away. */
-void steno_jobs_catch_signals (void);
+void steno_file_jobs_catch_signals (void);
 /* The signal that stopped them, or 0. */
-int steno_jobs_get_signal (void);
+int steno_file_jobs_get_signal (void);

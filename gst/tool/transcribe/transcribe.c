@@ -18,7 +18,7 @@
 #define POLL_INTERVAL_US (50 * G_TIME_SPAN_MILLISECOND)
 
 typedef struct {
-  StenoSettings settings;
+  StenoToolSettings settings;
   gchar **inputs;
   gboolean use_microphone;
   gchar *microphone_name;
@@ -29,7 +29,7 @@ typedef struct {
   gboolean quiet;
 
   const StenoFormat *format;
-  StenoJob *jobs;
+  StenoFileJob *jobs;
   guint n_jobs;
 } Request;
 
@@ -46,7 +46,7 @@ request_clear (Request *request)
   g_free (request->output);
   g_free (request->microphone_name);
   g_strfreev (request->inputs);
-  steno_settings_clear (&request->settings);
+  steno_tool_settings_clear (&request->settings);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Request, request_clear)
@@ -77,7 +77,7 @@ parse (Request *request, gchar **args)
   g_option_context_set_summary (context,
       "Transcribes audio or video files (- is standard input), or the microphone.\n"
       "The latency is " FILE_LATENCY_MS " ms for files, and 1500 ms for the microphone.");
-  steno_settings_add_options (&request->settings, context);
+  steno_tool_settings_add_options (&request->settings, context);
   g_option_context_add_main_entries (context, entries, NULL);
   return steno_parse_arguments (context, args);
 }
@@ -131,10 +131,10 @@ static void
 make_jobs (Request *request)
 {
   request->n_jobs = request->inputs ? g_strv_length (request->inputs) : 1;
-  request->jobs = g_new0 (StenoJob, request->n_jobs);
+  request->jobs = g_new0 (StenoFileJob, request->n_jobs);
   for (guint i = 0; i < request->n_jobs; i++) {
     const gchar *input = request->inputs ? request->inputs[i] : NULL;
-    request->jobs[i] = (StenoJob){ .settings = &request->settings,
+    request->jobs[i] = (StenoFileJob){ .settings = &request->settings,
       .format = request->format,
       .input = input,
       .output = name_output (request, input) };
@@ -157,7 +157,7 @@ check_outputs (const Request *request)
   g_autoptr (GHashTable) inputs_by_output = g_hash_table_new (g_str_hash, g_str_equal);
 
   for (guint i = 0; i < request->n_jobs; i++) {
-    const StenoJob *job = &request->jobs[i];
+    const StenoFileJob *job = &request->jobs[i];
     if (!job->input || !job->output)
       continue;
     const gchar *rival = g_hash_table_lookup (inputs_by_output, job->output);
@@ -180,7 +180,7 @@ check_inputs (Request *request)
   gboolean any_left = FALSE;
 
   for (guint i = 0; i < request->n_jobs; i++) {
-    StenoJob *job = &request->jobs[i];
+    StenoFileJob *job = &request->jobs[i];
     int code = 0;
     if (job->input && !g_str_equal (job->input, "-")) {
       if (g_access (job->input, R_OK) != 0)
@@ -232,7 +232,7 @@ draw_bar (Request *request)
   gdouble sum = 0;
 
   for (guint i = 0; i < request->n_jobs; i++) {
-    StenoJob *job = &request->jobs[i];
+    StenoFileJob *job = &request->jobs[i];
     gboolean is_done = g_atomic_int_get (&job->is_done);
     n_done += is_done;
     sum += is_done ? 1 : g_atomic_int_get (&job->per_mille) / 1000.0;
@@ -248,7 +248,7 @@ draw_bar (Request *request)
 static void
 run_job (gpointer job, gpointer user_data)
 {
-  steno_job_run (job);
+  steno_file_job_run (job);
 }
 
 static int
@@ -260,7 +260,7 @@ run_jobs (Request *request)
   gboolean show_bar = wants_bar (request);
 
   if (request->use_microphone || request->jobs[0].output)
-    steno_jobs_catch_signals ();
+    steno_file_jobs_catch_signals ();
   for (guint i = 0; i < request->n_jobs; i++) {
     if (!request->jobs[i].is_done)
       g_thread_pool_push (pool, &request->jobs[i], NULL);
@@ -271,9 +271,9 @@ run_jobs (Request *request)
   steno_console_end_progress ();
 
   /* Dying of the signal makes a shell leave its loop too. */
-  if (steno_jobs_get_signal () && !request->use_microphone) {
-    signal (steno_jobs_get_signal (), SIG_DFL);
-    raise (steno_jobs_get_signal ());
+  if (steno_file_jobs_get_signal () && !request->use_microphone) {
+    signal (steno_file_jobs_get_signal (), SIG_DFL);
+    raise (steno_file_jobs_get_signal ());
   }
   for (guint i = 0; i < request->n_jobs; i++) {
     if (request->jobs[i].has_failed)
@@ -288,7 +288,7 @@ steno_command_transcribe (gchar **args)
   g_auto (Request) request = { .max_jobs = DEFAULT_JOBS };
   g_autoptr (GError) error = NULL;
 
-  steno_settings_init (&request.settings);
+  steno_tool_settings_init (&request.settings);
   if (!parse (&request, args))
     return STENO_EXIT_USAGE;
   request.use_microphone |= request.microphone_name != NULL;
@@ -299,14 +299,14 @@ steno_command_transcribe (gchar **args)
 
   steno_console_set_quiet (request.quiet);
   if (!request.use_microphone)
-    steno_settings_set_default (&request.settings, "latency", FILE_LATENCY_MS);
+    steno_tool_settings_set_default (&request.settings, "latency", FILE_LATENCY_MS);
   if (request.format->cue_separator)
-    steno_settings_set_default (&request.settings, "text-unit", "captions");
+    steno_tool_settings_set_default (&request.settings, "text-unit", "captions");
   make_jobs (&request);
 
   int status = check_outputs (&request);
   if (status == STENO_EXIT_OK)
-    status = steno_settings_prepare (&request.settings);
+    status = steno_tool_settings_prepare (&request.settings);
   if (status != STENO_EXIT_OK)
     return status;
   if (!check_inputs (&request))
