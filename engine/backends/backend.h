@@ -4,9 +4,10 @@
  * libsteno-KIND[-anything].so that exports steno_backend_get_table.
  *
  * Calls on one opened device never overlap, except that run calls do, up to n_lanes of them, each
- * on another lane and with other states, and that resolve_precision, load_weights, free_weights,
- * new_state, free_state, read_cache and write_cache may come from any thread at any time. No call
- * is tied to a thread. A card may be open several times with different options.
+ * on another lane and with other states, and that resolve_precision, describe_arithmetic,
+ * load_weights, free_weights, new_state, free_state, read_cache and write_cache may come from any
+ * thread at any time. No call is tied to a thread. A card may be open several times with different
+ * options.
  *
  * Errors are STENO_ERROR_NO_DEVICE (absent, or a limit is too small), _OUT_OF_MEMORY and
  * _DEVICE_FAILED. After a failure every free function and close still work.
@@ -18,7 +19,7 @@
 
 G_BEGIN_DECLS
 
-#define STENO_BACKEND_ABI 1
+#define STENO_BACKEND_ABI 2
 
 /* In the order that auto prefers. */
 typedef enum {
@@ -119,6 +120,9 @@ typedef struct {
   /* Optional. A cheap look for signs of a real device, before enumerate starts the drivers. Where
    * it finds none, auto leaves the back end alone. */
   gboolean (*sees_hardware) (void);
+  /* Optional. What changes results at @precision besides the card's name, such as a choice of
+   * kernels. The same in every process. */
+  gchar *(*describe_arithmetic) (gpointer device, StenoPrecision precision);
 } StenoBackend;
 
 STENO_API const StenoBackend *steno_backend_get_table (void);

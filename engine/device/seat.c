@@ -18,6 +18,7 @@ struct StenoSeat {
   StenoPlanCache *cache;
   StenoDeviceState *state;
   StenoSchedulerClient *client;
+  gchar *arithmetic;
   StenoLoadEntry load_entry;
   GPtrArray *candidates;   /* the cards that it may move between */
   GPtrArray *failed_cards; /* those that have failed it */
@@ -40,9 +41,23 @@ get_card (const StenoSeat *seat)
 static void
 leave (StenoSeat *seat)
 {
+  g_clear_pointer (&seat->arithmetic, g_free);
   g_clear_pointer (&seat->client, steno_scheduler_client_free);
   g_clear_pointer (&seat->state, steno_device_state_free);
   g_clear_pointer (&seat->cache, steno_plan_cache_leave);
+}
+
+static gchar *
+describe_arithmetic (const StenoDevice *device, const StenoProfile *profile)
+{
+  const StenoCard *card = device->card;
+  g_autofree gchar *kernels = device->backend->describe_arithmetic
+      ? device->backend->describe_arithmetic (device->handle, profile->precision)
+      : NULL;
+
+  return g_strdup_printf ("%s card=%.*s kernels=%s precision=%d fusion=%d",
+      steno_backend_kind_get_name (card->kind), (gint) sizeof card->info.name, card->info.name,
+      kernels ? kernels : "", profile->precision, profile->fusion);
 }
 
 /* The old place is given up only once the new one stands. */
@@ -67,6 +82,7 @@ settle (StenoDevice *device, gpointer user_data, GCancellable *cancellable, GErr
   leave (seat);
   seat->cache = cache;
   seat->state = state;
+  seat->arithmetic = describe_arithmetic (device, &cache->profile);
   seat->client = steno_scheduler_client_new (cache, state->handle);
   if (seat->in_update)
     steno_scheduler_client_begin_update (seat->client, seat->live, seat->deadline_us);
@@ -270,6 +286,12 @@ StenoPrecision
 steno_seat_get_precision (StenoSeat *seat)
 {
   return seat->cache->profile.precision;
+}
+
+const gchar *
+steno_seat_get_arithmetic (StenoSeat *seat)
+{
+  return seat->arithmetic;
 }
 
 void

@@ -9,7 +9,12 @@
 
 typedef struct StenoSeat StenoSeat;
 
-/* One stream's share of a run. Rows and picks fit the stage's largest bucket. */
+/* One stream's share of a run. Rows and picks fit the stage's largest bucket.
+ *
+ * A job must be safe to repeat: a batch runs again when another of its streams is cancelled or
+ * memory is short, perhaps after a part of it has run. So a job may not overwrite a cache row whose
+ * earlier contents it reads, nor have an output that overlaps an input. State that changes in place
+ * stays on the host, and passes through ports. */
 typedef struct {
   guint stage;
   guint n_rows;
@@ -50,6 +55,9 @@ gboolean steno_seat_fail_over (
 gboolean steno_seat_rebalance (StenoSeat *seat, GCancellable *cancellable);
 
 StenoPrecision steno_seat_get_precision (StenoSeat *seat);
+/* Differs between any two places whose results could, and is the same in every process, so it can
+ * key a disk cache. It lasts until the seat moves. */
+const gchar *steno_seat_get_arithmetic (StenoSeat *seat);
 /* Fills device, precision, compute_ns, the plan counters and those of StenoRunCounters. Any thread.
  */
 void steno_seat_get_stats (StenoSeat *seat, StenoStats *stats);

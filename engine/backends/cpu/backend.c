@@ -134,6 +134,15 @@ get_kernels (gpointer device)
   return &((StenoCpuDevice *) device)->kernels;
 }
 
+static gchar *
+cpu_describe_arithmetic (gpointer device, StenoPrecision precision)
+{
+  gboolean has_blas = precision == STENO_PRECISION_F32 && steno_cpu_blas_get ();
+
+  return g_strconcat (
+      steno_cpu_level_get_name (get_kernels (device)->level), has_blas ? "+blas" : "", NULL);
+}
+
 static gpointer
 cpu_load_weights (gpointer device, const StenoWeights *weights, StenoPrecision precision,
     GCancellable *cancellable, GError **error)
@@ -241,6 +250,7 @@ steno_cpu_backend_get_table (void)
     .compile = cpu_compile,
     .free_plan = cpu_free_plan,
     .run = cpu_run,
+    .describe_arithmetic = cpu_describe_arithmetic,
   };
 
   return &table;
