@@ -11,6 +11,7 @@ steno_build_packages=(
   dpkg-dev gcc libc6-dev meson ninja-build pkg-config
   libglib2.0-dev libjson-glib-dev libcurl4-openssl-dev libopenblas-dev libxxhash-dev
   libgstreamer1.0-dev libgstreamer-plugins-base1.0-dev
+  libicu-dev libavformat-dev libavcodec-dev libswresample-dev libmicrohttpd-dev libwslay-dev
   libvulkan-dev glslc
 )
 
@@ -29,7 +30,8 @@ steno_quickstart_packages=(
 steno_test_packages=(
   "${steno_quickstart_packages[@]}"
   espeak-ng ffmpeg g++ haproxy locales pulseaudio pulseaudio-utils sox
-  python3 python3-gi gir1.2-gstreamer-1.0
+  python3 python3-gi python3-venv gir1.2-gstreamer-1.0
+  chromium chromium-driver gstreamer1.0-plugins-ugly tmux
   mesa-vulkan-drivers vulkan-validationlayers
   gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user libsimde-dev
 )
@@ -40,6 +42,17 @@ steno_as_root() {
   else
     sudo "$@"
   fi
+}
+
+# steno_retry COMMAND...: for what needs the network. Tries three times.
+steno_retry() {
+  local pause_s
+  for pause_s in 5 20; do
+    "$@" && return
+    echo "Trying again in $pause_s s: $*" >&2
+    sleep $pause_s
+  done
+  "$@"
 }
 
 # steno_install_packages PACKAGE...: runs apt only for those that are missing.
@@ -61,9 +74,9 @@ steno_install_packages() {
     return 1
   fi
   echo "Installing ${missing[*]}" >&2
-  steno_as_root apt-get -q update >&2 || echo "Going on with the package lists at hand." >&2
-  steno_as_root env DEBIAN_FRONTEND=noninteractive \
-    apt-get -q -y -o DPkg::Lock::Timeout=300 install --no-install-recommends "${missing[@]}" >&2
+  steno_as_root apt-get -q -o Acquire::Retries=3 update >&2 || echo "Going on with the package lists at hand." >&2
+  steno_as_root env DEBIAN_FRONTEND=noninteractive apt-get -q -y -o Acquire::Retries=3 \
+    -o DPkg::Lock::Timeout=300 install --no-install-recommends "${missing[@]}" >&2
 }
 
 # steno_build FOLDER [MESON_OPTION...]: configures FOLDER if it is new or the options have changed,

@@ -1,5 +1,8 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""Counts the cases in meson's testlog.json, and says why any was skipped."""
+"""Counts the cases in meson's testlog.json, and says why any was skipped.
+
+With --logs before the file, it prints all the output of each test that failed instead.
+"""
 
 import json
 import re
@@ -32,7 +35,17 @@ def outcomes(test):
     return found
 
 
+def print_logs(path):
+    with open(path) as log:
+        for test in map(json.loads, log):
+            if any(outcome == "failed" for outcome, _ in outcomes(test)):
+                print(f"==== {path}: {test['name']}: {test['result']}")
+                print(test["stdout"] + test.get("stderr", ""))
+
+
 def main():
+    if sys.argv[1] == "--logs":
+        return print_logs(sys.argv[2])
     counts = Counter()
     with open(sys.argv[1]) as log:
         for test in map(json.loads, log):
