@@ -6,6 +6,8 @@ if not bin_to_lib.startswith('/')
   endforeach
 endif
 
+subdir('serve')
+
 steno_command = executable(
   'steno',
   'console.c',
@@ -13,16 +15,13 @@ steno_command = executable(
   'devices.c',
   'fetch.c',
   'main.c',
-  'serve/capacity.c',
-  'serve/client.c',
-  'serve/linger.c',
-  'serve/serve.c',
   'settings.c',
   'transcribe/job.c',
   'transcribe/microphone.c',
   'transcribe/output.c',
   'transcribe/transcribe.c',
   'transcription.c',
+  serve_sources,
   c_args: '-DSTENO_BIN_TO_LIB="@0@"'.format(bin_to_lib),
   include_directories: root_inc,
   dependencies: [
@@ -31,6 +30,7 @@ steno_command = executable(
     m_dep,
     dependency('gstreamer-app-1.0'),
     gst_audio_dep,
+    serve_deps,
   ],
   install: true,
   install_rpath: '$ORIGIN' / bin_to_lib,
