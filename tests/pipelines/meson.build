@@ -11,7 +11,7 @@ foreach case : [
     tool_python,
     args: [files('test_@0@.py'.format(case[0])), case[1]],
     env: tool_env,
-    depends: [steno_command, gststeno, examples],
+    depends: [steno_command, gststeno, examples, transcribe],
     suite: ['tool', 'slow'],
     timeout: 600,
   )

@@ -6,7 +6,7 @@ import re
 import shlex
 import unittest
 
-from harness import BUILD, ROOT, SHORT, SHORT_TEXT, TINY, Case, ffmpeg, run
+from harness import BUILD, FILE_MS, ROOT, SHORT, TINY, Case, ffmpeg, run
 
 
 class Install(Case):
@@ -34,7 +34,7 @@ class Install(Case):
 
     def check_prefix(self, prefix):
         heard = self.run_without_checkout(prefix / "bin/steno", "transcribe", *TINY, SHORT, env={})
-        self.assert_heard(heard, SHORT_TEXT)
+        self.assert_heard(heard, SHORT, latency_ms=FILE_MS)
 
         plugins = next(prefix.rglob("libgststeno.so")).parent
         line = "! wavparse ! stenotranscriber model=tiny language-code=en ! text/plain ! fdsink"
@@ -42,7 +42,7 @@ class Install(Case):
             *("gst-launch-1.0", "-q", "filesrc", f"location={SHORT}", *line.split()),
             env={"GST_PLUGIN_PATH": str(plugins)},
         )
-        self.assert_heard(heard, SHORT_TEXT)
+        self.assert_heard(heard, SHORT)
 
         built = {path.name for path in (BUILD / "engine/backends").glob("*/*.so")}
         self.assertEqual({path.name for path in plugins.parent.glob("steno/*.so")}, built)
@@ -64,7 +64,7 @@ class Install(Case):
             env={"LD_LIBRARY_PATH": str(libdir)},
             input=ffmpeg("-i", SHORT, "-f", "f32le", "-"),
         )
-        self.assert_heard(words.decode(), SHORT_TEXT)
+        self.assert_heard(words.decode(), SHORT)
 
     def test_the_debian_package(self):
         env = self.stand_in_for_setup()

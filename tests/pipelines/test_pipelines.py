@@ -5,20 +5,19 @@ import json
 import re
 import shutil
 import signal
-import socket
 import unittest
 
 from harness import (
     BUILD,
+    FILE_MS,
+    OTHER,
     ROOT,
     SENTENCES,
     SHORT,
-    SHORT_TEXT,
     STENO,
     TINY,
     Case,
     ffmpeg,
-    free_port,
     read_cues,
     run,
     wait_until,
@@ -41,7 +40,7 @@ class Files(Case):
 
         records = map(json.loads, speech.with_suffix(".jsonl").read_text().splitlines())
         text = " ".join(record["text"] for record in records)
-        self.assert_heard(text, " ".join(text for _, text in SENTENCES[:3]))
+        self.assert_heard(text, speech)
         self.assert_cues(speech.with_suffix(".srt"), text.split(), 17)
         self.assert_cues(speech.with_suffix(".vtt"), text.split(), 17)
 
@@ -54,7 +53,7 @@ class Files(Case):
         ffmpeg("-stream_loop", "59", "-i", second, "-i", speech, "-c:v", "copy", "-t", "60", video)
         self.assertGreater(video.stat().st_size * 8 / 60, 5e6)
         text = self.succeed(STENO, "transcribe", *TINY, video).stdout
-        self.assert_heard(text, " ".join(text for _, text in SENTENCES[:3]))
+        self.assert_nearly_heard(text, speech, latency_ms=FILE_MS)
 
         for name in ("out.mkv", "out.mp4"):
             with self.subTest(name):
@@ -69,10 +68,10 @@ class Files(Case):
 
     def test_muxing_through_a_long_silence(self):
         video, output = self.folder / "video.mkv", self.folder / "out.mp4"
-        speech = self.write_speech("speech.wav", SENTENCES[1:2], pause_s=100)
+        speech = self.write_speech("speech.wav", SENTENCES[4:], pause_s=100)
         ffmpeg("-f", "lavfi", "-i", "color=s=32x32:r=2:d=103", "-i", speech, "-c:a", "aac", video)
         self.succeed(PIPELINES / "mux", video, output, *PROPERTIES)
-        self.assert_heard(" ".join(read_cues(output)[0][2]), SHORT_TEXT)
+        self.assert_nearly_heard(" ".join(read_cues(output)[0][2]), OTHER)
         self.assertEqual(count_packets(output, "0:v"), 206)
 
     def test_a_failure_keeps_the_earlier_file(self):
@@ -114,19 +113,19 @@ class Live(Case):
         env = self.start_sound_server()
         process = self.start(PIPELINES / "microphone", *PROPERTIES, env=env)
         process.wait_for("Listening")
-        self.succeed("paplay", self.write_speech("speech.wav", SENTENCES[1:2]), env=env)
+        self.succeed("paplay", self.write_speech("speech.wav", SENTENCES[4:]), env=env)
         wait_until(process.out, process.err)
         self.interrupt(process)
-        self.assert_heard(process.out(), SHORT_TEXT)
+        self.assert_nearly_heard(process.out(), OTHER)
 
     def test_rtp(self):
-        port = str(free_port(socket.SOCK_DGRAM))
-        process = self.start(PIPELINES / "rtp-receive", port, *PROPERTIES)
+        process = self.start(PIPELINES / "rtp-receive", "0", *PROPERTIES)
         process.wait_for("Listening")
-        self.succeed(PIPELINES / "rtp-send", self.write_speech("speech.wav", SENTENCES[1:2]), port)
+        port = str(process.find_udp_port())
+        self.succeed(PIPELINES / "rtp-send", self.write_speech("speech.wav", SENTENCES[4:]), port)
         wait_until(process.out, process.err)
         self.interrupt(process)
-        self.assert_heard(process.out(), SHORT_TEXT)
+        self.assert_nearly_heard(process.out(), OTHER)
 
     def test_the_overlay_draws_captions_and_drops_no_frame(self):
         n_frames, width, height = 150, 320, 180
@@ -154,12 +153,12 @@ class Live(Case):
 
 class Examples(Case):
     def test_embedding_in_c_and_python(self):
-        speech, reference = SENTENCES[2]
+        speech = SENTENCES[2][0]
         for program in (BUILD / "pipelines/embed", PIPELINES / "examples/embed.py"):
             with self.subTest(program.name):
                 output = self.succeed(program, speech, "tiny").stdout
                 final = " ".join(re.findall("^final: (.*)", output, re.M))
-                self.assert_heard(final, reference)
+                self.assert_heard(final, speech)
                 self.assertRegex(output, r"(?m)^partial: \w")
                 starts, words = zip(*re.findall(r"^meta: (\S+) (.*)", output, re.M), strict=True)
                 self.assertEqual("".join(words), final.replace(" ", ""))
@@ -171,7 +170,7 @@ class Examples(Case):
         self.assertNotIn("libgst", self.succeed("ldd", program).stdout)
         output = self.succeed(program, "tiny", input=ffmpeg("-i", SHORT, "-f", "f32le", "-")).stdout
         words = [line.split("\t")[3] for line in output.decode().splitlines()]
-        self.assert_heard(" ".join(words), SHORT_TEXT)
+        self.assert_heard(" ".join(words), SHORT)
 
 
 class Quickstart(Case):
@@ -181,7 +180,8 @@ class Quickstart(Case):
 
     def test_it_installs_only_what_is_missing(self):
         shutil.copy(SHORT, self.folder / "my talk.wav")
-        self.assert_heard(self.quickstart("", "my talk.wav", *TINY).stdout, SHORT_TEXT)
+        heard = self.quickstart("", "my talk.wav", *TINY).stdout
+        self.assert_heard(heard, SHORT, latency_ms=FILE_MS)
         self.assertFalse((self.folder / "apt.log").exists())
 
         self.quickstart("meson glslc", "my talk.wav", *TINY)

@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """What the tests of the command and of the pipelines share: speech, processes and a microphone."""
 
+import functools
 import os
 import re
 import signal
-import socket
 import subprocess
 import tempfile
 import time
@@ -16,6 +16,8 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.setdefault("STENO_BUILD_DIR", str(ROOT / "build"))).resolve()
 STENO = BUILD / "gst/tool/steno"
 TINY = ["--model", "tiny", "--language", "en", "--backend", "cpu", "--threads", "1"]
+# The default latencies: the element's, and the command's for files.
+LIVE_MS, FILE_MS = 1500, 30000
 # Only a failure waits this long.
 PATIENCE_S = 120
 
@@ -27,8 +29,7 @@ SENTENCES = [
     )
 ]
 # Three seconds each.
-SHORT, SHORT_TEXT = SENTENCES[1]
-OTHER, OTHER_TEXT = SENTENCES[4]
+SHORT, OTHER = SENTENCES[1][0], SENTENCES[4][0]
 
 
 def split_words(text):
@@ -79,10 +80,12 @@ def read_cues(path):
     return cues
 
 
-def free_port(kind=socket.SOCK_STREAM):
-    with socket.socket(type=kind) as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+@functools.cache
+def own_words(path, latency_ms=LIVE_MS):
+    """What libsteno alone hears in a 16 kHz mono WAV file, with the options of TINY."""
+    result = run(BUILD / "tests/engine/transcribe", *TINY, "--latency", str(latency_ms), path)
+    assert result.returncode == 0 and result.stdout.split(), result.stderr
+    return result.stdout.split()
 
 
 def wait_until(condition, explain=lambda: ""):
@@ -119,6 +122,15 @@ class Process:
             return match
 
         return wait_until(find, lambda: self.err() + self.out())
+
+    def find_udp_port(self):
+        """The one that it has bound, having asked for any."""
+        sockets = {os.path.realpath(fd) for fd in Path(f"/proc/{self.popen.pid}/fd").iterdir()}
+        for line in Path("/proc/net/udp").read_text().splitlines()[1:]:
+            fields = line.split()
+            if any(name.endswith(f"socket:[{fields[9]}]") for name in sockets):
+                return int(fields[1].partition(":")[2], 16)
+        raise AssertionError("no UDP port is bound")
 
     def signal(self, number):
         """To the whole group, as a terminal does."""
@@ -165,11 +177,16 @@ class Case(unittest.TestCase):
     def list_files(self):
         return sorted(path.name for path in self.folder.iterdir() if path.name[0] != ".")
 
-    def assert_heard(self, heard, reference):
-        """The tiny model errs; this tells the right speech from none, half or double."""
-        expected = split_words(reference)
-        errors = count_errors(expected, split_words(heard))
-        self.assertLessEqual(errors, 0.4 * len(expected), f"heard {heard!r}")
+    def assert_heard(self, heard, *paths, **options):
+        """The very words that libsteno hears in each file."""
+        expected = [word for path in paths for word in own_words(path, **options)]
+        self.assertEqual(heard.split(), expected)
+
+    def assert_nearly_heard(self, heard, *paths, **options):
+        """After a lossy codec, a sound server or a prompt: one word a file may differ."""
+        expected = " ".join(word for path in paths for word in own_words(path, **options))
+        errors = count_errors(split_words(expected), split_words(heard))
+        self.assertLessEqual(errors, len(paths), f"heard {heard!r}, not {expected!r}")
 
     def assert_cues(self, path, words, duration_s):
         cues = read_cues(path)

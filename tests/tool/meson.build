@@ -5,6 +5,7 @@ tool_env.set('PYTHONPATH', meson.current_source_dir())
 
 # Each is a class of a file, with its further suites.
 foreach case : [
+  ['ci', 'Checks', []],
   ['command', 'Usage', []],
   ['command', 'Files', ['slow']],
   ['command', 'Failures', []],
@@ -20,7 +21,7 @@ foreach case : [
     tool_python,
     args: [files('test_@0@.py'.format(case[0])), case[1]],
     env: tool_env,
-    depends: [steno_command, gststeno],
+    depends: [steno_command, gststeno, transcribe],
     suite: ['tool'] + case[2],
     timeout: 600,
   )

@@ -12,11 +12,10 @@ import unittest
 from pathlib import Path
 
 from harness import (
+    FILE_MS,
     OTHER,
-    OTHER_TEXT,
     SENTENCES,
     SHORT,
-    SHORT_TEXT,
     STENO,
     TINY,
     Case,
@@ -101,7 +100,7 @@ class Files(Case):
         env = {**os.environ, "GST_REGISTRY": str(self.folder / "registry")}
         env.pop("GST_PLUGIN_PATH", None)
         result = self.succeed(*TRANSCRIBE, SHORT, OTHER, env=env)
-        self.assert_heard(result.stdout, f"{SHORT_TEXT} {OTHER_TEXT}")
+        self.assert_heard(result.stdout, SHORT, OTHER, latency_ms=FILE_MS)
         self.assertTrue(result.stdout.endswith("\n"))
         self.assertEqual(result.stderr, "")
 
@@ -111,7 +110,7 @@ class Files(Case):
             self.succeed(*TRANSCRIBE, speech, "-o", speech.with_suffix(f".{extension}"))
 
         text = speech.with_suffix(".txt").read_text()
-        self.assert_heard(text, " ".join(text for _, text in SENTENCES[:3]))
+        self.assert_heard(text, speech, latency_ms=FILE_MS)
         records = list(map(json.loads, speech.with_suffix(".jsonl").read_text().splitlines()))
         self.assertEqual(" ".join(record["text"] for record in records).split(), text.split())
         for extension in (".srt", ".vtt"):
@@ -127,7 +126,7 @@ class Files(Case):
     def test_odd_names_at_once(self):
         names = ["-dash", "a b ! c", 'it\'s "q" \\ 100%', "日本語#?", os.fsdecode(b"latin\xe9")]
         for name in names:
-            shutil.copy(SHORT, self.folder / f"{name}.wav")
+            shutil.copy(OTHER, self.folder / f"{name}.wav")
         self.succeed(
             *TRANSCRIBE,
             *("--prompt", "Zoë", "-d", "new/out", "--"),
@@ -136,13 +135,14 @@ class Files(Case):
             env={**os.environ, "LC_ALL": "C"},
         )
         for name in names:
-            self.assert_heard((self.folder / f"new/out/{name}.txt").read_text(), SHORT_TEXT)
+            heard = (self.folder / f"new/out/{name}.txt").read_text()
+            self.assert_nearly_heard(heard, OTHER, latency_ms=FILE_MS)
 
     def test_a_video_and_standard_input(self):
         video = self.folder / "video.mp4"
-        ffmpeg("-f", "lavfi", "-i", "color=s=64x64:d=3", "-i", SHORT, video)
+        ffmpeg("-f", "lavfi", "-i", "color=s=64x64:d=3", "-i", SHORT, "-c:a", "alac", video)
         result = self.succeed(*TRANSCRIBE, video, "-", input=OTHER.read_bytes())
-        self.assert_heard(result.stdout.decode(), f"{SHORT_TEXT} {OTHER_TEXT}")
+        self.assert_heard(result.stdout.decode(), SHORT, OTHER, latency_ms=FILE_MS)
 
     def test_silence_gives_a_valid_empty_transcript(self):
         silence = self.folder / "silence.wav"
@@ -187,7 +187,9 @@ class Failures(Case):
         self.assertEqual(result.returncode, 1)
         for name, reason in expected.items():
             self.assertRegex(result.stderr, f"steno: {name}: .*{reason}")
-        self.assert_heard((self.folder / f"{SHORT.stem}.txt").read_text(), SHORT_TEXT)
+        self.assert_heard(
+            (self.folder / f"{SHORT.stem}.txt").read_text(), SHORT, latency_ms=FILE_MS
+        )
         self.assertEqual(len(list(self.folder.glob("*.txt"))), 2)
         self.assert_untouched()
 
@@ -222,7 +224,7 @@ class Failures(Case):
         self.good.chmod(0o600)
         (self.folder / "link.txt").symlink_to(self.good)
         self.succeed(*TRANSCRIBE, SHORT, "-o", self.folder / "link.txt")
-        self.assert_heard(self.good.read_text(), SHORT_TEXT)
+        self.assert_heard(self.good.read_text(), SHORT, latency_ms=FILE_MS)
         self.assertEqual(self.good.stat().st_mode & 0o777, 0o600)
 
 
@@ -231,7 +233,7 @@ class Microphone(Case):
         env = self.start_sound_server()
         process = self.start(*TRANSCRIBE, "--mic", "-o", self.folder / "notes.txt", env=env)
         process.wait_for("Listening to Monitor of Lectern")
-        self.succeed("paplay", self.write_speech(".speech.wav", SENTENCES[1:2]), env=env)
+        self.succeed("paplay", self.write_speech(".speech.wav", SENTENCES[4:]), env=env)
         wait_until(lambda: any(path.stat().st_size for path in self.folder.glob("*.part")))
         return process
 
@@ -239,7 +241,7 @@ class Microphone(Case):
         process = self.speak()
         process.signal(signal.SIGINT)
         self.assertEqual(process.wait(), 0, process.err())
-        self.assert_heard((self.folder / "notes.txt").read_text(), SHORT_TEXT)
+        self.assert_nearly_heard((self.folder / "notes.txt").read_text(), OTHER)
         self.assertEqual(self.list_files(), ["notes.txt"])
 
     def test_words_outlive_a_microphone_that_fails(self):

@@ -15,21 +15,16 @@ import unittest
 from pathlib import Path
 
 from harness import (
-    OTHER,
-    OTHER_TEXT,
     PATIENCE_S,
     ROOT,
     SENTENCES,
     SHORT,
-    SHORT_TEXT,
     STENO,
     TINY,
     Case,
     ffmpeg,
-    free_port,
     read_samples,
     run,
-    wait_until,
 )
 
 # As a live source writes it, with no length.
@@ -95,8 +90,8 @@ class ServerCase(Case):
         self.assertTrue(records[-1].get("done"), records[-1])
         return " ".join(record["text"] for record in records).split()
 
-    def assert_transcript(self, records, reference):
-        self.assert_heard(" ".join(self.get_words(records)), reference)
+    def assert_transcript(self, records, path):
+        self.assert_heard(" ".join(self.get_words(records)), path)
 
     def assert_error(self, records, code, text=""):
         self.assertEqual([record for record in records if "error" in record], records[-1:])
@@ -111,7 +106,7 @@ class Streams(ServerCase):
         for client in clients:
             client.wait_for_output().finish(REST)
         for client in clients:
-            self.assert_transcript(client.read(), SHORT_TEXT)
+            self.assert_transcript(client.read(), SHORT)
         self.stop(server)
         self.assertEqual(server.err().count("finished: 3.0 s of audio"), 2, server.err())
 
@@ -145,7 +140,7 @@ class Streams(ServerCase):
 class Containers(ServerCase):
     def test_each_is_transcribed_before_its_end(self):
         server = self.serve("--latency", "2000")
-        speech = self.write_speech("speech.wav", SENTENCES[1:2], pause_s=3)
+        speech = self.write_speech("speech.wav", SENTENCES[4:], pause_s=3)
         for options in [
             ["-f", "wav", "-ar", "44100", "-ac", "2"],
             ["-f", "flac"],
@@ -160,11 +155,12 @@ class Containers(ServerCase):
         ]:
             with self.subTest(options):
                 client = Client(server.port, ffmpeg("-i", speech, *options, "-"))
-                self.assert_transcript(client.wait_for_output().finish().read(), SHORT_TEXT)
+                heard = " ".join(self.get_words(client.wait_for_output().finish().read()))
+                self.assert_nearly_heard(heard, speech, latency_ms=2000)
 
-        chained = b"".join(ffmpeg("-i", path, "-f", "opus", "-") for path in (SHORT, OTHER))
-        records = Client(server.port).finish(chained).read()
-        self.assert_transcript(records, f"{SHORT_TEXT} {OTHER_TEXT}")
+        chained = b"".join(ffmpeg("-i", speech, "-f", "opus", "-") for _ in range(2))
+        heard = " ".join(self.get_words(Client(server.port).finish(chained).read()))
+        self.assert_nearly_heard(heard, speech, speech, latency_ms=2000)
         self.stop(server)
 
     def test_a_playlist_opens_nothing(self):
@@ -247,7 +243,7 @@ class BadClients(ServerCase):
         self.assert_error(trickling.read(), "timeout")
         records = stalled.read()
         self.assert_error(records, "timeout")
-        self.assert_heard(" ".join(record["text"] for record in records[:-1]), SHORT_TEXT)
+        self.assert_heard(" ".join(record["text"] for record in records[:-1]), SHORT)
         self.stop(server)
 
     def test_a_client_that_never_reads_is_dropped(self):
@@ -283,18 +279,21 @@ class Capacity(ServerCase):
         self.assertEqual(server.err().count("refused (busy)"), 40)
 
         for client in admitted:
-            self.assert_transcript(client.finish(REST).read(), SHORT_TEXT)
+            self.assert_transcript(client.finish(REST).read(), SHORT)
         self.stop(server)
 
     def test_streams_beyond_the_measured_capacity_are_refused(self):
-        server = self.serve("--max-load", "1")
-        self.assertLess(int(server.wait_for(r"room for (\d+)")[1]), 4)
-        clients = [Client(server.port, OPENING).wait_for_output() for _ in range(10)]
-        outcomes = [client.finish(REST).read() for client in clients]
-        self.assert_transcript(outcomes[0], SHORT_TEXT)
-        for records in outcomes[4:]:
-            self.assert_error(records, "busy", "could not keep up")
-        self.assert_transcript(Client(server.port).finish(SPEECH).read(), SHORT_TEXT)
+        server = self.serve("--max-load", "1", "--max-connections", "1000")
+        clients = []
+        while "refused" not in server.err():
+            clients.append(Client(server.port, OPENING).wait_for_output())
+        refusal = clients.pop().read()
+        self.assert_error(refusal, "busy", f"another stream: it has {len(clients)},")
+        capacity = int(re.search(r"capacity is (\d+)", refusal[-1]["error"])[1])
+        self.assertIn(capacity, range(1, len(clients) + 1))
+        for client in clients:
+            self.assert_transcript(client.finish(REST).read(), SHORT)
+        self.assert_transcript(Client(server.port).finish(SPEECH).read(), SHORT)
         self.stop(server)
 
 
@@ -303,23 +302,22 @@ class Proxy(ServerCase):
         super().setUp()
         self.servers = [self.serve(), self.serve()]
         self.whole = self.get_words(Client(self.servers[0].port).finish(SPEECH).read())
-        self.port = free_port()
-        env = {"PATH": os.environ["PATH"] + ":/usr/sbin", "STENO_BIND": f"127.0.0.1:{self.port}"}
+        # HAProxy inherits the socket, so no other test can take its port in between.
+        listener = socket.create_server(("127.0.0.1", 0))
+        self.port, fd = listener.getsockname()[1], listener.fileno()
+        env = {"PATH": os.environ["PATH"] + ":/usr/sbin", "STENO_BIND": f"fd@{fd}"}
         for i, server in enumerate(self.servers, 1):
             env[f"STENO_SERVER_{i}"] = f"127.0.0.1:{server.port}"
             env[f"STENO_AGENT_PORT_{i}"] = str(server.agent_port)
-        self.proxy = self.start("haproxy", "-f", ROOT / "pipelines/haproxy.cfg", env=env)
+        with listener:
+            self.start("haproxy", "-f", ROOT / "pipelines/haproxy.cfg", env=env, pass_fds=[fd])
 
         self.clients = [[], []]
         for _ in range(8):
             before = self.servers[1].err().count("started")
-            client = wait_until(self.try_to_connect, self.proxy.err).wait_for_output()
+            client = Client(self.port, OPENING).wait_for_output()
             self.clients[self.servers[1].err().count("started") - before].append(client)
         self.assertGreaterEqual(min(map(len, self.clients)), 3)
-
-    def try_to_connect(self):
-        with contextlib.suppress(ConnectionRefusedError):
-            return Client(self.port, OPENING)
 
     def assert_whole(self, clients):
         for client in clients:
