@@ -18,12 +18,14 @@
 #define FILE_SLICE_US (30 * G_TIME_SPAN_MILLISECOND)
 /* How often the oldest file job may give way to a larger group at another stage. */
 #define MAX_GIVE_WAYS 4
+/* After a shortage of memory, batches stay small for this many runs. */
+#define N_CAUTIOUS_RUNS 256
 
 typedef enum {
   AWAY, /* no job, or a finished one */
   QUEUED,
-  LEADING, /* its thread is to run its lane's batch */
-  RIDING,
+  LEADING,   /* its thread is to run its lane's batch */
+  FOLLOWING, /* in a batch that another thread runs */
 } Phase;
 
 typedef struct {
@@ -45,9 +47,11 @@ struct StenoScheduler {
   gboolean separate_lanes;
   GQueue clients;
   GQueue queue;
-  guint n_live; /* clients */
+  guint n_live; /* of the clients */
+  gint64 (*get_time_us) (void);
   gint64 hold_until_us;
-  gdouble run_us; /* a moving average */
+  gdouble run_us;        /* a moving average */
+  guint n_cautious_runs; /* that are left */
 };
 
 struct StenoSchedulerClient {
@@ -85,6 +89,7 @@ steno_scheduler_new (guint n_lanes, gboolean separate_lanes)
   scheduler->lanes = g_new0 (Lane, n_lanes);
   scheduler->n_lanes = scheduler->n_free = n_lanes;
   scheduler->separate_lanes = separate_lanes;
+  scheduler->get_time_us = g_get_monotonic_time;
   for (guint i = 0; i < n_lanes; i++)
     scheduler->lanes[i].batch_cancellable = g_cancellable_new ();
   return scheduler;
@@ -100,6 +105,22 @@ steno_scheduler_free (StenoScheduler *scheduler)
   g_free (scheduler->lanes);
   g_mutex_clear (&scheduler->lock);
   g_free (scheduler);
+}
+
+void
+steno_scheduler_set_clock (StenoScheduler *scheduler, gint64 (*get_time_us) (void))
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&scheduler->lock);
+
+  scheduler->get_time_us = get_time_us;
+  for (const GList *link = scheduler->clients.head; link; link = link->next) {
+    StenoSchedulerClient *client = link->data;
+
+    if (client->began_us == 0) {
+      client->eager = TRUE;
+      client->seen_at_us = get_time_us ();
+    }
+  }
 }
 
 guint
@@ -236,8 +257,7 @@ add_to_batch (Lane *lane, StenoSchedulerClient *client)
   steno_batch_add (&lane->batch, client->job, client->state);
 }
 
-/* Fills a free lane from @first on. @self leads if it is in the batch, since its thread is awake.
- */
+/* Fills a free lane from @first on. @self, whose thread is awake, leads if it is in the batch. */
 static void
 start_batch (StenoSchedulerClient *first, StenoSchedulerClient *self)
 {
@@ -267,7 +287,7 @@ start_batch (StenoSchedulerClient *first, StenoSchedulerClient *self)
 
     if (lane->plan || client == leader) {
       g_queue_unlink (&scheduler->queue, &client->queue_link);
-      client->phase = client == leader ? LEADING : RIDING;
+      client->phase = client == leader ? LEADING : FOLLOWING;
       client->lane = lane;
     }
   }
@@ -291,7 +311,7 @@ dispatch (StenoSchedulerClient *self)
       continue;
     }
     until_us = get_hold_until_us (first);
-    if (until_us > g_get_monotonic_time ()) {
+    if (until_us > scheduler->get_time_us ()) {
       /* The held job's thread keeps the time. */
       scheduler->hold_until_us = until_us;
       if (first->sleeps_until_us > until_us)
@@ -341,6 +361,12 @@ run_lane (StenoSchedulerClient *leader, Outcome *outcome)
   outcome->ran =
       steno_batch_run (&lane->batch, one_off ? one_off : lane->plan, &run, &outcome->error);
   outcome->took_us = g_get_monotonic_time () - start_us;
+  /* g_debug allocates even if its message is dropped. */
+  if (lane->batch.n_jobs > 1 && !g_log_writer_default_would_drop (G_LOG_LEVEL_DEBUG, G_LOG_DOMAIN))
+    g_debug ("%s: a %s batch of %u jobs and %u rows of stage %u took %" G_GINT64_FORMAT
+             " us on lane %u",
+        steno_device_get_name (lane->cache->device), lane->live ? "live" : "file",
+        lane->batch.n_jobs, lane->batch.n_rows, lane->stage, outcome->took_us, run.lane);
 }
 
 static void
@@ -382,10 +408,25 @@ write_job_stats (StenoSchedulerClient *leader, const Outcome *outcome)
   }
 }
 
+static void
+relax_batch_limit (StenoScheduler *scheduler, const Lane *lane)
+{
+  const StenoStage *stage = &lane->cache->network->stages[lane->stage];
+  guint *max_rows = &lane->cache->stages[lane->stage].max_batch_rows;
+
+  if (scheduler->n_cautious_runs > 0) {
+    scheduler->n_cautious_runs--;
+  } else if (*max_rows < stage->buckets[stage->n_buckets - 1]) {
+    *max_rows = stage->buckets[stage->n_buckets - 1];
+    g_debug ("%s: batches of stage %u may have %u rows again",
+        steno_device_get_name (lane->cache->device), lane->stage, *max_rows);
+  }
+}
+
 /* Whether the jobs go back in the queue. A job only overwrites its own cache rows, so running it
  * again is harmless. */
 static gboolean
-should_retry (const Lane *lane, const Outcome *outcome)
+should_retry (StenoScheduler *scheduler, const Lane *lane, const Outcome *outcome)
 {
   if (!outcome->error)
     return !outcome->ran;
@@ -394,9 +435,16 @@ should_retry (const Lane *lane, const Outcome *outcome)
   if (g_error_matches (outcome->error, STENO_ERROR, STENO_ERROR_OUT_OF_MEMORY) ||
       g_error_matches (outcome->error, STENO_ERROR, STENO_ERROR_NO_DEVICE)) {
     lane->cache->stages[lane->stage].max_batch_rows = lane->batch.n_rows / 2;
+    scheduler->n_cautious_runs = N_CAUTIOUS_RUNS;
+    g_debug ("Retrying %u jobs of stage %u in batches of up to %u rows: %s", lane->batch.n_jobs,
+        lane->stage, lane->batch.n_rows / 2, outcome->error->message);
     return TRUE;
   }
-  return g_error_matches (outcome->error, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+  if (!g_error_matches (outcome->error, G_IO_ERROR, G_IO_ERROR_CANCELLED))
+    return FALSE;
+  g_debug ("%s: a stream was cancelled, so the others of its batch of %u run again",
+      steno_device_get_name (lane->cache->device), lane->batch.n_jobs);
+  return TRUE;
 }
 
 static void
@@ -408,7 +456,7 @@ release (StenoSchedulerClient *client, gboolean retry, const GError *error)
     enqueue (client);
   } else {
     client->phase = AWAY;
-    client->seen_at_us = g_get_monotonic_time ();
+    client->seen_at_us = client->scheduler->get_time_us ();
   }
   g_cond_signal (&client->woken);
 }
@@ -425,9 +473,11 @@ lead (StenoSchedulerClient *leader)
   run_lane (leader, &outcome);
   g_mutex_lock (&scheduler->lock);
 
-  if (outcome.ran)
+  if (outcome.ran) {
     write_job_stats (leader, &outcome);
-  retry = should_retry (lane, &outcome);
+    relax_batch_limit (scheduler, lane);
+  }
+  retry = should_retry (scheduler, lane, &outcome);
   for (guint i = 0; i < lane->batch.n_jobs; i++)
     if (lane->plan || lane->clients[i] == leader)
       release (lane->clients[i], retry, outcome.error);
@@ -451,11 +501,13 @@ static void
 wait_for_turn (StenoSchedulerClient *client)
 {
   StenoScheduler *scheduler = client->scheduler;
+  gint64 now_us = scheduler->get_time_us ();
 
-  client->sleeps_until_us = g_get_monotonic_time () + STENO_POLL_US;
+  client->sleeps_until_us = now_us + STENO_POLL_US;
   if (client->phase == QUEUED && scheduler->hold_until_us > 0)
     client->sleeps_until_us = MIN (client->sleeps_until_us, scheduler->hold_until_us);
-  g_cond_wait_until (&client->woken, &scheduler->lock, client->sleeps_until_us);
+  g_cond_wait_until (&client->woken, &scheduler->lock,
+      g_get_monotonic_time () + (client->sleeps_until_us - now_us));
   client->sleeps_until_us = 0;
 }
 
@@ -481,7 +533,7 @@ steno_scheduler_client_run (StenoSchedulerClient *client, const StenoJob *job,
     dispatch (client);
     if (client->phase == AWAY)
       break;
-    if (client->phase == RIDING)
+    if (client->phase == FOLLOWING)
       break_up_if_cancelled (client->lane);
     if (client->phase == LEADING)
       lead (client);
@@ -502,8 +554,14 @@ steno_scheduler_client_new (StenoPlanCache *cache, gpointer state)
   StenoSchedulerClient *client = g_new (StenoSchedulerClient, 1);
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&cache->device->scheduler->lock);
 
-  *client = (StenoSchedulerClient){ cache->device->scheduler, cache, state, { client },
-    .had_job = TRUE, .queue_link = { client } };
+  *client = (StenoSchedulerClient){
+    .scheduler = cache->device->scheduler,
+    .cache = cache,
+    .state = state,
+    .client_link.data = client,
+    .had_job = TRUE,
+    .queue_link.data = client,
+  };
   g_cond_init (&client->woken);
   g_queue_push_tail_link (&client->scheduler->clients, &client->client_link);
   return client;
@@ -528,7 +586,7 @@ steno_scheduler_client_begin_update (
     StenoSchedulerClient *client, gboolean live, gint64 deadline_us)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&client->scheduler->lock);
-  gint64 now_us = g_get_monotonic_time ();
+  gint64 now_us = client->scheduler->get_time_us ();
 
   client->scheduler->n_live += (live != FALSE) - client->live;
   client->live = live != FALSE;

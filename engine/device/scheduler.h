@@ -23,6 +23,9 @@ typedef struct {
  * lanes share the device, and a larger batch is better than a second one. */
 StenoScheduler *steno_scheduler_new (guint n_lanes, gboolean separate_lanes);
 void steno_scheduler_free (StenoScheduler *scheduler);
+/* For tests: what times the waits for other streams, in place of g_get_monotonic_time. Streams that
+ * have not begun an update yet count as seen now. */
+void steno_scheduler_set_clock (StenoScheduler *scheduler, gint64 (*get_time_us) (void));
 /* The jobs that are not in a run yet. */
 guint steno_scheduler_count_waiting (StenoScheduler *scheduler);
 

@@ -14,7 +14,9 @@ listener_open (Listener *listener, StenoContext *context, const StenoStreamOptio
 {
   g_autoptr (GError) error = NULL;
 
-  *listener = (Listener){ steno_stream_new (context, options, NULL, &error), samples, n_samples };
+  *listener = (Listener){ .stream = steno_stream_new (context, options, NULL, &error),
+    .samples = samples,
+    .n_samples = n_samples };
   g_assert_no_error (error);
 }
 
@@ -45,7 +47,9 @@ drain (Listener *listener)
 void
 listener_transcribe (Listener *listener)
 {
-  *listener = (Listener){ listener->stream, listener->samples, listener->n_samples };
+  *listener = (Listener){
+    .stream = listener->stream, .samples = listener->samples, .n_samples = listener->n_samples
+  };
   steno_stream_reset (listener->stream);
   listener_is_busy = TRUE;
   for (gsize at = 0; at < listener->n_samples; at += PIECE) {

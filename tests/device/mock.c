@@ -4,7 +4,7 @@
  */
 #include "mock.h"
 
-STENO_API Mock mock = { 1, .cards = { { .n_lanes = 1, .free_bytes = G_MAXUINT64 } } };
+STENO_API Mock mock = { .n_cards = 1, .cards = { { .n_lanes = 1, .free_bytes = G_MAXUINT64 } } };
 
 typedef struct {
   MockCard *card;
@@ -45,7 +45,9 @@ mock_enumerate (GArray *infos, GError **error)
 {
   mock.n_enumerations++;
   for (guint i = 0; i < mock.n_cards; i++) {
-    StenoDeviceInfo info = { "mock", mock.cards[i].type, { mock.cards[i].uuid } };
+    StenoDeviceInfo info = {
+      .name = "mock", .type = mock.cards[i].type, .uuid = { mock.cards[i].uuid }
+    };
 
     g_array_append_val (infos, info);
   }
@@ -189,10 +191,24 @@ mock_run (gpointer data, gpointer plan, const StenoRun *run, GError **error)
 const StenoBackend *
 steno_backend_get_table (void)
 {
-  static const StenoBackend table = { STENO_BACKEND_ABI, mock_enumerate, mock_open, mock_close,
-    mock_get_free_bytes, mock_resolve_precision, mock_load_weights, mock_free_weights,
-    mock_new_state, mock_free_state, mock_read_cache, mock_write_cache, mock_compile,
-    mock_free_plan, mock_run, mock_sees_hardware };
+  static const StenoBackend table = {
+    .abi = STENO_BACKEND_ABI,
+    .enumerate = mock_enumerate,
+    .open = mock_open,
+    .close = mock_close,
+    .get_free_bytes = mock_get_free_bytes,
+    .resolve_precision = mock_resolve_precision,
+    .load_weights = mock_load_weights,
+    .free_weights = mock_free_weights,
+    .new_state = mock_new_state,
+    .free_state = mock_free_state,
+    .read_cache = mock_read_cache,
+    .write_cache = mock_write_cache,
+    .compile = mock_compile,
+    .free_plan = mock_free_plan,
+    .run = mock_run,
+    .sees_hardware = mock_sees_hardware,
+  };
 
   return &table;
 }

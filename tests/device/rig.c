@@ -76,6 +76,21 @@ rig_assert_error (const GError *error, StenoError code, const gchar *pattern)
     g_error ("'%s' does not match '%s'", error->message, pattern);
 }
 
+static gint clock_us;
+
+/* Later than any real time that a scheduler has seen. */
+gint64
+rig_read_clock (void)
+{
+  return G_MAXINT64 / 2 + g_atomic_int_get (&clock_us);
+}
+
+void
+rig_advance_clock (gint us)
+{
+  g_atomic_int_add (&clock_us, us);
+}
+
 static void
 count_warning (const GError *warning, gpointer user_data)
 {
@@ -131,9 +146,10 @@ static const StenoWeight toy_weights[] = {
   [DECODER_QKV] = { "decoder", STENO_WEIGHT_MATRIX, 3 * TOY_WIDTH, TOY_WIDTH, read_weight },
   [TOKENS] = { "tokens", STENO_WEIGHT_TABLE, N_TOKENS, TOY_WIDTH, read_weight },
 };
-static const StenoCacheShape toy_caches[] = { { TOY_MAX_ROWS, 1 }, { TOY_MAX_ROWS, 1 } };
-static const StenoKeys all_keys = { FALSE, 0.125f, 0, 0, 16 };
-static const StenoKeys causal_keys = { TRUE, 0.125f, 0, 0, 16 };
+static const StenoCacheShape toy_caches[] = { { .n_rows = TOY_MAX_ROWS, .n_heads = 1 },
+  { .n_rows = TOY_MAX_ROWS, .n_heads = 1 } };
+static const StenoKeys all_keys = { .scale = 0.125f, .spare_stride = 16 };
+static const StenoKeys causal_keys = { .causal = TRUE, .scale = 0.125f, .spare_stride = 16 };
 
 static StenoGraph *
 build_encoder (const StenoNetwork *network, guint n_rows, guint n_picks)
@@ -164,19 +180,32 @@ build_decoder (const StenoNetwork *network, guint n_rows, guint n_picks)
 
 static const guint toy_buckets[] = { 16, TOY_MAX_ROWS };
 static const StenoStage toy_stages[] = {
-  [TOY_ENCODER] = { toy_buckets, 2, 0, build_encoder },
-  [TOY_DECODER] = { toy_buckets, 2, TOY_MAX_PICKS, build_decoder },
+  [TOY_ENCODER] = { .buckets = toy_buckets, .n_buckets = 2, .build = build_encoder },
+  [TOY_DECODER] = { .buckets = toy_buckets,
+      .n_buckets = 2,
+      .max_picks = TOY_MAX_PICKS,
+      .build = build_decoder },
 };
-const StenoNetwork toy_network = { { NULL, toy_weights, G_N_ELEMENTS (toy_weights) }, toy_caches, 2,
-  toy_stages, 2 };
+const StenoNetwork toy_network = {
+  .weights = { .items = toy_weights, .n_items = G_N_ELEMENTS (toy_weights) },
+  .caches = toy_caches,
+  .n_caches = 2,
+  .stages = toy_stages,
+  .n_stages = 2,
+};
 
 void
 toy_job_init (ToyJob *toy, guint stage, guint n_rows, guint n_picks, guint seed)
 {
   gboolean encodes = stage == TOY_ENCODER;
 
-  *toy = (ToyJob){ { stage, n_rows, 0, encodes ? n_rows : 1, toy->picks, n_picks,
-      { encodes ? (gpointer) toy->frames : toy->tokens }, { toy->output } } };
+  *toy = (ToyJob){ .job = { .stage = stage,
+                       .n_rows = n_rows,
+                       .n_keys = encodes ? n_rows : 1,
+                       .picks = toy->picks,
+                       .n_picks = n_picks,
+                       .inputs = { encodes ? (gpointer) toy->frames : toy->tokens },
+                       .outputs = { toy->output } } };
   for (guint i = 0; i < (2 * n_rows + 3) * TOY_N_BANDS; i++)
     toy->frames[i] = wobble (seed, i);
   for (guint i = 0; i < n_rows; i++)

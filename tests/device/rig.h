@@ -22,6 +22,10 @@ guint rig_card_number (const gchar *name);
 gboolean rig_in_fresh_process (void);
 void rig_assert_error (const GError *error, StenoError code, const gchar *pattern);
 
+/* A clock for steno_scheduler_set_clock, which moves only when told to. */
+gint64 rig_read_clock (void);
+void rig_advance_clock (gint us);
+
 #define RIG_WAIT_UNTIL(condition)                                                                  \
   for (gint64 end_us = g_get_monotonic_time () + 60 * G_TIME_SPAN_SECOND; !(condition);            \
        g_usleep (200))                                                                             \

@@ -93,7 +93,8 @@ set_up_as (StenoDeviceType type, guint n_lanes)
   card->n_lanes = n_lanes;
   context = steno_context_new ();
   for (guint i = 0; i < N_CALLERS; i++)
-    callers[i] = (Caller){ seat_new (STENO_BACKEND_OTHER), .cancellable = g_cancellable_new () };
+    callers[i] =
+        (Caller){ .seat = seat_new (STENO_BACKEND_OTHER), .cancellable = g_cancellable_new () };
   device = steno_device_open_index (STENO_BACKEND_OTHER, 0, NULL, NULL);
   card->on_run = log_and_hold;
   run_log[0] = '\0';
@@ -260,17 +261,29 @@ test_files_run_singly_beside_live_streams (void)
   tear_down ();
 }
 
+/* Three streams never bring the job that they announced. The clock stops after @waited_us. */
 static void
-test_stuck_streams_hold_up_nobody (void)
+check_stuck_streams (gboolean live, gint waited_us)
 {
   set_up (1);
+  steno_scheduler_set_clock (device->scheduler, rig_read_clock);
   steno_seat_begin_update (callers[N_CALLERS - 1].seat, TRUE, 0);
   steno_seat_begin_update (callers[N_CALLERS - 2].seat, FALSE, 0);
   steno_seat_begin_update (callers[N_CALLERS - 3].seat, FALSE, 0);
   steno_seat_end_update (callers[N_CALLERS - 3].seat, 1);
-  submit_file (2);
+  submit (TOY_ENCODER, 2, 0, live, 0);
+  g_assert_cmpuint (steno_scheduler_count_waiting (device->scheduler), ==, 1);
+  rig_advance_clock (waited_us);
+  RIG_WAIT_UNTIL (g_atomic_int_get (&n_started) == 1);
   finish ("2 ");
   tear_down ();
+}
+
+static void
+test_stuck_streams_delay_others_briefly (void)
+{
+  check_stuck_streams (TRUE, 2000);
+  check_stuck_streams (FALSE, 40000);
 }
 
 static void
@@ -334,7 +347,7 @@ assert_output_as_alone (const Caller *caller)
   g_assert_cmpmem (caller->toy.output, sizeof alone.output, alone.output, sizeof alone.output);
 }
 
-/* The first of the batch leads it, and the second rides. */
+/* The first of the batch leads it, and the second follows. */
 static void
 test_cancel_spares_batch_mates (void)
 {
@@ -355,7 +368,7 @@ test_cancel_spares_batch_mates (void)
 }
 
 static void
-test_batch_shrinks_when_memory_is_short (void)
+test_batch_shrinks_while_memory_is_short (void)
 {
   set_up (1);
   card->max_rows = 16;
@@ -363,6 +376,19 @@ test_batch_shrinks_when_memory_is_short (void)
   submit_file (10);
   submit_file (11);
   finish ("1 10 11 ");
+
+  /* The memory comes back, and some hundred runs later so do the large batches. */
+  card->max_rows = 0;
+  card->on_run = NULL;
+  for (guint i = 0; i < 300; i++)
+    run_toy (callers[0].seat, &callers[0].toy);
+  card->on_run = log_and_hold;
+  run_log[0] = '\0';
+  n_started = n_allowed = 0;
+  block_lane ();
+  submit_file (10);
+  submit_file (11);
+  finish ("1 10+11 ");
   tear_down ();
 }
 
@@ -438,7 +464,7 @@ test_results_do_not_depend_on_company (gconstpointer n_lanes)
   card->on_run = NULL;
   card->n_runs = 0;
   for (guint i = 0; i < N_CALLERS; i++) {
-    alone[i] = together[i] = (Script){ &callers[i], i };
+    alone[i] = together[i] = (Script){ .caller = &callers[i], .seed = i };
     play (&alone[i]);
   }
   n_runs_alone = card->n_runs;
@@ -465,13 +491,14 @@ main (int argc, char **argv)
   g_test_add_func ("/scheduler/larger-group-of-files-first", test_larger_group_of_files_first);
   g_test_add_func (
       "/scheduler/files-run-singly-beside-live-streams", test_files_run_singly_beside_live_streams);
-  g_test_add_func ("/scheduler/stuck-streams-hold-up-nobody", test_stuck_streams_hold_up_nobody);
+  g_test_add_func (
+      "/scheduler/stuck-streams-delay-others-briefly", test_stuck_streams_delay_others_briefly);
   g_test_add_func ("/scheduler/live-takes-a-second-lane", test_live_takes_a_second_lane);
   g_test_add_func ("/scheduler/cpu-lanes-never-idle", test_cpu_lanes_never_idle);
   g_test_add_func ("/scheduler/cancel-a-waiting-job", test_cancel_a_waiting_job);
   g_test_add_func ("/scheduler/cancel-spares-batch-mates", test_cancel_spares_batch_mates);
   g_test_add_func (
-      "/scheduler/batch-shrinks-when-memory-is-short", test_batch_shrinks_when_memory_is_short);
+      "/scheduler/batch-shrinks-while-memory-is-short", test_batch_shrinks_while_memory_is_short);
   g_test_add_func ("/scheduler/failure-reaches-every-client", test_failure_reaches_every_client);
   g_test_add_data_func (
       "/scheduler/company/one-lane", GUINT_TO_POINTER (1), test_results_do_not_depend_on_company);

@@ -3,6 +3,7 @@
  * Real speech through whole streams: batching, fail-over, plan reuse and the steady state.
  */
 #include "backends/cpu/cpu.h"
+#include "device/scheduler.h"
 #include "listener.h"
 
 #define N_STREAMS 8
@@ -79,7 +80,20 @@ test_lanes_change_no_word (void)
   n_threads = 1;
 }
 
-/* Different speech needs different numbers of decoder passes, which random weights do not show. */
+/* Returns its number of passes. It leaves at once, or the others would wait for it for ever. */
+static gpointer
+transcribe_and_close (gpointer listener)
+{
+  StenoStats stats;
+
+  listener_transcribe (listener);
+  stats = listener_get_stats (listener);
+  listener_close (listener);
+  return GSIZE_TO_POINTER (stats.encoder_passes + stats.decoder_passes);
+}
+
+/* Different speech needs different numbers of decoder passes, which random weights do not show.
+ * The scheduler's clock stands still, so no batch gives up on a thread that the machine delays. */
 static void
 test_sixteen_streams_need_few_runs (void)
 {
@@ -87,6 +101,8 @@ test_sixteen_streams_need_few_runs (void)
   MockCard *cards = rig_reset_cards ();
   Listener listeners[2 * N_STREAMS];
   const guint n_streams = G_N_ELEMENTS (listeners);
+  GThread *threads[G_N_ELEMENTS (listeners)];
+  g_autoptr (StenoDevice) device = NULL;
   guint64 n_passes = 0;
 
   cards[1].free_bytes = cards[2].free_bytes = 0;
@@ -96,13 +112,12 @@ test_sixteen_streams_need_few_runs (void)
     listeners[i].n_samples = (gsize) 2 * STENO_SAMPLE_RATE;
   }
   cards[0].n_runs = 0;
-  listeners_transcribe (listeners, n_streams);
-  for (guint i = 0; i < n_streams; i++) {
-    StenoStats stats = listener_get_stats (&listeners[i]);
-
-    n_passes += stats.encoder_passes + stats.decoder_passes;
-    listener_close (&listeners[i]);
-  }
+  device = steno_device_open_index (STENO_BACKEND_OTHER, 0, NULL, NULL);
+  steno_scheduler_set_clock (device->scheduler, rig_read_clock);
+  for (guint i = 0; i < n_streams; i++)
+    threads[i] = g_thread_new ("listener", transcribe_and_close, &listeners[i]);
+  for (guint i = 0; i < n_streams; i++)
+    n_passes += GPOINTER_TO_SIZE (g_thread_join (threads[i]));
   g_test_message ("%.2f times the runs of one", cards[0].n_runs / ((gdouble) n_passes / n_streams));
   g_assert_cmpuint ((guint64) cards[0].n_runs * n_streams, <=, 2 * n_passes);
 }
