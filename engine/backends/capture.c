@@ -79,7 +79,7 @@ void
 steno_capture_record_defer (StenoCaptureRecord *record, GDestroyNotify func, gpointer data)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&record->lock);
-  Deferred call = { func, data };
+  Deferred call = { .func = func, .data = data };
 
   if (record->n_open == 0)
     call_breaking (record, func, data);

@@ -62,7 +62,9 @@ device_new (StenoCard *card, const StenoDeviceOptions *options, GError **error)
 {
   g_autofree StenoDevice *device = g_new (StenoDevice, 1);
 
-  *device = (StenoDevice){ card, card->backend, .n_lanes = 1, .options = *options, .n_refs = 1 };
+  *device = (StenoDevice){
+    .card = card, .backend = card->backend, .n_lanes = 1, .options = *options, .n_refs = 1
+  };
   device->handle =
       card->backend->open (card->index, &device->options, card->record, &device->n_lanes, error);
   if (!device->handle) {
@@ -179,7 +181,7 @@ steno_device_begin_turn (
 {
   gboolean ok = TRUE;
 
-  *turn = (StenoTurn){ { turn }, lane };
+  *turn = (StenoTurn){ .link.data = turn, .lane = lane };
   g_mutex_lock (&device->lock);
   g_queue_push_tail_link (&device->turns, &turn->link);
   while (ok && must_wait (turn))
@@ -218,8 +220,10 @@ steno_device_report (StenoDevice *device, GError *cause, GError **error)
     if (g_atomic_int_compare_and_exchange (&device->failed, FALSE, TRUE))
       device->card->trusted = 0;
   }
-  if (steno_error_is_device_fault (cause))
+  if (steno_error_is_device_fault (cause)) {
     g_prefix_error (&cause, "%s: ", device->card->name);
+    g_debug ("%s", cause->message);
+  }
   g_propagate_error (error, cause);
   return FALSE;
 }

@@ -57,7 +57,7 @@ gboolean steno_device_begin_turn (
 void steno_device_end_turn (StenoDevice *device, StenoTurn *turn);
 
 /* Passes on @cause from a back-end call, taking it, with the device's name in front. A device that
- * says it has failed is not handed out again, and its card must earn trust anew. Returns FALSE. */
+ * says it has failed is not handed out again, and its card is checked anew. Returns FALSE. */
 gboolean steno_device_report (StenoDevice *device, GError *cause, GError **error);
 gboolean steno_device_has_failed (StenoDevice *device);
 /* Whether another device might do better. */

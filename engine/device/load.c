@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * Streams and models, their measured costs, and snapshots of the cards for placement.
+ * Streams and models, their measured costs, and the status of each card for placement.
  */
 #include "device/load.h"
 
@@ -13,12 +13,12 @@
 #define IDLE_US (5 * G_TIME_SPAN_SECOND)
 
 /* Under steno_cards_lock. */
-static GQueue load_entries;
+static GQueue entries;
 static guint64 n_turns;
 
 void
 steno_load_entry_init_stream (
-    StenoLoadEntry *load_entry, const StenoNetwork *network, StenoPrecision precision)
+    StenoLoadEntry *entry, const StenoNetwork *network, StenoPrecision precision)
 {
   guint64 element_bytes = precision == STENO_PRECISION_F32 ? 4 : 2, n_weights = 0, n_cached = 0;
 
@@ -27,12 +27,16 @@ steno_load_entry_init_stream (
   for (guint i = 0; i < network->n_caches; i++)
     n_cached +=
         (guint64) network->caches[i].n_rows * network->caches[i].n_heads * 2 * STENO_HEAD_SIZE;
-  *load_entry = (StenoLoadEntry){ network, TRUE,
-    { (gdouble) n_weights * GUESSED_USES_PER_S, n_weights * element_bytes,
-        n_cached * element_bytes } };
+  *entry = (StenoLoadEntry){
+    .network = network,
+    .is_stream = TRUE,
+    .demand = { .work = (gdouble) n_weights * GUESSED_USES_PER_S,
+        .model_bytes = n_weights * element_bytes,
+        .state_bytes = n_cached * element_bytes },
+  };
 }
 
-/* A card that never had a competitor is not timed, and any speed will do. */
+/* A card that was always the only candidate is not timed, and any speed will do. */
 static gdouble
 speed_of (const StenoCard *card)
 {
@@ -40,113 +44,129 @@ speed_of (const StenoCard *card)
 }
 
 static void
-move (StenoLoadEntry *load_entry, StenoCard *card)
+move (StenoLoadEntry *entry, StenoCard *card)
 {
-  if (load_entry->card)
-    g_queue_unlink (&load_entries, &load_entry->link);
-  if (load_entry->card && card)
-    load_entry->busy_s *= card->speed > 0 ? load_entry->card->speed / card->speed : 0;
-  load_entry->card = card;
-  load_entry->link.data = load_entry;
+  if (entry->card)
+    g_queue_unlink (&entries, &entry->link);
+  if (entry->card && card)
+    entry->busy_s *= card->speed > 0 ? entry->card->speed / card->speed : 0;
+  entry->card = card;
+  entry->link.data = entry;
   if (card)
-    g_queue_push_tail_link (&load_entries, &load_entry->link);
+    g_queue_push_tail_link (&entries, &entry->link);
 }
 
 void
-steno_load_move (StenoLoadEntry *load_entry, StenoCard *card)
+steno_load_move (StenoLoadEntry *entry, StenoCard *card)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&steno_cards_lock);
 
-  move (load_entry, card);
+  move (entry, card);
 }
 
 static void
-count_stream (StenoCardStatus *snapshot, const StenoLoadEntry *stream, gint64 now_us)
+count_stream (StenoCardStatus *status, const StenoLoadEntry *stream, gint64 now_us)
 {
-  snapshot->n_streams++;
+  status->n_streams++;
   if (stream->audio_s == 0) {
-    snapshot->load += stream->demand.work / snapshot->speed;
+    status->load += stream->demand.work / status->speed;
   } else if (now_us < stream->idle_after_us) {
     gdouble load = stream->busy_s / stream->audio_s;
 
-    snapshot->load += load;
-    snapshot->live_load += stream->live ? load : 0;
+    status->load += load;
+    status->live_load += stream->live ? load : 0;
   }
 }
 
 static StenoCardStatus
-take_snapshot (const StenoCard *card, const StenoNetwork *network)
+get_status (const StenoCard *card, const StenoNetwork *network)
 {
-  StenoCardStatus snapshot = { card->info.type, speed_of (card), .last_turn = card->last_turn,
+  StenoCardStatus status = { .type = card->info.type,
+    .speed = speed_of (card),
+    .last_turn = card->last_turn,
     .free_bytes = card->free_bytes };
   gint64 now_us = g_get_monotonic_time ();
 
-  for (const GList *link = load_entries.head; link; link = link->next) {
-    const StenoLoadEntry *load_entry = link->data;
+  for (const GList *link = entries.head; link; link = link->next) {
+    const StenoLoadEntry *entry = link->data;
 
-    snapshot.holds_model |= load_entry->card == card && load_entry->network == network;
-    if (load_entry->is_stream &&
-        (load_entry->card == card || steno_cards_are_twins (load_entry->card, card)))
-      count_stream (&snapshot, load_entry, now_us);
+    status.holds_model |= entry->card == card && entry->network == network;
+    if (entry->is_stream && (entry->card == card || steno_cards_are_twins (entry->card, card)))
+      count_stream (&status, entry, now_us);
   }
-  return snapshot;
+  return status;
+}
+
+static void
+log_status (const StenoCard *card, const StenoCardStatus *status)
+{
+  g_debug ("%s: %.3g GMAC/s, %u streams, load %.2f (live %.2f), %" G_GUINT64_FORMAT " MiB free%s",
+      card->name, status->speed * 1e-9, status->n_streams, status->load, status->live_load,
+      status->free_bytes >> 20, status->holds_model ? ", holds the model" : "");
 }
 
 StenoCard *
-steno_load_place (StenoLoadEntry *load_entry, StenoDistribution strategy, GPtrArray *cards)
+steno_load_place (StenoLoadEntry *entry, StenoDistribution strategy, GPtrArray *cards)
 {
   static const StenoDemand nothing;
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&steno_cards_lock);
-  StenoCardStatus *snapshots = g_newa (StenoCardStatus, cards->len);
+  StenoCardStatus *statuses = g_newa (StenoCardStatus, cards->len);
   StenoCard *card;
 
-  for (guint i = 0; i < cards->len; i++)
-    snapshots[i] = take_snapshot (cards->pdata[i], load_entry ? load_entry->network : NULL);
+  for (guint i = 0; i < cards->len; i++) {
+    statuses[i] = get_status (cards->pdata[i], entry ? entry->network : NULL);
+    if (cards->len > 1)
+      log_status (cards->pdata[i], &statuses[i]);
+  }
   card = cards->pdata[steno_placement_choose (
-      strategy, snapshots, cards->len, load_entry ? &load_entry->demand : &nothing)];
-  if (load_entry) {
-    move (load_entry, card);
+      strategy, statuses, cards->len, entry ? &entry->demand : &nothing)];
+  g_debug ("Placing on %s, %s", card->name,
+      cards->len > 1 ? "the best of these for the distribution strategy" : "the only candidate");
+  if (entry) {
+    move (entry, card);
     card->last_turn = ++n_turns;
   }
   return card;
 }
 
 StenoCard *
-steno_load_reconsider (StenoLoadEntry *load_entry, StenoDistribution strategy, GPtrArray *cards)
+steno_load_reconsider (StenoLoadEntry *entry, StenoDistribution strategy, GPtrArray *cards)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&steno_cards_lock);
-  StenoCardStatus *snapshots = g_newa (StenoCardStatus, cards->len);
-  StenoDemand demand = load_entry->demand;
+  StenoCardStatus *statuses = g_newa (StenoCardStatus, cards->len);
+  StenoDemand demand = entry->demand;
   guint current, best;
 
-  if (!load_entry->live || load_entry->audio_s == 0 ||
-      !g_ptr_array_find (cards, load_entry->card, &current))
+  if (!entry->live || entry->audio_s == 0 || !g_ptr_array_find (cards, entry->card, &current))
     return NULL;
   for (guint i = 0; i < cards->len; i++) {
     const StenoCard *card = cards->pdata[i];
 
-    snapshots[i] = take_snapshot (card, load_entry->network);
+    statuses[i] = get_status (card, entry->network);
     if (!card->trusted && i != current)
-      snapshots[i].live_load = INFINITY;
+      statuses[i].live_load = INFINITY;
   }
-  demand.work = load_entry->busy_s / load_entry->audio_s * snapshots[current].speed;
-  best = steno_placement_reconsider (strategy, snapshots, cards->len, &demand, current);
+  demand.work = entry->busy_s / entry->audio_s * statuses[current].speed;
+  best = steno_placement_reconsider (strategy, statuses, cards->len, &demand, current);
   if (best == current)
     return NULL;
-  move (load_entry, cards->pdata[best]);
-  return load_entry->card;
+  g_debug ("Moving a live stream from %s, at a load of %.2f, to %s, at %.2f", entry->card->name,
+      statuses[current].live_load, ((StenoCard *) cards->pdata[best])->name,
+      statuses[best].live_load);
+  move (entry, cards->pdata[best]);
+  return entry->card;
 }
 
 void
-steno_load_charge (StenoLoadEntry *load_entry, gboolean live, guint64 busy_ns, guint64 audio_ns)
+steno_load_charge (StenoLoadEntry *entry, gboolean live, guint64 busy_ns, guint64 audio_ns)
 {
   gdouble audio_s = (gdouble) audio_ns * 1e-9, kept = exp (-audio_s / MEMORY_S);
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&steno_cards_lock);
 
-  load_entry->live = live;
-  load_entry->busy_s = load_entry->busy_s * kept + (gdouble) busy_ns * 1e-9;
-  load_entry->audio_s = load_entry->audio_s * kept + audio_s;
-  load_entry->idle_after_us =
+  entry->live = live;
+  entry->busy_s = entry->busy_s * kept + (gdouble) busy_ns * 1e-9;
+  entry->audio_s = entry->audio_s * kept + audio_s;
+  entry->idle_after_us =
       g_get_monotonic_time () + (gint64) (MAX (busy_ns, audio_ns) / 1000) + IDLE_US;
 }
 
@@ -155,5 +175,5 @@ steno_load_get_live (StenoCard *card)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&steno_cards_lock);
 
-  return take_snapshot (card, NULL).live_load;
+  return get_status (card, NULL).live_load;
 }

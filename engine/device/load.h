@@ -9,7 +9,7 @@
 #include "device/registry.h"
 #include "graph/network.h"
 
-/* A stream, or else a loaded model. Start from zeros; only the load table changes it afterwards. */
+/* A stream, or else a loaded model. Start from zeros; only these functions change it. */
 typedef struct {
   const StenoNetwork *network;
   gboolean is_stream;
@@ -24,18 +24,16 @@ typedef struct {
 } StenoLoadEntry;
 
 void steno_load_entry_init_stream (
-    StenoLoadEntry *load_entry, const StenoNetwork *network, StenoPrecision precision);
+    StenoLoadEntry *entry, const StenoNetwork *network, StenoPrecision precision);
 
-/* Enters @load_entry on @card, or with NULL removes it. */
-void steno_load_move (StenoLoadEntry *load_entry, StenoCard *card);
+/* Enters @entry on @card, or with NULL removes it. */
+void steno_load_move (StenoLoadEntry *entry, StenoCard *card);
 /* Enters a stream on the one of @cards that @strategy picks, and returns that card. With a NULL
- * @load_entry it only picks. */
-StenoCard *steno_load_place (
-    StenoLoadEntry *load_entry, StenoDistribution strategy, GPtrArray *cards);
+ * @entry it only picks. */
+StenoCard *steno_load_place (StenoLoadEntry *entry, StenoDistribution strategy, GPtrArray *cards);
 /* Moves a live stream's entry off an overloaded card, and returns the new one, or NULL. */
 StenoCard *steno_load_reconsider (
-    StenoLoadEntry *load_entry, StenoDistribution strategy, GPtrArray *cards);
+    StenoLoadEntry *entry, StenoDistribution strategy, GPtrArray *cards);
 /* Records that @audio_ns of the stream took @busy_ns of the whole card. */
-void steno_load_charge (
-    StenoLoadEntry *load_entry, gboolean live, guint64 busy_ns, guint64 audio_ns);
+void steno_load_charge (StenoLoadEntry *entry, gboolean live, guint64 busy_ns, guint64 audio_ns);
 gdouble steno_load_get_live (StenoCard *card);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * Where a stream goes, as pure functions of a snapshot of the candidate devices.
+ * Where a stream goes, as pure functions of the candidate cards' status.
  */
 #pragma once
 

@@ -40,6 +40,12 @@ read_banned (const StenoWeight *weight, guint first_row, guint n_rows, float *ou
   return TRUE;
 }
 
+#define WEIGHT(label, kind, rows, cols)                                                            \
+  {                                                                                                \
+    .name = (label), .role = STENO_WEIGHT_##kind, .n_rows = (rows), .n_cols = (cols),              \
+    .read = read_noise                                                                             \
+  }
+
 /* The known answers: one layer with every op that a model uses. */
 
 enum {
@@ -68,18 +74,23 @@ enum {
 };
 
 static const StenoWeight layer_items[] = {
-  [CONV1] = { "conv1", STENO_WEIGHT_PRECISE, WIDTH, TAP_COLS, read_noise },
-  [CONV2] = { "conv2", STENO_WEIGHT_PRECISE, WIDTH, 3 * WIDTH, read_noise },
-  [BIAS] = { "bias", STENO_WEIGHT_VECTOR, 1, WIDTH, read_noise },
-  [GAIN] = { "gain", STENO_WEIGHT_VECTOR, 1, WIDTH, read_noise },
-  [POSITIONS] = { "positions", STENO_WEIGHT_TABLE, N_CACHED, WIDTH, read_noise },
-  [QKV] = { "qkv", STENO_WEIGHT_MATRIX, 3 * WIDTH, WIDTH, read_noise },
-  [MIX] = { "mix", STENO_WEIGHT_MATRIX, WIDTH, WIDTH, read_noise },
-  [VOCABULARY] = { "vocabulary", STENO_WEIGHT_VOCABULARY, N_TOKENS, WIDTH, read_noise },
-  [BANNED] = { "banned", STENO_WEIGHT_VECTOR, 1, N_TOKENS, read_banned },
+  [CONV1] = WEIGHT ("conv1", PRECISE, WIDTH, TAP_COLS),
+  [CONV2] = WEIGHT ("conv2", PRECISE, WIDTH, 3 * WIDTH),
+  [BIAS] = WEIGHT ("bias", VECTOR, 1, WIDTH),
+  [GAIN] = WEIGHT ("gain", VECTOR, 1, WIDTH),
+  [POSITIONS] = WEIGHT ("positions", TABLE, N_CACHED, WIDTH),
+  [QKV] = WEIGHT ("qkv", MATRIX, 3 * WIDTH, WIDTH),
+  [MIX] = WEIGHT ("mix", MATRIX, WIDTH, WIDTH),
+  [VOCABULARY] = WEIGHT ("vocabulary", VOCABULARY, N_TOKENS, WIDTH),
+  [BANNED] = { .name = "banned",
+      .role = STENO_WEIGHT_VECTOR,
+      .n_rows = 1,
+      .n_cols = N_TOKENS,
+      .read = read_banned },
 };
-static const StenoWeights layer_weights = { NULL, layer_items, G_N_ELEMENTS (layer_items) };
-static const StenoCacheShape layer_cache = { N_CACHED, N_HEADS };
+static const StenoWeights layer_weights = { .items = layer_items,
+  .n_items = G_N_ELEMENTS (layer_items) };
+static const StenoCacheShape layer_cache = { .n_rows = N_CACHED, .n_heads = N_HEADS };
 
 typedef struct {
   float picks[N_PICKS * PICK_COLS];
@@ -89,7 +100,8 @@ typedef struct {
 static StenoGraph *
 build_layer (void)
 {
-  static const StenoKeys causal = { TRUE, 0.125f, 0, 0, 16 }, all = { FALSE, 0.125f, 0, 0, 16 };
+  static const StenoKeys causal = { .causal = TRUE, .scale = 0.125f, .spare_stride = 16 };
+  static const StenoKeys all = { .scale = 0.125f, .spare_stride = 16 };
   StenoGraph *g = steno_graph_new (&layer_weights, &layer_cache, 1, N_ROWS, N_PICKS);
   gint x = steno_graph_unfold (g, steno_graph_input (g, STENO_ROWS_FRAMES, 0, N_BANDS), TAP_COLS);
   gint tokens = steno_graph_embed (g, steno_graph_index_input (g), VOCABULARY), qkv, alignment;
@@ -115,15 +127,23 @@ answer (StenoDevice *device, StenoPrecision precision, Answers *answers, GCancel
     GError **error)
 {
   static const guint32 picks[N_PICKS] = { 1, 8, N_ROWS - 1 };
-  const StenoProfile profile = { precision, TRUE };
+  const StenoProfile profile = { .precision = precision, .fusion = TRUE };
   g_autoptr (StenoDeviceWeights) weights = NULL;
   g_autoptr (StenoDeviceState) state = NULL;
   g_autoptr (StenoPlan) plan = NULL;
   float frames[(2 * N_ROWS + 3) * N_BANDS];
   gint32 tokens[N_ROWS];
   StenoSegment segment = { .n_rows = N_ROWS, .n_keys = N_ROWS };
-  StenoRun run = { 0, &segment, 1, N_ROWS, picks, N_PICKS, { frames, tokens },
-    { answers->picks, answers->alignment }, cancellable };
+  StenoRun run = {
+    .segments = &segment,
+    .n_segments = 1,
+    .n_rows = N_ROWS,
+    .picks = picks,
+    .n_picks = N_PICKS,
+    .inputs = { frames, tokens },
+    .outputs = { answers->picks, answers->alignment },
+    .cancellable = cancellable,
+  };
 
   for (guint i = 0; i < G_N_ELEMENTS (frames); i++)
     frames[i] = noise (0, i);
@@ -198,13 +218,22 @@ time_chain_us (StenoDevice *device, StenoPrecision precision, guint n_rows, guin
     GCancellable *cancellable, GError **error)
 {
   static const guint32 pick = 0;
-  const StenoWeight matrix = { "chain", STENO_WEIGHT_MATRIX, width, width, read_noise };
-  const StenoWeights source = { NULL, &matrix, 1 };
-  const StenoProfile profile = { precision, TRUE };
+  const StenoWeight matrix = WEIGHT ("chain", MATRIX, width, width);
+  const StenoWeights source = { .items = &matrix, .n_items = 1 };
+  const StenoProfile profile = { .precision = precision, .fusion = TRUE };
   const StenoSegment segment = { .n_rows = n_rows };
   g_autofree float *input = g_new0 (float, (gsize) n_rows *width);
   g_autofree float *output = g_new (float, width);
-  const StenoRun run = { 0, &segment, 1, n_rows, &pick, 1, { input }, { output }, cancellable };
+  const StenoRun run = {
+    .segments = &segment,
+    .n_segments = 1,
+    .n_rows = n_rows,
+    .picks = &pick,
+    .n_picks = 1,
+    .inputs = { input },
+    .outputs = { output },
+    .cancellable = cancellable,
+  };
   g_autoptr (StenoDeviceWeights) weights =
       steno_device_weights_load (device, &source, precision, cancellable, error);
   g_autoptr (StenoPlan) plan = NULL;
@@ -282,6 +311,9 @@ steno_probe (StenoDevice *device, StenoPrecision precision, gboolean timed,
     speed = measure_speed (device, precision, cancellable, error);
     ok = speed > 0;
   }
+  g_debug ("%s %s at %s; its speed is %.3g GMAC/s (0 if not timed)", card->name,
+      ok ? "gives the known answers" : "failed its probe", steno_precision_get_name (precision),
+      speed * 1e-9);
   g_mutex_lock (&steno_cards_lock);
   probing = FALSE;
   g_cond_broadcast (&probe_ended);

@@ -133,7 +133,7 @@ load_modules (Kind *entry, StenoBackendKind kind)
     return;
   entry->modules = g_array_new (FALSE, FALSE, sizeof (Module));
   if (kind == STENO_BACKEND_CPU) {
-    Module module = { steno_cpu_backend_get_table () };
+    Module module = { .backend = steno_cpu_backend_get_table () };
 
     g_array_append_val (entry->modules, module);
     return;
@@ -145,7 +145,7 @@ load_modules (Kind *entry, StenoBackendKind kind)
         "its module, libsteno-%s.so, is not installed", steno_backend_kind_get_name (kind));
   for (GTreeNode *node = g_tree_node_first (files); node; node = g_tree_node_next (node)) {
     GError *error = NULL;
-    Module module = { open_module (g_tree_node_value (node), &error) };
+    Module module = { .backend = open_module (g_tree_node_value (node), &error) };
 
     if (module.backend)
       g_array_append_val (entry->modules, module);
@@ -168,8 +168,11 @@ enumerate (Kind *entry, StenoBackendKind kind, Module *module)
   for (guint i = 0; i < infos->len; i++) {
     StenoCard *card = g_new (StenoCard, 1);
 
-    *card = (StenoCard){ kind, entry->n_cards++, module->backend, i,
-      g_array_index (infos, StenoDeviceInfo, i) };
+    *card = (StenoCard){ .kind = kind,
+      .number = entry->n_cards++,
+      .backend = module->backend,
+      .index = i,
+      .info = g_array_index (infos, StenoDeviceInfo, i) };
     card->name = g_strdup_printf ("%s:%u %.*s", steno_backend_kind_get_name (kind), card->number,
         (gint) sizeof card->info.name, card->info.name);
     card->record = steno_capture_record_new ();
@@ -266,14 +269,16 @@ steno_list_devices (StenoBackendMask mask)
     g_autoptr (GError) error = NULL;
 
     if (!steno_registry_find_cards (kind, mask, FALSE, cards, &error)) {
-      StenoDeviceDescription none = { kind, NULL, g_strdup (error->message) };
+      StenoDeviceDescription none = { .kind = kind, .unavailable = g_strdup (error->message) };
 
       g_ptr_array_add (list, g_memdup2 (&none, sizeof none));
     }
     for (guint i = 0; i < cards->len; i++) {
       const StenoCard *card = cards->pdata[i];
-      StenoDeviceDescription one = { kind, g_strdup (card->name), NULL, type_names[card->info.type],
-        card->info.memory_bytes };
+      StenoDeviceDescription one = { .kind = kind,
+        .name = g_strdup (card->name),
+        .type = type_names[card->info.type],
+        .memory_bytes = card->info.memory_bytes };
 
       g_ptr_array_add (list, g_memdup2 (&one, sizeof one));
     }

@@ -115,6 +115,7 @@ list_auto (const StenoDeviceOptions *options, GPtrArray *cards, GError **fault)
     if (steno_registry_find_cards (
             gpu_kinds[i], options->mask, hardware_only && !is_expected, cards, &error))
       continue;
+    g_debug ("%s", error->message);
     if (!g_error_matches (error, STENO_ERROR, STENO_ERROR_NO_DEVICE))
       note_fault (fault, error);
     else if (is_expected)
@@ -233,6 +234,7 @@ steno_search_run (StenoSearch *search, GCancellable *cancellable, GError **error
     failed = try_candidates (search, held, cancellable, &failure);
     if (!failed)
       return TRUE;
+    g_debug ("Passing over %s: %s", failed->name, failure->message);
     note_fault (&search->fault, failure);
     g_ptr_array_remove (cards, failed);
   }
@@ -268,8 +270,9 @@ steno_device_open (const StenoDeviceOptions *options, GError **error)
 {
   StenoDeviceOptions fastest = options_or_defaults (options);
   StenoDevice *device = NULL;
-  g_auto (StenoSearch) search = { &fastest, .settle = keep_device,
-    .user_data = (gpointer) &device };
+  g_auto (StenoSearch) search = {
+    .options = &fastest, .settle = keep_device, .user_data = (gpointer) &device
+  };
 
   fastest.distribution = STENO_DISTRIBUTION_SINGLE_DEVICE;
   if (steno_search_run (&search, NULL, error) && search.fault)

@@ -123,7 +123,9 @@ steno_cuda_open (guint index, const StenoDeviceOptions *options, StenoCaptureRec
     return NULL;
 
   device = g_atomic_rc_box_new0 (StenoCudaDevice);
-  *device = (StenoCudaDevice){ options->cuda, record, card, context };
+  *device = (StenoCudaDevice){
+    .config = options->cuda, .record = record, .card = card, .context = context
+  };
   g_mutex_init (&device->pool_lock);
   *n_lanes = device->n_lanes = MIN (options->cuda.max_streams, MAX_LANES);
   device->lanes = g_new0 (StenoCudaLane, device->n_lanes);

@@ -41,7 +41,9 @@ release_now (gpointer data)
 static void
 release_later (StenoCudaDevice *device, CUdeviceptr address, gpointer pinned)
 {
-  Release release = { g_atomic_rc_box_acquire (device), address, pinned };
+  Release release = {
+    .device = g_atomic_rc_box_acquire (device), .address = address, .pinned = pinned
+  };
 
   steno_capture_record_defer (device->record, release_now, g_memdup2 (&release, sizeof release));
 }
@@ -51,7 +53,8 @@ static CUdeviceptr
 add_block (StenoCudaDevice *device, CUdeviceptr start, gsize block_bytes, gsize used_bytes)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&device->pool_lock);
-  Block block = { { start, start + block_bytes }, g_array_new (FALSE, FALSE, sizeof (Range)) };
+  Block block = { .whole = { start, start + block_bytes },
+    .used = g_array_new (FALSE, FALSE, sizeof (Range)) };
   Range used = { start, start + used_bytes };
 
   g_array_append_val (block.used, used);
