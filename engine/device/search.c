@@ -212,6 +212,21 @@ try_candidates (StenoSearch *search, GPtrArray *held, GCancellable *cancellable,
   return steno_search_try (search, card, cancellable, error) ? NULL : card;
 }
 
+static gboolean
+keep_admitted (const StenoSearch *search, GPtrArray *cards, GError **error)
+{
+  g_autoptr (GError) refusal = NULL;
+
+  for (guint i = cards->len; search->admit && i-- > 0;) {
+    if (!search->admit (cards->pdata[i], search->user_data, refusal ? NULL : &refusal))
+      g_ptr_array_remove_index (cards, i);
+  }
+  if (cards->len > 0 || !refusal)
+    return TRUE;
+  g_propagate_error (error, g_steal_pointer (&refusal));
+  return FALSE;
+}
+
 gboolean
 steno_search_run (StenoSearch *search, GCancellable *cancellable, GError **error)
 {
@@ -219,7 +234,7 @@ steno_search_run (StenoSearch *search, GCancellable *cancellable, GError **error
   g_autoptr (GPtrArray) held = g_ptr_array_new_with_free_func ((GDestroyNotify) steno_device_unref);
   g_autoptr (GError) failure = NULL;
 
-  if (!cards)
+  if (!cards || !keep_admitted (search, cards, error))
     return FALSE;
   for (guint i = 0; search->failed_cards && i < search->failed_cards->len; i++)
     g_ptr_array_remove (cards, search->failed_cards->pdata[i]);

@@ -18,6 +18,9 @@ typedef struct {
   GPtrArray *failed_cards;    /* cards not to try; may be NULL */
   StenoSettleFunc settle;
   gpointer user_data;
+  /* Optional. Cards that it refuses are passed over unopened, and that is no fault. If it refuses
+   * all, the search fails with its error. */
+  gboolean (*admit) (const StenoCard *card, gpointer user_data, GError **error);
 
   /* Results. */
   GError *fault;         /* the first one that was worked around */
