@@ -21,6 +21,9 @@ G_BEGIN_DECLS
 
 #define STENO_BACKEND_ABI 2
 
+/* A back end lowers ops in a switch with no default, so that a new op stops its build. */
+#pragma GCC diagnostic error "-Wswitch"
+
 /* In the order that auto prefers. */
 typedef enum {
   STENO_DEVICE_DISCRETE,
@@ -123,7 +126,20 @@ typedef struct {
   /* Optional. What changes results at @precision besides the card's name, such as a choice of
    * kernels. The same in every process. */
   gchar *(*describe_arithmetic) (gpointer device, StenoPrecision precision);
+  /* Whether it has all that @graph, as built, needs. If not, it fails with STENO_ERROR_NO_DEVICE
+   * and names what it lacks. Asked from any thread, before a card is opened for a stream; compile
+   * sees no graph that it refuses. NULL means that it has everything. */
+  gboolean (*supports) (const StenoGraph *graph, GError **error);
 } StenoBackend;
+
+/* For supports: says that @op is lacking, and returns FALSE. */
+static inline gboolean
+steno_backend_refuse_op (const StenoOp *op, GError **error)
+{
+  g_set_error (error, STENO_ERROR, STENO_ERROR_NO_DEVICE, "this back end lacks the op \"%s\"",
+      steno_op_get_name (op->code));
+  return FALSE;
+}
 
 STENO_API const StenoBackend *steno_backend_get_table (void);
 const StenoBackend *steno_cpu_backend_get_table (void);

@@ -16,8 +16,13 @@ void
 steno_batch_add (StenoBatch *batch, const StenoJob *job, gpointer state)
 {
   batch->jobs[batch->n_jobs] = job;
-  batch->segments[batch->n_jobs++] =
-      (StenoSegment){ state, batch->n_rows, job->n_rows, job->position, job->n_keys };
+  batch->segments[batch->n_jobs++] = (StenoSegment){
+    .state = state,
+    .first_row = batch->n_rows,
+    .n_rows = job->n_rows,
+    .position = job->position,
+    .n_keys = job->n_keys,
+  };
   batch->n_rows += job->n_rows;
   batch->n_picks += job->n_picks;
 }

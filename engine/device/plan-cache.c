@@ -64,8 +64,8 @@ StenoPlanCache *
 steno_plan_cache_join (StenoContext *context, const StenoNetwork *network, StenoDevice *device,
     const StenoProfile *profile, GCancellable *cancellable, GError **error)
 {
-  StenoPlanCache wanted = { network, device,
-    { steno_device_resolve_precision (device, profile->precision), profile->fusion != FALSE } };
+  StenoPlanCache wanted = { .network = network, .device = device,
+    .profile = { .precision = steno_device_resolve_precision (device, profile->precision), .fusion = profile->fusion != FALSE, }, };
   g_autofree gchar *key = g_strdup_printf ("plans of %p on %u, %d %d", (gconstpointer) network,
       device->serial, wanted.profile.precision, wanted.profile.fusion);
   StenoPlanCache *cache =

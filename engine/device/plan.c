@@ -22,14 +22,25 @@ steno_profile_validate (const StenoProfile *profile, GError **error)
   return FALSE;
 }
 
+gboolean
+steno_card_supports (const StenoCard *card, const StenoGraph *graph, GError **error)
+{
+  if (!card->backend->supports || card->backend->supports (graph, error))
+    return TRUE;
+  g_prefix_error (error, "%s: ", card->name);
+  return FALSE;
+}
+
 StenoDeviceWeights *
 steno_device_weights_load (StenoDevice *device, const StenoWeights *weights,
     StenoPrecision precision, GCancellable *cancellable, GError **error)
 {
   GError *cause = NULL;
-  StenoDeviceWeights loaded = { device,
-    device->backend->load_weights (device->handle, weights,
-        steno_device_resolve_precision (device, precision), cancellable, &cause) };
+  StenoDeviceWeights loaded = {
+    .device = device,
+    .handle = device->backend->load_weights (device->handle, weights,
+        steno_device_resolve_precision (device, precision), cancellable, &cause),
+  };
 
   if (!loaded.handle) {
     steno_device_report (device, cause, error);
@@ -50,9 +61,11 @@ steno_device_state_new (StenoDevice *device, const StenoCacheShape *caches, guin
     StenoPrecision precision, GError **error)
 {
   GError *cause = NULL;
-  StenoDeviceState state = { device,
-    device->backend->new_state (device->handle, caches, n_caches,
-        steno_device_resolve_precision (device, precision), &cause) };
+  StenoDeviceState state = {
+    .device = device,
+    .handle = device->backend->new_state (device->handle, caches, n_caches,
+        steno_device_resolve_precision (device, precision), &cause),
+  };
 
   if (!state.handle) {
     steno_device_report (device, cause, error);
@@ -74,11 +87,13 @@ steno_plan_compile (StenoGraph *graph, StenoDevice *device, StenoDeviceWeights *
 {
   g_autoptr (StenoGraph) owned = graph;
   StenoProfile resolved = *profile;
-  StenoPlan plan = { device };
+  StenoPlan plan = { .device = device };
   GError *cause = NULL;
   StenoTurn turn;
 
   resolved.precision = steno_device_resolve_precision (device, profile->precision);
+  if (!steno_card_supports (device->card, graph, error))
+    return NULL;
   steno_graph_optimize (graph, profile->fusion);
   if (!steno_device_begin_turn (device, &turn, STENO_ALL_LANES, cancellable, error))
     return NULL;

@@ -28,6 +28,8 @@ typedef struct {
 
 StenoPrecision steno_device_resolve_precision (StenoDevice *device, StenoPrecision wanted);
 gboolean steno_profile_validate (const StenoProfile *profile, GError **error);
+/* Whether @card's back end can run @graph, as built. */
+gboolean steno_card_supports (const StenoCard *card, const StenoGraph *graph, GError **error);
 
 StenoDeviceWeights *steno_device_weights_load (StenoDevice *device, const StenoWeights *weights,
     StenoPrecision precision, GCancellable *cancellable, GError **error);

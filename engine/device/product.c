@@ -64,7 +64,7 @@ StenoProduct *
 steno_product_compile_with_profile (gsize num_masks, gsize q8, gsize grid, StenoDevice *device,
     const StenoProfile *profile, GError **error)
 {
-  StenoProduct product = { num_masks, q8, 16 * grid * grid };
+  StenoProduct product = { .num_masks = num_masks, .q8 = q8, .spat = 16 * grid * grid };
 
   if (!check_sizes (num_masks, q8, grid, error) ||
       !check_given ("device", device != NULL, "NULL", error) ||

@@ -95,11 +95,41 @@ settle (StenoDevice *device, gpointer user_data, GCancellable *cancellable, GErr
   return TRUE;
 }
 
+/* A stage has the same ops at every size, so its smallest stands for all. */
+static gboolean
+admit (const StenoCard *card, gpointer user_data, GError **error)
+{
+  StenoSeat *seat = user_data;
+  const StenoNetwork *network = seat->network;
+
+  for (guint i = 0; card->backend->supports && i < network->n_stages; i++) {
+    const StenoStage *stage = &network->stages[i];
+    g_autoptr (StenoGraph) graph =
+        stage->build (network, stage->buckets[0], MIN (stage->buckets[0], stage->max_picks));
+    g_autoptr (GError) lack = NULL;
+
+    if (!steno_card_supports (card, graph, &lack)) {
+      g_debug ("Seat %p passes over %s", (gpointer) seat, lack->message);
+      g_set_error (error, lack->domain, lack->code,
+          "%s, which this model needs. Use the back end auto or cpu", lack->message);
+      return FALSE;
+    }
+  }
+  return TRUE;
+}
+
 static StenoSearch
 new_search (StenoSeat *seat)
 {
-  return (StenoSearch){ &seat->options, seat->profile.precision, &seat->load_entry,
-    seat->failed_cards, settle, seat };
+  return (StenoSearch){
+    .options = &seat->options,
+    .precision = seat->profile.precision,
+    .load_entry = &seat->load_entry,
+    .failed_cards = seat->failed_cards,
+    .settle = settle,
+    .user_data = seat,
+    .admit = admit,
+  };
 }
 
 static void
@@ -120,6 +150,9 @@ place (StenoSeat *seat, const GError *cause, GCancellable *cancellable, GError *
     return FALSE;
   g_clear_pointer (&seat->candidates, g_ptr_array_unref);
   seat->candidates = g_steal_pointer (&search.candidates);
+  g_debug ("Seat %p is placed on %s at %s, out of %u candidates", (gpointer) seat,
+      get_card (seat)->name, steno_precision_get_name (seat->cache->profile.precision),
+      seat->candidates->len);
   cause = cause ? cause : search.fault;
   if (cause) {
     warning = g_error_new (
@@ -135,8 +168,15 @@ steno_seat_new (StenoContext *context, const StenoNetwork *network,
 {
   StenoSeat *seat = g_new (StenoSeat, 1);
 
-  *seat = (StenoSeat){ steno_context_ref (context), network, options->device, options->profile,
-    options->warning, options->user_data, .failed_cards = g_ptr_array_new () };
+  *seat = (StenoSeat){
+    .context = steno_context_ref (context),
+    .network = network,
+    .options = options->device,
+    .profile = options->profile,
+    .warning = options->warning,
+    .user_data = options->user_data,
+    .failed_cards = g_ptr_array_new (),
+  };
   g_mutex_init (&seat->stats_lock);
   steno_load_entry_init_stream (&seat->load_entry, network, options->profile.precision);
   if (!steno_profile_validate (&seat->profile, error) || !place (seat, NULL, cancellable, error))
@@ -252,9 +292,11 @@ steno_seat_fail_over (
   g_autoptr (GError) failure = NULL;
 
   if (steno_error_is_device_fault (cause)) {
+    g_debug ("Seat %p fails over: %s", (gpointer) seat, cause->message);
     g_ptr_array_add (seat->failed_cards, get_card (seat));
     if (place (seat, cause, cancellable, &failure))
       return TRUE;
+    g_debug ("Seat %p found no other device: %s", (gpointer) seat, failure->message);
     g_ptr_array_remove (seat->failed_cards, get_card (seat));
     steno_load_move (&seat->load_entry, get_card (seat));
   }
@@ -274,8 +316,11 @@ steno_seat_rebalance (StenoSeat *seat, GCancellable *cancellable)
     card = steno_load_reconsider (&seat->load_entry, seat->options.distribution, seat->candidates);
   if (!card)
     return FALSE;
+  g_debug ("Seat %p moves from the overloaded %s to %s", (gpointer) seat, get_card (seat)->name,
+      card->name);
   if (steno_search_try (&search, card, cancellable, &error))
     return TRUE;
+  g_debug ("Seat %p stays: %s", (gpointer) seat, error->message);
   if (steno_error_is_device_fault (error))
     g_ptr_array_remove (seat->candidates, card);
   steno_load_move (&seat->load_entry, get_card (seat));

@@ -54,7 +54,7 @@ absorb (const StenoGraph *graph, StenoOp *matmul, const StenoOp *next, guint k)
 {
   guint n_in = graph->weights->items[matmul->weight].n_cols;
   gboolean grouped = steno_graph_value (graph, matmul->in[0])->n_cols != n_in;
-  gboolean before_add = matmul->in[1] == STENO_NONE;
+  gboolean before_add = steno_op_get_addend (matmul) == STENO_NONE;
   gboolean before_positions = before_add && matmul->positions == STENO_NONE;
   gboolean before_gelu = before_positions && !matmul->gelu;
 
@@ -157,7 +157,12 @@ collect_claims (StenoGraph *graph, guint reach)
 
     StenoValue *value = value_at (graph, out);
     gsize size_bytes = round_up (value->n_cols, COLUMN_MULTIPLE) * value->n_rows * sizeof (float);
-    Claim claim = { value, round_up (size_bytes, ALIGNMENT_BYTES), i, last_read[out] + reach };
+    Claim claim = {
+      .value = value,
+      .size_bytes = round_up (size_bytes, ALIGNMENT_BYTES),
+      .first = i,
+      .last = last_read[out] + reach,
+    };
 
     g_array_append_val (claims, claim);
   }

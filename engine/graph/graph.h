@@ -139,7 +139,7 @@ typedef struct {
 /* Indices that an op does not use are STENO_NONE. */
 typedef struct {
   StenoOpCode code;
-  gint in[2]; /* values */
+  gint in[2]; /* values; what the second is for depends on the op */
   gint out;
   gint weight; /* weights */
   gint bias;
@@ -151,6 +151,10 @@ typedef struct {
   guint64 heads; /* ALIGN: a bit a head */
   float share;
 } StenoOp;
+
+const gchar *steno_op_get_name (StenoOpCode code);
+/* The value that @op adds to its result last, or STENO_NONE. */
+gint steno_op_get_addend (const StenoOp *op);
 
 /* A back end may fuse a few neighbouring ops further: a value stays intact for this many ops after
  * its last reader, and its memory is free from this many ops before its writer. */
@@ -182,13 +186,16 @@ steno_graph_op (const StenoGraph *graph, guint index)
   return &g_array_index (graph->ops, StenoOp, index);
 }
 
-/* Building. Each op function returns its result's value index. Weights and caches are borrowed. */
+/* Building. Each op function returns its result's value index. Weights and caches are borrowed.
+ * A wrong shape, role or count is a bug in the caller, and aborts: a model checks its files first.
+ */
 
 StenoGraph *steno_graph_new (const StenoWeights *weights, const StenoCacheShape *caches,
     guint n_caches, guint n_rows, guint n_picks);
 void steno_graph_free (StenoGraph *graph);
 
-/* Inputs and outputs are numbered in the order of these calls. @n_fixed_rows is for FIXED only. */
+/* Inputs and outputs are numbered in the order of these calls. @n_fixed_rows is for FIXED only. An
+ * output is the result of an op, which later ops may read too. */
 gint steno_graph_input (StenoGraph *graph, StenoRowKind kind, guint n_fixed_rows, guint n_cols);
 gint steno_graph_index_input (StenoGraph *graph);
 void steno_graph_output (StenoGraph *graph, gint value);

@@ -4,6 +4,8 @@
  */
 #include "graph/compiler.h"
 
+#define WIDTH 168
+
 enum {
   MATRIX,
   VECTOR,
@@ -11,18 +13,19 @@ enum {
 };
 
 static const StenoWeight items[] = {
-  [MATRIX] = { "matrix", STENO_WEIGHT_MATRIX, 40, 40 },
-  [VECTOR] = { "vector", STENO_WEIGHT_VECTOR, 1, 40 },
-  [TABLE] = { "table", STENO_WEIGHT_TABLE, 100, 40 },
+  [MATRIX] = { "matrix", STENO_WEIGHT_MATRIX, WIDTH, WIDTH },
+  [VECTOR] = { "vector", STENO_WEIGHT_VECTOR, 1, WIDTH },
+  [TABLE] = { "table", STENO_WEIGHT_TABLE, 100, WIDTH },
 };
 static const StenoWeights weights = { NULL, items, G_N_ELEMENTS (items) };
+static const StenoCacheShape cache = { .n_rows = 7, .n_heads = 1 };
 
 /* A letter an op, on a stack that starts with the input: Matmul, Bias, Gelu, Positions, Add, Norm,
  * Store, Output; x pushes the input, d doubles the top, and - drops it. */
 static StenoGraph *
 build (const gchar *program, guint n_cols)
 {
-  StenoGraph *g = steno_graph_new (&weights, NULL, 0, 7, 0);
+  StenoGraph *g = steno_graph_new (&weights, &cache, 1, 7, 0);
   gint stack[64] = { steno_graph_input (g, STENO_ROWS_RUN, 0, n_cols) }, *top = stack;
 
   for (const gchar *c = program; *c; c++) {
@@ -119,9 +122,9 @@ test_fusion (void)
   };
 
   for (guint i = 0; i < G_N_ELEMENTS (cases); i++)
-    assert_compiles_to (cases[i][0], 40, TRUE, cases[i][1]);
-  assert_compiles_to ("MGxAO", 120, TRUE, "MgA");
-  assert_compiles_to ("dN-MBGO", 40, FALSE, "MBG");
+    assert_compiles_to (cases[i][0], WIDTH, TRUE, cases[i][1]);
+  assert_compiles_to ("MGxAO", 3 * WIDTH, TRUE, "MgA");
+  assert_compiles_to ("dN-MBGO", WIDTH, FALSE, "MBG");
 }
 
 static gsize
@@ -159,11 +162,20 @@ assert_intact (const StenoGraph *graph, gint operand, guint reader)
   g_assert_true (written);
 }
 
+static gboolean
+have_same_shape (const StenoGraph *graph, gint x, gint y)
+{
+  const StenoValue *a = steno_graph_value (graph, x), *b = steno_graph_value (graph, y);
+
+  return a->row_kind == b->row_kind && a->n_cols == b->n_cols;
+}
+
 static StenoGraph *
 build_at_random (GRand *rand)
 {
-  StenoGraph *g = steno_graph_new (&weights, NULL, 0, 7, 3);
-  gint last = steno_graph_input (g, STENO_ROWS_RUN, 0, 40);
+  StenoGraph *g = steno_graph_new (&weights, &cache, 1, 7, 3);
+  gint last = steno_graph_input (g, STENO_ROWS_RUN, 0, WIDTH);
+  gint frames = steno_graph_input (g, STENO_ROWS_FRAMES, 0, 1);
 
   for (guint i = 0; i < 60; i++) {
     gint any = g_rand_int_range (rand, 0, last + 1);
@@ -173,13 +185,14 @@ build_at_random (GRand *rand)
         last = steno_graph_matmul (g, last, MATRIX);
         break;
       case 1:
-        last = steno_graph_add (g, last, any);
+        if (have_same_shape (g, last, any))
+          last = steno_graph_add (g, last, any);
         break;
       case 2:
         last = steno_graph_gelu (g, last);
         break;
       case 3:
-        last = steno_graph_unfold (g, any, 40 * g_rand_int_range (rand, 1, 9));
+        last = steno_graph_unfold (g, frames, WIDTH * g_rand_int_range (rand, 1, 3));
         break;
       default:
         steno_graph_store (g, last, 0, 0);
@@ -208,7 +221,7 @@ test_layout_is_safe (void)
 static void
 test_layout_reuses_memory (void)
 {
-  g_autoptr (StenoGraph) graph = build ("NNNNNNNNNNNNNNNNNNNNNNNNNNNNNNO", 40);
+  g_autoptr (StenoGraph) graph = build ("NNNNNNNNNNNNNNNNNNNNNNNNNNNNNNO", WIDTH);
 
   steno_graph_optimize (graph, TRUE);
   g_assert_cmpuint (graph->scratch_bytes, ==,

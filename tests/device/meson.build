@@ -28,6 +28,7 @@ device_tests = {
   'scheduler': ['threads'],
   'seat': ['threads'],
   'streams': ['slow'],
+  'supports': [],
 }
 foreach name, suites : device_tests
   test(

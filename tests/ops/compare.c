@@ -7,14 +7,14 @@
 #include <math.h>
 
 /* For the worst element. The root mean square must stay under RMS_SHARE of it, which catches a
- * small error in every element. */
+ * small error in every element. At int8, attention is compared on rounded operands. */
 static const double tolerances[][STENO_PRECISION_INT8 + 1] = {
   /* auto, f32, f16, int8 */
   [LOSS_NONE] = { 0, 2e-5, 2e-5, 2e-5 },
   [LOSS_STORAGE] = { 0, 2e-5, 3e-3, 3e-3 },
   [LOSS_CACHE] = { 0, 1e-3, 6e-3, 4e-2 },
-  [LOSS_ATTENTION] = { 0, 1e-3, 6e-3, 2.2e-1 },
-  [LOSS_STEEP] = { 0, 1e-3, 6e-2, 1.2 },
+  [LOSS_ATTENTION] = { 0, 1e-3, 6e-3, 9e-2 },
+  [LOSS_STEEP] = { 0, 1e-3, 6e-2, 9e-2 },
   [LOSS_QUANTISED] = { 0, 2e-5, 3e-3, 9e-2 },
   [LOSS_CHAIN] = { 0, 3e-3, 1.2e-2, 1.3e-1 },
 };

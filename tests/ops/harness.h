@@ -34,7 +34,7 @@ typedef enum {
   LOSS_STORAGE,   /* values and weights may be kept as f16 */
   LOSS_CACHE,     /* and keys and values pass through a cache */
   LOSS_ATTENTION, /* and their errors pass through a softmax */
-  LOSS_STEEP,     /* with scores that would overflow exp; at int8 their noise swamps the result */
+  LOSS_STEEP,     /* with scores that would overflow exp */
   LOSS_QUANTISED, /* one product, with weights at the profile's precision */
   LOSS_CHAIN,     /* whole layers */
 } Loss;
@@ -80,13 +80,15 @@ typedef enum {
   ROW_UNUSED = 0,
   ROW_READ = 1 << 0, /* before any write: its earlier contents count */
   ROW_WRITTEN = 1 << 1,
+  ROW_ROUNDED = 1 << 2, /* the row of rounded is up to date */
 } RowUse;
 
-/* Both arrays are in write_cache's layout. */
+/* The rows are in write_cache's layout. */
 typedef struct {
   float *before;
   float *after;
-  guint8 *use; /* a RowUse a row */
+  float *rounded; /* what attention reads in place of after, if not NULL */
+  guint8 *use;    /* a RowUse a row */
 } ReferenceCache;
 
 static inline gsize
@@ -94,6 +96,15 @@ cache_row_length (const StenoCacheShape *shape)
 {
   return (gsize) 2 * shape->n_heads * STENO_HEAD_SIZE;
 }
+
+typedef enum {
+  OPERAND_QUERY,
+  OPERAND_KEY,
+  OPERAND_VALUE,
+} Operand;
+
+/* One head of an operand of attention, as it is at int8. */
+void round_head (Operand operand, const float *x, float *out);
 
 /* Interprets a graph with no fused op. Each segment's state is an array of ReferenceCache. Returns
  * the valid rows of every value, as arrays of doubles. */

@@ -1,3 +1,11 @@
 # Each back end's folder registers this with its own arguments and environment.
-check_ops_sources = files('cases.c', 'compare.c', 'main.c', 'reference.c', 'trial.c')
+check_ops_sources = files('cases.c', 'compare.c', 'main.c', 'reference.c', 'rounding.c', 'trial.c')
 check_ops = executable('check-ops', check_ops_sources, dependencies: engine_dep)
+
+test(
+  'ops-contracts',
+  executable('test-contracts', ['compare.c', 'test-contracts.c'], dependencies: engine_dep),
+  env: test_env,
+  suite: ['cpu'],
+  timeout: 300,
+)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * The ops of graph.h, a row at a time, in double precision. It shares no code with a back end.
+ * The ops of graph.h, a row at a time, in double precision. It shares no code with a back end,
+ * except for rounding.c.
  */
 #include "harness.h"
 
@@ -81,14 +82,54 @@ norm (const Step *s)
     s->out[c] = (x[c] - mean) / sqrt (variance + 1e-5) * gain[c] + bias[c];
 }
 
+static ReferenceCache *
+get_cache (const Step *s)
+{
+  return (ReferenceCache *) s->segment->state + s->op->cache;
+}
+
 static float *
 use_cache_row (const Step *s, gsize row, RowUse use)
 {
-  ReferenceCache *cache = (ReferenceCache *) s->segment->state + s->op->cache;
+  ReferenceCache *cache = get_cache (s);
 
+  if (use == ROW_WRITTEN)
+    cache->use[row] &= ~ROW_ROUNDED;
   if (use == ROW_WRITTEN || !(cache->use[row] & ROW_WRITTEN))
     cache->use[row] |= use;
   return cache->after + row * cache_row_length (&s->graph->caches[s->op->cache]);
+}
+
+static const float *
+read_keys_and_values (const Step *s, gsize row)
+{
+  ReferenceCache *cache = get_cache (s);
+  gsize length = cache_row_length (&s->graph->caches[s->op->cache]);
+  const float *exact = use_cache_row (s, row, ROW_READ);
+
+  if (!cache->rounded)
+    return exact;
+  for (gsize c = 0; c < length && !(cache->use[row] & ROW_ROUNDED); c += STENO_HEAD_SIZE)
+    round_head (
+        c < length / 2 ? OPERAND_KEY : OPERAND_VALUE, exact + c, cache->rounded + row * length + c);
+  cache->use[row] |= ROW_ROUNDED;
+  return cache->rounded + row * length;
+}
+
+static void
+read_query (const Step *s, gsize head, double *query)
+{
+  float exact[STENO_HEAD_SIZE], rounded[STENO_HEAD_SIZE];
+
+  for (gsize c = 0; c < STENO_HEAD_SIZE; c++) {
+    query[c] = s->x[s->run_row * s->x_cols + head * STENO_HEAD_SIZE + c];
+    exact[c] = (float) query[c];
+  }
+  if (!get_cache (s)->rounded)
+    return;
+  round_head (OPERAND_QUERY, exact, rounded);
+  for (gsize c = 0; c < STENO_HEAD_SIZE; c++)
+    query[c] = rounded[c];
 }
 
 static void
@@ -121,15 +162,15 @@ static double *
 probabilities (const Step *s, gsize head)
 {
   gsize n_rows = s->graph->caches[s->op->cache].n_rows;
-  const double *query = s->x + s->run_row * s->x_cols + head * STENO_HEAD_SIZE;
-  double *p = g_new0 (double, n_rows), total = 0;
+  double *p = g_new0 (double, n_rows), total = 0, query[STENO_HEAD_SIZE];
 
+  read_query (s, head, query);
   for (gsize row = 0; row < n_rows; row++) {
     double bonus = key_bonus (s, row), score = 0;
 
     if (isinf (bonus))
       continue;
-    const float *key = use_cache_row (s, row, ROW_READ) + head * STENO_HEAD_SIZE;
+    const float *key = read_keys_and_values (s, row) + head * STENO_HEAD_SIZE;
     for (gsize c = 0; c < STENO_HEAD_SIZE; c++)
       score += query[c] * key[c];
     p[row] = exp (score * s->op->keys.scale + bonus);
@@ -151,7 +192,7 @@ attention (const Step *s)
     for (gsize row = 0; row < shape->n_rows; row++) {
       if (p[row] == 0)
         continue;
-      const float *values = use_cache_row (s, row, ROW_READ) + s->n_cols;
+      const float *values = read_keys_and_values (s, row) + s->n_cols;
       for (gsize c = head * STENO_HEAD_SIZE; c < (head + 1) * STENO_HEAD_SIZE; c++)
         s->out[c] += p[row] * values[c];
     }

@@ -143,7 +143,7 @@ make_ports (Trial *trial, gboolean nan_inputs)
 }
 
 static void
-make_caches (Trial *trial)
+make_caches (Trial *trial, gboolean rounded)
 {
   const Subject *s = trial->subject;
   Data data = { s->spec->data.kind == DATA_TERNARY ? DATA_TERNARY : DATA_HALF };
@@ -157,6 +157,7 @@ make_caches (Trial *trial)
       cache->before = trial_alloc (trial, bytes);
       data_fill (s->rand, data, cache->before, n_rows, length);
       cache->after = memcpy (trial_alloc (trial, bytes), cache->before, bytes);
+      cache->rounded = rounded ? trial_alloc (trial, bytes) : NULL;
       cache->use = trial_alloc (trial, n_rows);
     }
   }
@@ -180,8 +181,9 @@ spoil_unread_rows (Trial *trial)
 }
 
 static Trial *
-trial_new (const Subject *subject, const Layout *layout)
+trial_new (const Subject *subject, const Layout *layout, StenoPrecision precision)
 {
+  Loss loss = subject->spec->loss;
   Trial *trial = g_new0 (Trial, 1);
 
   trial->subject = subject;
@@ -190,7 +192,8 @@ trial_new (const Subject *subject, const Layout *layout)
   make_picks (trial, layout);
   make_ports (trial, layout == &flood);
   if (layout != &flood)
-    make_caches (trial);
+    make_caches (
+        trial, precision == STENO_PRECISION_INT8 && (loss == LOSS_ATTENTION || loss == LOSS_STEEP));
   return trial;
 }
 
@@ -348,7 +351,7 @@ static void
 play_layout (Player *players, guint n_players, const Trial *nan_trial, const Layout *layout)
 {
   const Subject *subject = players->subject;
-  g_autoptr (Trial) trial = trial_new (subject, layout);
+  g_autoptr (Trial) trial = trial_new (subject, layout, players->target->precision);
   g_autoptr (GPtrArray) values = reference_run (subject->graph, &trial->run);
 
   if (layout->hostile)
@@ -370,7 +373,7 @@ check_case (const Target *target, const Case *spec)
 {
   const StenoBackend *backend = target->backend;
   g_autoptr (Subject) subject = subject_new (spec);
-  g_autoptr (Trial) nan_trial = trial_new (subject, &flood);
+  g_autoptr (Trial) nan_trial = trial_new (subject, &flood, target->precision);
   g_autoptr (GError) error = NULL;
   gpointer weights = NULL, states[STENO_MAX_SEGMENTS] = { NULL };
   Player players[2];

@@ -231,13 +231,18 @@ static void
 run_matmul (const StenoCpuJob *job, StenoCpuPlane last_plane)
 {
   const StenoOp *op = job->op;
-  Matmul matmul = { job, *steno_cpu_job_get_tensor (job, op->weight),
-    steno_cpu_job_get_value (job, op->in[0]).data, steno_cpu_job_get_vector (job, op->bias),
-    steno_cpu_job_get_value (job, op->in[1]).data, steno_cpu_job_get_value (job, op->out) };
+  Matmul matmul = {
+    .job = job,
+    .weight = *steno_cpu_job_get_tensor (job, op->weight),
+    .x = steno_cpu_job_get_value (job, op->in[0]).data,
+    .bias = steno_cpu_job_get_vector (job, op->bias),
+    .addend = steno_cpu_job_get_value (job, steno_op_get_addend (op)).data,
+    .out = steno_cpu_job_get_value (job, op->out),
+    .last_plane = last_plane,
+  };
 
   matmul.out.n_rows *= matmul.out.n_cols / matmul.weight.n_rows;
   matmul.out.n_cols = matmul.weight.n_rows;
-  matmul.last_plane = last_plane;
   if (matmul.weight.form == STENO_CPU_FORM_NIBBLES)
     set_offsets (&matmul);
   if (job->plan->blas && matmul.weight.form == STENO_CPU_FORM_COLUMNS &&

@@ -11,25 +11,40 @@
 #define MIN_THREAD_CYCLES 12000
 #define WORK_ALIGNMENT 256
 
-static const StenoCpuStep op_steps[] = {
-  [STENO_OP_EMBED] = { "embed", steno_cpu_run_embed },
-  [STENO_OP_POSITIONS] = { "elementwise", steno_cpu_run_elementwise },
-  [STENO_OP_UNFOLD] = { "unfold", steno_cpu_run_unfold },
-  [STENO_OP_MATMUL] = { "matmul", steno_cpu_run_matmul },
-  [STENO_OP_PRODUCT] = { "product", steno_cpu_run_product },
-  [STENO_OP_BIAS] = { "elementwise", steno_cpu_run_elementwise },
-  [STENO_OP_GELU] = { "elementwise", steno_cpu_run_elementwise },
-  [STENO_OP_ADD] = { "elementwise", steno_cpu_run_elementwise },
-  [STENO_OP_NORM] = { "norm", steno_cpu_run_norm },
-  [STENO_OP_STORE] = { "store", steno_cpu_run_store },
-  [STENO_OP_ATTENTION] = { "attention", steno_cpu_run_attention },
-  [STENO_OP_ALIGN] = { "align", steno_cpu_run_align },
-  [STENO_OP_SELECT] = { "select", steno_cpu_run_select },
-  [STENO_OP_PICK] = { "pick", steno_cpu_run_pick },
-};
-static const StenoCpuStep quantise_step = { "quantise", steno_cpu_run_quantise };
-static const StenoCpuStep estimate_step = { "estimate", steno_cpu_run_estimate };
-static const StenoCpuStep refined_pick_step = { "pick", steno_cpu_run_refined_pick };
+#define STEP(step) ((StenoCpuStep){ .name = #step, .run = steno_cpu_run_##step })
+
+static StenoCpuStep
+lower_op (const StenoOp *op)
+{
+  switch (op->code) {
+    case STENO_OP_EMBED:
+      return STEP (embed);
+    case STENO_OP_POSITIONS:
+    case STENO_OP_BIAS:
+    case STENO_OP_GELU:
+    case STENO_OP_ADD:
+      return STEP (elementwise);
+    case STENO_OP_UNFOLD:
+      return STEP (unfold);
+    case STENO_OP_MATMUL:
+      return STEP (matmul);
+    case STENO_OP_PRODUCT:
+      return STEP (product);
+    case STENO_OP_NORM:
+      return STEP (norm);
+    case STENO_OP_STORE:
+      return STEP (store);
+    case STENO_OP_ATTENTION:
+      return STEP (attention);
+    case STENO_OP_ALIGN:
+      return STEP (align);
+    case STENO_OP_SELECT:
+      return STEP (select);
+    case STENO_OP_PICK:
+      return STEP (pick);
+  }
+  g_assert_not_reached ();
+}
 
 static gsize
 aligned (gsize n_bytes)
@@ -80,7 +95,8 @@ is_only_picked (const StenoCpuPlan *plan, guint index)
 
   if (!takes_quantised (plan, op, op->in[0]) ||
       plan->weights->tensors[op->weight].form != STENO_CPU_FORM_NIBBLES || op->gelu ||
-      op->bias != STENO_NONE || op->positions != STENO_NONE || op->in[1] != STENO_NONE)
+      op->bias != STENO_NONE || op->positions != STENO_NONE ||
+      steno_op_get_addend (op) != STENO_NONE)
     return FALSE;
   for (guint i = index + 1; i < plan->graph->ops->len; i++) {
     const StenoOp *reader = steno_graph_op (plan->graph, i);
@@ -109,7 +125,7 @@ add_quantise_step (StenoCpuPlan *plan, const StenoOp *op, guint n_cols)
   gsize n_bytes = aligned (n_rows * steno_cpu_row_bytes (steno_cpu_whole_blocks (n_cols)));
 
   plan->quantised_bytes = MAX (plan->quantised_bytes, n_bytes);
-  add_step (plan, quantise_step, op);
+  add_step (plan, STEP (quantise), op);
 }
 
 static void
@@ -130,10 +146,11 @@ add_steps (StenoCpuPlan *plan, gboolean fusion)
       quantised = takes_quantised (plan, op, op->in[0]) ? op->in[0] : STENO_NONE;
     }
     if (fusion && is_only_picked (plan, i)) {
-      add_step (plan, estimate_step, op);
-      add_step (plan, refined_pick_step, steno_graph_op (plan->graph, ++i));
+      add_step (plan, STEP (estimate), op);
+      add_step (plan, (StenoCpuStep){ .name = "pick", .run = steno_cpu_run_refined_pick },
+          steno_graph_op (plan->graph, ++i));
     } else {
-      add_step (plan, op_steps[op->code], op);
+      add_step (plan, lower_op (op), op);
     }
   }
 }
@@ -249,8 +266,15 @@ steno_cpu_plan_run_step (
     const StenoCpuDevice *device, const StenoCpuPlan *plan, const StenoRun *run, guint index)
 {
   const StenoCpuStep *step = &g_array_index (plan->steps, StenoCpuStep, index);
-  const StenoCpuJob job = { device, &device->lanes[run->lane], &device->kernels, plan, run,
-    step->op, step->coming };
+  const StenoCpuJob job = {
+    .device = device,
+    .lane = &device->lanes[run->lane],
+    .kernels = &device->kernels,
+    .plan = plan,
+    .run = run,
+    .op = step->op,
+    .coming = step->coming,
+  };
   gint result = step->op->out == STENO_NONE ? step->op->in[0] : step->op->out;
 
   if (steno_run_valid_rows (run, steno_graph_value (plan->graph, result)) > 0)

@@ -167,8 +167,8 @@ hold (Lowering *self, Recipe recipe, const StenoOp *op)
     source->positions = weight_or_none (self, op->positions);
     recipe.stage = STAGE_POSITIONS;
   }
-  if (op->in[1] != STENO_NONE && op->code != STENO_OP_PRODUCT) {
-    source->addend = value_or_none (self, op->in[1]);
+  if (steno_op_get_addend (op) != STENO_NONE) {
+    source->addend = value_or_none (self, steno_op_get_addend (op));
     recipe.stage = STAGE_ADD;
   }
   if (op->code == STENO_OP_SELECT) {
@@ -393,29 +393,49 @@ lower_pick (Lowering *self, const StenoOp *op)
 static void
 lower_op (Lowering *self, const StenoOp *op)
 {
-  static const Stage stages[] = {
-    [STENO_OP_BIAS] = STAGE_BIAS,
-    [STENO_OP_GELU] = STAGE_GELU,
-    [STENO_OP_POSITIONS] = STAGE_POSITIONS,
-    [STENO_OP_ADD] = STAGE_ADD,
-    [STENO_OP_SELECT] = STAGE_SELECT,
-  };
-  static void (*const lowerers[]) (Lowering *, const StenoOp *) = {
-    [STENO_OP_EMBED] = lower_embed,
-    [STENO_OP_UNFOLD] = lower_unfold,
-    [STENO_OP_MATMUL] = lower_product,
-    [STENO_OP_PRODUCT] = lower_product,
-    [STENO_OP_NORM] = lower_norm,
-    [STENO_OP_STORE] = lower_store,
-    [STENO_OP_ATTENTION] = lower_attention,
-    [STENO_OP_ALIGN] = lower_align,
-    [STENO_OP_PICK] = lower_pick,
-  };
-
-  if (lowerers[op->code])
-    lowerers[op->code](self, op);
-  else
-    lower_elementwise (self, op, stages[op->code]);
+  switch (op->code) {
+    case STENO_OP_EMBED:
+      lower_embed (self, op);
+      return;
+    case STENO_OP_POSITIONS:
+      lower_elementwise (self, op, STAGE_POSITIONS);
+      return;
+    case STENO_OP_UNFOLD:
+      lower_unfold (self, op);
+      return;
+    case STENO_OP_MATMUL:
+    case STENO_OP_PRODUCT:
+      lower_product (self, op);
+      return;
+    case STENO_OP_BIAS:
+      lower_elementwise (self, op, STAGE_BIAS);
+      return;
+    case STENO_OP_GELU:
+      lower_elementwise (self, op, STAGE_GELU);
+      return;
+    case STENO_OP_ADD:
+      lower_elementwise (self, op, STAGE_ADD);
+      return;
+    case STENO_OP_NORM:
+      lower_norm (self, op);
+      return;
+    case STENO_OP_STORE:
+      lower_store (self, op);
+      return;
+    case STENO_OP_ATTENTION:
+      lower_attention (self, op);
+      return;
+    case STENO_OP_ALIGN:
+      lower_align (self, op);
+      return;
+    case STENO_OP_SELECT:
+      lower_elementwise (self, op, STAGE_SELECT);
+      return;
+    case STENO_OP_PICK:
+      lower_pick (self, op);
+      return;
+  }
+  g_assert_not_reached ();
 }
 
 void

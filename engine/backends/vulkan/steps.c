@@ -75,7 +75,7 @@ set_finish (const Lowering *lowering, const StenoOp *op, StenoVkStep *step)
   step->args.flags |= (op->bias != STENO_NONE ? STENO_VK_FLAG_BIAS : 0) |
       (op->gelu || op->code == STENO_OP_GELU ? STENO_VK_FLAG_GELU : 0) |
       (op->positions != STENO_NONE ? STENO_VK_FLAG_POSITIONS : 0) |
-      (op->in[1] != STENO_NONE ? STENO_VK_FLAG_ADD : 0);
+      (steno_op_get_addend (op) != STENO_NONE ? STENO_VK_FLAG_ADD : 0);
 }
 
 /* For shaders that give each row a workgroup. */
