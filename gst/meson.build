@@ -2,21 +2,21 @@ gst_version = '>= 1.22'
 gst_dep = dependency('gstreamer-1.0', version: gst_version)
 gst_audio_dep = dependency('gstreamer-audio-1.0', version: gst_version)
 
-# The parts without pads or threads, which tests link on their own.
+# Each folder adds to these. The logic has no pads or threads, and tests link it on its own.
+gst_sources = files('plugin.c')
+gst_logic_sources = []
 gst_logic_deps = [gst_dep, gst_audio_dep, json_dep, steno_dep, m_dep]
+
+subdir('element')
+subdir('input')
+subdir('pads')
+subdir('text')
+subdir('worker')
+
 gst_logic_dep = declare_dependency(
   link_with: static_library(
     'gststeno-logic',
-    'element/options.c',
-    'input/converter.c',
-    'input/downmix.c',
-    'text/composer.c',
-    'text/cues.c',
-    'text/lines.c',
-    'text/record.c',
-    'text/timeline.c',
-    'text/words.c',
-    'worker/time-map.c',
+    gst_logic_sources,
     include_directories: root_inc,
     dependencies: gst_logic_deps,
     gnu_symbol_visibility: 'hidden',
@@ -27,21 +27,7 @@ gst_logic_dep = declare_dependency(
 
 gststeno = shared_library(
   'gststeno',
-  'element/context.c',
-  'element/faults.c',
-  'element/latency.c',
-  'element/settings.c',
-  'element/stats.c',
-  'element/transcriber.c',
-  'input/backlog.c',
-  'input/input.c',
-  'pads/audio-pad.c',
-  'pads/src-task.c',
-  'pads/text-pad.c',
-  'plugin.c',
-  'worker/loader.c',
-  'worker/publisher.c',
-  'worker/worker.c',
+  gst_sources,
   dependencies: gst_logic_dep,
   gnu_symbol_visibility: 'hidden',
   install: true,

@@ -16,23 +16,23 @@ classify (const GError *error)
 {
   if (g_error_matches (error, G_IO_ERROR, G_IO_ERROR_NO_SPACE) ||
       g_error_matches (error, G_FILE_ERROR, G_FILE_ERROR_NOSPC))
-    return (Fault){ GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NO_SPACE_LEFT };
+    return (Fault){ .domain = GST_RESOURCE_ERROR, .code = GST_RESOURCE_ERROR_NO_SPACE_LEFT };
 
   switch (error->domain == STENO_ERROR ? error->code : -1) {
     case STENO_ERROR_INVALID_ARGUMENT:
     case STENO_ERROR_LANGUAGE:
-      return (Fault){ GST_LIBRARY_ERROR, GST_LIBRARY_ERROR_SETTINGS };
+      return (Fault){ .domain = GST_LIBRARY_ERROR, .code = GST_LIBRARY_ERROR_SETTINGS };
     case STENO_ERROR_MODEL_NOT_FOUND:
     case STENO_ERROR_NO_DEVICE:
-      return (Fault){ GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NOT_FOUND };
+      return (Fault){ .domain = GST_RESOURCE_ERROR, .code = GST_RESOURCE_ERROR_NOT_FOUND };
     case STENO_ERROR_DOWNLOAD:
-      return (Fault){ GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_OPEN_READ };
+      return (Fault){ .domain = GST_RESOURCE_ERROR, .code = GST_RESOURCE_ERROR_OPEN_READ };
     case STENO_ERROR_BAD_MODEL:
-      return (Fault){ GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_READ };
+      return (Fault){ .domain = GST_RESOURCE_ERROR, .code = GST_RESOURCE_ERROR_READ };
     case STENO_ERROR_OUT_OF_MEMORY:
-      return (Fault){ GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_NO_SPACE_LEFT };
+      return (Fault){ .domain = GST_RESOURCE_ERROR, .code = GST_RESOURCE_ERROR_NO_SPACE_LEFT };
     default:
-      return (Fault){ GST_RESOURCE_ERROR, GST_RESOURCE_ERROR_FAILED };
+      return (Fault){ .domain = GST_RESOURCE_ERROR, .code = GST_RESOURCE_ERROR_FAILED };
   }
 }
 

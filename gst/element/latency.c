@@ -4,6 +4,8 @@
  */
 #include "gst/element/latency.h"
 
+#include "gst/element/log.h"
+
 /* A pad's task aims this far before a deadline, since it does not wake at once. */
 #define WAKE_UP_TIME (10 * GST_MSECOND)
 
@@ -25,8 +27,8 @@ steno_latency_reset (StenoLatency *self, GstClockTime latency)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
-  self->latency = latency;
-  self->upstream_latency = 0;
+  self->own = latency;
+  self->upstream = 0;
   self->live = self->playing = self->stale_answer = FALSE;
 }
 
@@ -36,6 +38,7 @@ steno_latency_set_playing (StenoLatency *self, gboolean playing)
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
   self->playing = playing;
+  self->n_state_changes++;
 }
 
 static gboolean
@@ -50,8 +53,10 @@ query_upstream (StenoLatency *self, GstQuery *query)
 
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
+  if (live != self->live)
+    GST_DEBUG_OBJECT (self->element, "upstream is %s", live ? "live" : "not live");
   self->live = live;
-  self->upstream_latency = live ? minimum : 0;
+  self->upstream = live ? minimum : 0;
   return TRUE;
 }
 
@@ -110,20 +115,35 @@ match_starting_bin (gconstpointer item, gconstpointer unused)
   return !starting;
 }
 
+static gboolean
+is_changing_state (GstElement *bin)
+{
+  if (!GST_STATE_TRYLOCK (bin))
+    return TRUE;
+  GST_STATE_UNLOCK (bin);
+  return FALSE;
+}
+
 gboolean
-steno_latency_is_input_being_found (StenoLatency *self)
+steno_latency_is_upstream_starting (StenoLatency *self)
 {
   g_autoptr (GstObject) top = gst_object_ref (GST_OBJECT (self->element));
   g_auto (GValue) found = G_VALUE_INIT;
+  gboolean changing = FALSE;
 
   g_mutex_lock (&self->lock);
   gboolean playing = self->playing;
   g_mutex_unlock (&self->lock);
 
-  for (GstObject *parent; (parent = gst_object_get_parent (top)) != NULL; top = parent)
-    gst_object_unref (top);
-  if (playing || !GST_IS_BIN (top))
+  if (playing)
     return FALSE;
+  /* A bin starts its sinks first, so until it has finished, upstream may not have begun. */
+  for (GstObject *parent; (parent = gst_object_get_parent (top)) != NULL; top = parent) {
+    changing |= GST_IS_BIN (parent) && is_changing_state (GST_ELEMENT (parent));
+    gst_object_unref (top);
+  }
+  if (changing || !GST_IS_BIN (top))
+    return changing;
 
   g_autoptr (GstIterator) elements = gst_bin_iterate_recurse (GST_BIN (top));
 
@@ -143,7 +163,7 @@ steno_latency_get_own (StenoLatency *self)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
-  return self->latency;
+  return self->own;
 }
 
 GstClockTimeDiff
@@ -151,6 +171,7 @@ steno_latency_get_age (StenoLatency *self, const GstSegment *segment, GstClockTi
 {
   g_mutex_lock (&self->lock);
   gboolean timed = self->live && self->playing && segment->rate > 0;
+  guint n_state_changes = self->n_state_changes;
   g_mutex_unlock (&self->lock);
 
   GstClockTime now =
@@ -158,7 +179,11 @@ steno_latency_get_age (StenoLatency *self, const GstSegment *segment, GstClockTi
   guint64 running_time;
   gint sign = gst_segment_to_running_time_full (segment, GST_FORMAT_TIME, position, &running_time);
 
-  if (!GST_CLOCK_TIME_IS_VALID (now) || sign == 0)
+  /* The clock runs on in PAUSED, so a reading that a pause overtook is no running time. */
+  g_mutex_lock (&self->lock);
+  timed = n_state_changes == self->n_state_changes;
+  g_mutex_unlock (&self->lock);
+  if (!timed || !GST_CLOCK_TIME_IS_VALID (now) || sign == 0)
     return GST_CLOCK_STIME_NONE;
   return (GstClockTimeDiff) (sign > 0 ? now - running_time : now + running_time);
 }
@@ -173,5 +198,5 @@ steno_latency_get_time_left (StenoLatency *self, const GstSegment *segment, GstC
 
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
 
-  return (GstClockTimeDiff) (self->upstream_latency + self->latency - WAKE_UP_TIME - age);
+  return (GstClockTimeDiff) (self->upstream + self->own - WAKE_UP_TIME - age);
 }

@@ -13,10 +13,11 @@ typedef struct {
   GstPad *sinkpad;
 
   GMutex lock;
-  GstClockTime latency; /* the element's own */
-  GstClockTime upstream_latency;
+  GstClockTime own;
+  GstClockTime upstream;
   gboolean live;
   gboolean playing;
+  guint n_state_changes;
   gboolean stale_answer; /* a LATENCY query got an answer that upstream did not back */
 } StenoLatency;
 
@@ -31,8 +32,9 @@ gboolean steno_latency_ask_upstream (StenoLatency *self);
 /* Answers a LATENCY query, whether or not upstream does, adding @latency if it is live. */
 void steno_latency_answer (StenoLatency *self, GstQuery *query, GstClockTime latency);
 
-/* Whether the pipeline is prerolling and a bin such as decodebin has yet to find its streams. */
-gboolean steno_latency_is_input_being_found (StenoLatency *self);
+/* Whether the pipeline is prerolling and has yet to start its elements, or a bin such as decodebin
+ * has yet to find its streams. */
+gboolean steno_latency_is_upstream_starting (StenoLatency *self);
 gboolean steno_latency_is_live (StenoLatency *self);
 GstClockTime steno_latency_get_own (StenoLatency *self);
 /* How long ago the clock passed @position, which may be negative. GST_CLOCK_STIME_NONE unless live

@@ -63,14 +63,15 @@ read_integer (const GValue *value, Integer *integer)
   if (type == G_TYPE_UCHAR || type == G_TYPE_UINT || type == G_TYPE_ULONG ||
       type == G_TYPE_UINT64) {
     g_value_transform (value, g_value_init (&wide, G_TYPE_UINT64));
-    *integer = (Integer){ FALSE, g_value_get_uint64 (&wide) };
+    *integer = (Integer){ .magnitude = g_value_get_uint64 (&wide) };
     return TRUE;
   }
   if (type == G_TYPE_CHAR || type == G_TYPE_INT || type == G_TYPE_LONG || type == G_TYPE_INT64) {
     g_value_transform (value, g_value_init (&wide, G_TYPE_INT64));
     gint64 number = g_value_get_int64 (&wide);
 
-    *integer = (Integer){ number < 0, number < 0 ? -(guint64) number : (guint64) number };
+    *integer = (Integer){ .negative = number < 0,
+      .magnitude = number < 0 ? -(guint64) number : (guint64) number };
     return TRUE;
   }
   if (type == G_TYPE_FLOAT || type == G_TYPE_DOUBLE || type == GST_TYPE_FRACTION) {
@@ -78,7 +79,8 @@ read_integer (const GValue *value, Integer *integer)
     gdouble number = g_value_get_double (&wide);
     gboolean whole = number == floor (number) && fabs (number) < 0x1p64;
 
-    *integer = (Integer){ number < 0, whole ? (guint64) fabs (number) : 0 };
+    *integer =
+        (Integer){ .negative = number < 0, .magnitude = whole ? (guint64) fabs (number) : 0 };
     return whole;
   }
   return FALSE;
@@ -104,7 +106,7 @@ read_field (FieldType type, const GValue *value, gpointer target)
   if (type == FIELD_PRECISION)
     return read_precision (value, target);
   if (type == FIELD_BOOLEAN && G_VALUE_HOLDS_BOOLEAN (value))
-    integer = (Integer){ FALSE, g_value_get_boolean (value) };
+    integer = (Integer){ .magnitude = g_value_get_boolean (value) };
   else if (!read_integer (value, &integer) || (integer.negative && type != FIELD_INT))
     return FALSE;
 

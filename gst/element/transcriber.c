@@ -46,15 +46,10 @@ static GstStaticPadTemplate text_template =
 static GstStaticPadTemplate audio_template = GST_STATIC_PAD_TEMPLATE (
     "audio_src", GST_PAD_SRC, GST_PAD_REQUEST, GST_STATIC_CAPS (AUDIO_CAPS));
 
-enum {
-  TEXT,
-  AUDIO,
-  N_SRC_TASKS,
-};
-
 struct _GstStenoTranscriber {
   GstElement parent;
   GstPad *sinkpad;
+  GstPad *srcpad; /* a reference, which keeps text_pad */
 
   /* Under the object lock. */
   StenoSettings settings;
@@ -64,15 +59,14 @@ struct _GstStenoTranscriber {
   StenoSettings active; /* the settings as they were on going to PAUSED */
   gint flow_reported;   /* atomic: upstream has been given a bad flow return, or the bus an error */
 
-  StenoLatency timing;
-  StenoElementStats element_stats;
+  StenoLatency latency;
+  StenoElementStats stats;
   StenoInput *input;
   StenoBacklog *backlog;
   StenoWorker *worker;
   StenoPublisher publisher;
   StenoTextPad *text_pad;
   StenoAudioPad *audio_pad;
-  StenoSrcTask *src_tasks[N_SRC_TASKS];
 };
 
 G_DEFINE_TYPE (GstStenoTranscriber, gst_steno_transcriber, GST_TYPE_ELEMENT)
@@ -83,7 +77,7 @@ static GstStructure *
 get_stats (GstStenoTranscriber *self)
 {
   GstStructure *stats =
-      steno_element_stats_describe (&self->element_stats, steno_backlog_get_queued (self->backlog));
+      steno_element_stats_describe (&self->stats, steno_backlog_get_queued (self->backlog));
 
   gst_structure_set (stats, "skipped-time", G_TYPE_UINT64,
       steno_backlog_get_skipped (self->backlog), "moved-words", G_TYPE_UINT64,
@@ -119,14 +113,41 @@ get_property (GObject *object, guint id, GValue *value, GParamSpec *spec)
 
 /* Flow */
 
+/* The tasks of the source pads that exist, the text's first. */
+typedef struct {
+  StenoSrcTask *at[2];
+  guint len;
+} SrcTasks;
+
+static SrcTasks
+get_src_tasks (GstStenoTranscriber *self)
+{
+  GstPad *audio = steno_audio_pad_get_pad (self->audio_pad);
+  SrcTasks tasks = { .at = { steno_src_task_from_pad (gst_object_ref (self->srcpad)) }, .len = 1 };
+
+  if (audio != NULL)
+    tasks.at[tasks.len++] = steno_src_task_from_pad (audio);
+  return tasks;
+}
+
+static void
+clear_src_tasks (SrcTasks *tasks)
+{
+  for (guint i = 0; i < tasks->len; i++)
+    gst_object_unref (tasks->at[i]->pad);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (SrcTasks, clear_src_tasks)
+
 /* As GstFlowCombiner does: a failure wins, and otherwise one working pad is enough. */
 static GstFlowReturn
 combine_flows (GstStenoTranscriber *self)
 {
+  g_auto (SrcTasks) tasks = get_src_tasks (self);
   GstFlowReturn combined = GST_FLOW_NOT_LINKED;
 
-  for (guint i = 0; i < N_SRC_TASKS; i++) {
-    GstFlowReturn flow = steno_src_task_get_flow (self->src_tasks[i]);
+  for (guint i = 0; i < tasks.len; i++) {
+    GstFlowReturn flow = steno_src_task_get_flow (tasks.at[i]);
 
     if (flow == GST_FLOW_FLUSHING || flow <= GST_FLOW_NOT_NEGOTIATED)
       return flow;
@@ -151,8 +172,10 @@ report_flow_at_eos (GstElement *element)
 static void
 wake_src_tasks (GstStenoTranscriber *self)
 {
-  for (guint i = 0; i < N_SRC_TASKS; i++)
-    steno_src_task_wake (self->src_tasks[i]);
+  g_auto (SrcTasks) tasks = get_src_tasks (self);
+
+  for (guint i = 0; i < tasks.len; i++)
+    steno_src_task_wake (tasks.at[i]);
 }
 
 /* The sink pad */
@@ -175,22 +198,26 @@ sink_chain (GstPad *pad, GstObject *parent, GstBuffer *buffer)
 static void
 flush_start (GstStenoTranscriber *self, GstEvent *event)
 {
+  g_auto (SrcTasks) tasks = get_src_tasks (self);
+
   steno_worker_interrupt (self->worker);
-  for (guint i = 0; i < N_SRC_TASKS; i++)
-    steno_src_task_flush_start (self->src_tasks[i], event);
+  for (guint i = 0; i < tasks.len; i++)
+    steno_src_task_flush_start (tasks.at[i], event);
 }
 
 static void
 flush_stop (GstStenoTranscriber *self, GstEvent *event)
 {
+  g_auto (SrcTasks) tasks = get_src_tasks (self);
+
   steno_worker_interrupt (self->worker);
-  for (guint i = 0; i < N_SRC_TASKS; i++)
-    steno_src_task_pause (self->src_tasks[i]);
+  for (guint i = 0; i < tasks.len; i++)
+    steno_src_task_pause (tasks.at[i]);
   steno_worker_stop (self->worker);
   steno_input_flush (self->input);
   g_atomic_int_set (&self->flow_reported, FALSE);
-  for (guint i = 0; i < N_SRC_TASKS; i++)
-    steno_src_task_flush_stop (self->src_tasks[i], event);
+  for (guint i = 0; i < tasks.len; i++)
+    steno_src_task_flush_stop (tasks.at[i], event);
   steno_worker_start (self->worker);
 }
 
@@ -238,7 +265,7 @@ sink_query (GstPad *pad, GstObject *parent, GstQuery *query)
   GstStenoTranscriber *self = GST_STENO_TRANSCRIBER (parent);
 
   if (GST_QUERY_TYPE (query) == GST_QUERY_CAPS) {
-    g_autoptr (GstPad) audio = steno_src_task_get_pad (self->src_tasks[AUDIO]);
+    g_autoptr (GstPad) audio = steno_audio_pad_get_pad (self->audio_pad);
 
     return answer_audio_caps (pad, audio, query);
   }
@@ -288,14 +315,13 @@ src_event (GstPad *pad, GstObject *parent, GstEvent *event)
 {
   GstStenoTranscriber *self = GST_STENO_TRANSCRIBER (parent);
   GstEventType type = GST_EVENT_TYPE (event);
-  StenoSrcTask *src_task = gst_pad_get_element_private (pad);
 
   if (type == GST_EVENT_SEEK)
     return forward_seek (self, event);
-  if (type == GST_EVENT_RECONFIGURE && src_task != NULL)
-    steno_src_task_relink (src_task);
+  if (type == GST_EVENT_RECONFIGURE)
+    steno_src_task_relink (steno_src_task_from_pad (pad));
   /* Late text is no reason for the audio's source to drop anything. */
-  if (src_task == self->src_tasks[TEXT] && type == GST_EVENT_QOS) {
+  if (pad == self->srcpad && type == GST_EVENT_QOS) {
     gst_event_unref (event);
     return TRUE;
   }
@@ -319,11 +345,11 @@ src_query (GstPad *pad, GstObject *parent, GstQuery *query)
 
   switch (GST_QUERY_TYPE (query)) {
     case GST_QUERY_LATENCY:
-      steno_latency_answer (&self->timing, query, get_reported_latency (self));
+      steno_latency_answer (&self->latency, query, get_reported_latency (self));
       wake_src_tasks (self);
       return TRUE;
     case GST_QUERY_CAPS:
-      if (gst_pad_get_element_private (pad) == self->src_tasks[AUDIO])
+      if (pad != self->srcpad)
         return answer_audio_caps (pad, self->sinkpad, query);
       break;
     case GST_QUERY_CONTEXT:
@@ -336,34 +362,32 @@ src_query (GstPad *pad, GstObject *parent, GstQuery *query)
   return gst_pad_query_default (pad, parent, query);
 }
 
-/* Returns NULL if @src_task has its pad already. */
 static GstPad *
-add_source_pad (GstStenoTranscriber *self, StenoSrcTask *src_task, const gchar *name)
+new_src_pad (GstPadTemplate *templ)
 {
-  GstElement *element = GST_ELEMENT (self);
-  g_autoptr (GstPad) pad = gst_object_ref_sink (
-      gst_pad_new_from_template (gst_element_get_pad_template (element, name), name));
+  GstPad *pad = gst_pad_new_from_template (templ, GST_PAD_TEMPLATE_NAME_TEMPLATE (templ));
 
-  if (!steno_src_task_attach (src_task, pad))
-    return NULL;
   gst_pad_set_event_function (pad, src_event);
   gst_pad_set_query_function (pad, src_query);
-  gst_element_add_pad (element, pad);
-  return pad;
+  return gst_object_ref_sink (pad);
 }
 
 static GstPad *
 request_new_pad (GstElement *element, GstPadTemplate *templ, const gchar *name, const GstCaps *caps)
 {
-  GstStenoTranscriber *self = GST_STENO_TRANSCRIBER (element);
+  g_autoptr (GstPad) pad = new_src_pad (templ);
 
-  return add_source_pad (self, self->src_tasks[AUDIO], audio_template.name_template);
+  if (!steno_audio_pad_attach (GST_STENO_TRANSCRIBER (element)->audio_pad, pad))
+    return NULL;
+  gst_element_add_pad (element, pad);
+  return pad;
 }
 
 static void
 release_pad (GstElement *element, GstPad *pad)
 {
-  steno_src_task_detach (GST_STENO_TRANSCRIBER (element)->src_tasks[AUDIO]);
+  steno_src_task_release (steno_src_task_from_pad (pad));
+  steno_audio_pad_detach (GST_STENO_TRANSCRIBER (element)->audio_pad);
   gst_element_remove_pad (element, pad);
 }
 
@@ -405,7 +429,7 @@ start (GstStenoTranscriber *self)
   GstClockTime max_backlog = steno_settings_get_time (settings, STENO_PROP_MAX_BACKLOG);
 
   g_atomic_int_set (&self->flow_reported, FALSE);
-  steno_latency_reset (&self->timing, steno_settings_get_reported_latency (settings));
+  steno_latency_reset (&self->latency, steno_settings_get_reported_latency (settings));
   steno_text_pad_configure (self->text_pad, steno_settings_get_text_unit (settings),
       steno_settings_get_time (settings, STENO_PROP_LATENESS));
   steno_audio_pad_configure (self->audio_pad, max_backlog);
@@ -440,7 +464,7 @@ change_state (GstElement *element, GstStateChange transition)
       break;
     case GST_STATE_CHANGE_PAUSED_TO_PLAYING:
     case GST_STATE_CHANGE_PLAYING_TO_PAUSED:
-      steno_latency_set_playing (&self->timing, transition == GST_STATE_CHANGE_PAUSED_TO_PLAYING);
+      steno_latency_set_playing (&self->latency, transition == GST_STATE_CHANGE_PAUSED_TO_PLAYING);
       wake_src_tasks (self);
       break;
     default:
@@ -468,9 +492,9 @@ finalize (GObject *object)
   steno_publisher_clear (&self->publisher);
   steno_backlog_free (self->backlog);
   steno_audio_pad_free (self->audio_pad);
-  steno_text_pad_free (self->text_pad);
-  steno_element_stats_clear (&self->element_stats);
-  steno_latency_clear (&self->timing);
+  gst_object_unref (self->srcpad);
+  steno_element_stats_clear (&self->stats);
+  steno_latency_clear (&self->latency);
   steno_settings_clear (&self->active);
   steno_settings_clear (&self->settings);
   G_OBJECT_CLASS (gst_steno_transcriber_parent_class)->finalize (object);
@@ -490,18 +514,17 @@ gst_steno_transcriber_init (GstStenoTranscriber *self)
 
   steno_settings_init (&self->settings);
   steno_settings_init (&self->active);
-  steno_latency_init (&self->timing, element, self->sinkpad);
-  steno_element_stats_init (&self->element_stats);
-  self->text_pad = steno_text_pad_new (&self->timing, report_flow_at_eos);
-  self->audio_pad = steno_audio_pad_new (&self->timing, report_flow_at_eos);
-  self->src_tasks[TEXT] = steno_text_pad_get_src_task (self->text_pad);
-  self->src_tasks[AUDIO] = steno_audio_pad_get_src_task (self->audio_pad);
+  steno_latency_init (&self->latency, element, self->sinkpad);
+  steno_element_stats_init (&self->stats);
+  self->srcpad = new_src_pad (gst_element_get_pad_template (element, "src"));
+  self->text_pad = steno_text_pad_new (self->srcpad, &self->latency, report_flow_at_eos);
+  self->audio_pad = steno_audio_pad_new (&self->latency, report_flow_at_eos);
   self->backlog = steno_backlog_new (element);
   steno_publisher_init (
-      &self->publisher, &self->timing, self->text_pad, self->audio_pad, &self->element_stats);
+      &self->publisher, &self->latency, self->text_pad, self->audio_pad, &self->stats);
   self->worker = steno_worker_new (self->backlog, &self->publisher);
-  self->input = steno_input_new (&self->timing, self->backlog, self->text_pad, self->audio_pad);
-  add_source_pad (self, self->src_tasks[TEXT], text_template.name_template);
+  self->input = steno_input_new (&self->latency, self->backlog, self->text_pad, self->audio_pad);
+  gst_element_add_pad (element, self->srcpad);
 }
 
 static void

@@ -9,7 +9,7 @@
 
 /* Enough that decoding a file never keeps the worker waiting. */
 #define FILE_LIMIT (5 * GST_SECOND)
-/* Jobs without audio take no time, so they are bounded by number. */
+/* Items without audio take no time, so they are bounded by number. */
 #define MARKER_LIMIT 1024
 /* A hole is named when the worker reaches it. One that keeps growing is named at this length, and
  * again at each doubling. */
@@ -116,8 +116,12 @@ take (StenoBacklog *self, GList *link)
 static void
 widen_hole (StenoBacklog *self, const StenoBacklogItem *audio)
 {
-  if (self->hole.length == 0)
+  if (self->hole.length == 0) {
+    GST_DEBUG_OBJECT (self->element,
+        "%" GST_TIME_FORMAT " is queued; skipping from %" GST_TIME_FORMAT,
+        GST_TIME_ARGS (self->queued), GST_TIME_ARGS (audio->timestamp));
     self->hole.start = audio->timestamp;
+  }
   self->hole.end = audio->timestamp + get_duration (audio);
   self->hole.length += get_duration (audio);
   self->skipped += get_duration (audio);

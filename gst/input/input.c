@@ -15,7 +15,7 @@
 #define SLICES_PER_SECOND 10
 
 struct StenoInput {
-  StenoLatency *timing;
+  StenoLatency *latency;
   StenoBacklog *backlog;
   StenoTextPad *text_pad;
   StenoAudioPad *audio_pad;
@@ -38,11 +38,13 @@ struct StenoInput {
 
 StenoInput *
 steno_input_new (
-    StenoLatency *timing, StenoBacklog *backlog, StenoTextPad *text_pad, StenoAudioPad *audio_pad)
+    StenoLatency *latency, StenoBacklog *backlog, StenoTextPad *text_pad, StenoAudioPad *audio_pad)
 {
   StenoInput *self = g_new (StenoInput, 1);
 
-  *self = (StenoInput){ timing, backlog, text_pad, audio_pad };
+  *self = (StenoInput){
+    .latency = latency, .backlog = backlog, .text_pad = text_pad, .audio_pad = audio_pad
+  };
   steno_input_reset (self);
   return self;
 }
@@ -93,7 +95,7 @@ steno_input_reset (StenoInput *self)
 static gboolean
 queue_item (StenoInput *self, const StenoBacklogItem *item)
 {
-  return steno_backlog_push (self->backlog, item, steno_latency_is_live (self->timing));
+  return steno_backlog_push (self->backlog, item, steno_latency_is_live (self->latency));
 }
 
 /* Takes @event. */
@@ -107,8 +109,10 @@ queue_event (StenoInput *self, GstEvent *event)
 static gboolean
 queue_samples (StenoInput *self, GArray *samples, GstClockTime input_time, GstClockTime delay)
 {
-  StenoBacklogItem item = { STENO_BACKLOG_AUDIO, self->run, input_time - MIN (delay, input_time),
-    samples };
+  StenoBacklogItem item = { .kind = STENO_BACKLOG_AUDIO,
+    .run = self->run,
+    .timestamp = input_time - MIN (delay, input_time),
+    .samples = samples };
 
   if (samples->len > 0)
     return queue_item (self, &item);
@@ -125,20 +129,25 @@ drain_converter (StenoInput *self)
 }
 
 static void
-end_run (StenoInput *self)
+end_run (StenoInput *self, const gchar *reason)
 {
   gst_clear_buffer (&self->part_frame);
   if (!self->in_run)
     return;
+  GST_DEBUG_OBJECT (self->latency->element,
+      "run %" G_GUINT64_FORMAT " ends at %" GST_TIME_FORMAT ": %s", self->run,
+      GST_TIME_ARGS (self->converted_end), reason);
   drain_converter (self);
-  queue_item (self, &(StenoBacklogItem){ STENO_BACKLOG_RUN_END, self->run, self->converted_end });
+  queue_item (self,
+      &(StenoBacklogItem){
+          .kind = STENO_BACKLOG_RUN_END, .run = self->run, .timestamp = self->converted_end });
   self->in_run = FALSE;
 }
 
 static void
 ask_upstream (StenoInput *self)
 {
-  self->knows_upstream = steno_latency_ask_upstream (self->timing);
+  self->knows_upstream = steno_latency_ask_upstream (self->latency);
   steno_src_task_wake (steno_text_pad_get_src_task (self->text_pad));
 }
 
@@ -185,13 +194,13 @@ accept_segment (StenoInput *self, const GstSegment *segment)
 
   self->refused_segment = segment->format != GST_FORMAT_TIME;
   if (self->refused_segment && !was_refused) {
-    GST_ELEMENT_ERROR (self->timing->element, STREAM, FORMAT,
+    GST_ELEMENT_ERROR (self->latency->element, STREAM, FORMAT,
         ("The audio has a segment in %s, not in time. Put a parser such as rawaudioparse in front, "
          "or set format=time on the source.",
             gst_format_get_name (segment->format)),
         (NULL));
   } else if (segment->rate < 0 && self->segment.rate > 0) {
-    GST_ELEMENT_WARNING (self->timing->element, STREAM, NOT_IMPLEMENTED,
+    GST_ELEMENT_WARNING (self->latency->element, STREAM, NOT_IMPLEMENTED,
         ("Audio that plays backwards is not transcribed. Seek with a positive rate."), (NULL));
   }
   return !self->refused_segment;
@@ -205,7 +214,7 @@ set_segment (StenoInput *self, GstEvent *event)
   gst_event_parse_segment (event, &segment);
   if (!accept_segment (self, segment))
     return FALSE;
-  end_run (self);
+  end_run (self, GST_EVENT_TYPE_NAME (event));
   ask_upstream (self);
   /* Some sources know their latency only once they produce. */
   self->knows_upstream = FALSE;
@@ -232,7 +241,7 @@ add_gap (StenoInput *self, GstEvent *event)
   GstClockTime start, duration;
 
   gst_event_parse_gap (event, &start, &duration);
-  end_run (self);
+  end_run (self, GST_EVENT_TYPE_NAME (event));
   set_next_timestamp (self, start + (GST_CLOCK_TIME_IS_VALID (duration) ? duration : 0));
   return queue_gap (self, start, self->last_timestamp);
 }
@@ -261,7 +270,7 @@ handle_event (StenoInput *self, GstEvent *event)
       /* The text pad finds the first one on the sink pad. */
       if (self->segment.format != GST_FORMAT_TIME)
         return TRUE;
-      end_run (self);
+      end_run (self, GST_EVENT_TYPE_NAME (event));
       break;
     case GST_EVENT_TAG:
       if (describes_audio (event))
@@ -270,7 +279,7 @@ handle_event (StenoInput *self, GstEvent *event)
     case GST_EVENT_EOS:
     case GST_EVENT_SEGMENT_DONE:
     case GST_EVENT_STREAM_GROUP_DONE:
-      end_run (self);
+      end_run (self, GST_EVENT_TYPE_NAME (event));
       break;
     default:
       break;
@@ -297,8 +306,8 @@ follow_timestamp (StenoInput *self, GstBuffer *buffer)
     set_next_timestamp (self, GST_BUFFER_PTS (buffer));
   }
   if (GST_BUFFER_IS_DISCONT (buffer) ||
-      ABS (jump) >= (steno_latency_is_live (self->timing) ? SMALLEST_LIVE_JUMP : SMALLEST_JUMP))
-    end_run (self);
+      ABS (jump) >= (steno_latency_is_live (self->latency) ? SMALLEST_LIVE_JUMP : SMALLEST_JUMP))
+    end_run (self, GST_BUFFER_IS_DISCONT (buffer) ? "discont" : "timestamp jump");
 }
 
 /* A buffer of whole frames that gst_audio_buffer_map can read. */
@@ -363,7 +372,8 @@ queue_frames (StenoInput *self, const GstAudioBuffer *audio, gsize first, gsize 
 static gboolean
 add_audio (StenoInput *self, GstBuffer *buffer, const GstAudioBuffer *audio)
 {
-  StenoAudioSpan span = { 0, get_timestamp (self, 0), get_timestamp (self, audio->n_samples) };
+  StenoAudioSpan span = { .start = get_timestamp (self, 0),
+    .end = get_timestamp (self, audio->n_samples) };
   gsize first = count_frames_before (self, self->segment.start, audio->n_samples);
   gsize end = count_frames_before (self, self->segment.stop, audio->n_samples);
 
@@ -408,7 +418,7 @@ steno_input_add_buffer (StenoInput *self, GstBuffer *buffer)
   GstAudioBuffer audio;
 
   if (!gst_audio_buffer_map (&audio, &self->info, frames, GST_MAP_READ)) {
-    GST_ELEMENT_ERROR (self->timing->element, STREAM, FORMAT,
+    GST_ELEMENT_ERROR (self->latency->element, STREAM, FORMAT,
         ("An audio buffer cannot be read. Check that the source's caps describe its data."),
         (NULL));
     return GST_FLOW_ERROR;

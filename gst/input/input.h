@@ -14,7 +14,7 @@ G_BEGIN_DECLS
 typedef struct StenoInput StenoInput;
 
 StenoInput *steno_input_new (
-    StenoLatency *timing, StenoBacklog *backlog, StenoTextPad *text_pad, StenoAudioPad *audio_pad);
+    StenoLatency *latency, StenoBacklog *backlog, StenoTextPad *text_pad, StenoAudioPad *audio_pad);
 void steno_input_free (StenoInput *self);
 
 /* Forgets the audio and the segment, and keeps the format. */

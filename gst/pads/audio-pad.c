@@ -20,14 +20,14 @@ typedef struct {
   GArray *words;
 } Batch;
 
-struct StenoAudioPad {
+/* One for each pad that is requested, since a released pad's task may outlast the next request. */
+typedef struct {
   StenoSrcTask src_task;
-  StenoLatency *timing;
-  GstClockTime max_backlog;
 
   /* Under the task's lock. */
   gboolean primed;        /* the input's sticky events have been queued */
   guint n_events_at_tail; /* since the last buffer was queued */
+  GstClockTime max_backlog;
   GstClockTime queued;
   GQueue batches; /* words that wait for their buffer */
   const gchar *language;
@@ -37,6 +37,15 @@ struct StenoAudioPad {
   /* The task's own. */
   GstSegment segment;
   gboolean opened;
+} Delay;
+
+struct StenoAudioPad {
+  StenoLatency *latency;
+  StenoEosFunc before_eos;
+
+  GMutex lock;
+  GstClockTime max_backlog;
+  GstPad *pad; /* NULL unless requested */
 };
 
 static void
@@ -58,19 +67,19 @@ free_batch (gpointer data)
 }
 
 static gboolean
-is_settled (StenoAudioPad *self, guint64 run, GstClockTime time)
+is_settled (Delay *self, guint64 run, GstClockTime time)
 {
   return run == 0 || run < self->settled_run || (run == self->settled_run && time <= self->settled);
 }
 
 static gboolean
-has_run_ended (StenoAudioPad *self, guint64 run)
+has_run_ended (Delay *self, guint64 run)
 {
   return is_settled (self, run, GST_CLOCK_TIME_NONE);
 }
 
 static gboolean
-is_last_before_eos (StenoAudioPad *self)
+is_last_before_eos (Delay *self)
 {
   GList *link = self->src_task.queue.head->next;
 
@@ -83,33 +92,34 @@ is_last_before_eos (StenoAudioPad *self)
 
 /* Live audio beyond this has been skipped, so no words will come for it. */
 static GstClockTime
-get_live_limit (StenoAudioPad *self)
+get_live_limit (Delay *self)
 {
-  return steno_latency_get_own (self->timing) + self->max_backlog + SLACK;
+  return steno_latency_get_own (self->src_task.latency) + self->max_backlog + SLACK;
 }
 
 /* How long the buffer at the head has to wait: 0 or less if it can go, or GST_CLOCK_STIME_NONE if
  * it is not a matter of time. */
 static GstClockTimeDiff
-get_time_left (StenoAudioPad *self, const StenoAudioSpan *span)
+get_time_left (Delay *self, const StenoAudioSpan *span)
 {
   GstClockTime behind = self->queued - (span->end - span->start);
 
   if (has_run_ended (self, span->run))
     return 0;
-  if (is_settled (self, span->run, span->end) && behind >= steno_latency_get_own (self->timing))
+  if (is_settled (self, span->run, span->end) &&
+      behind >= steno_latency_get_own (self->src_task.latency))
     return 0;
   /* Late words need a buffer to ride on. */
-  if (!steno_latency_is_live (self->timing) || is_last_before_eos (self))
+  if (!steno_latency_is_live (self->src_task.latency) || is_last_before_eos (self))
     return GST_CLOCK_STIME_NONE;
   if (behind >= get_live_limit (self))
     return 0;
-  return steno_latency_get_time_left (self->timing, &self->segment, span->start);
+  return steno_latency_get_time_left (self->src_task.latency, &self->segment, span->start);
 }
 
 /* The words that start before @end in @run, or in an earlier run. */
 static GArray *
-take_words (StenoAudioPad *self, guint64 run, GstClockTime end)
+take_words (Delay *self, guint64 run, GstClockTime end)
 {
   GArray *words = steno_words_new ();
   Batch *batch;
@@ -127,14 +137,18 @@ take_words (StenoAudioPad *self, guint64 run, GstClockTime end)
 }
 
 static void
-send_buffer (StenoAudioPad *self)
+send_buffer (Delay *self)
 {
   StenoSrcTask *src_task = &self->src_task;
   gboolean last = is_last_before_eos (self);
   g_autofree Item *item = g_queue_pop_head (&src_task->queue);
   g_autoptr (GArray) words =
       take_words (self, item->span.run, last ? GST_CLOCK_TIME_NONE : item->span.end);
-  StenoRecord transcript = { words, TRUE, self->language, &self->segment, item->span.start };
+  StenoRecord record = { .words = words,
+    .final = TRUE,
+    .language = self->language,
+    .segment = &self->segment,
+    .position = item->span.start };
 
   self->queued -= item->span.end - item->span.start;
   g_cond_signal (&src_task->room);
@@ -142,13 +156,13 @@ send_buffer (StenoAudioPad *self)
 
   GstBuffer *buffer = gst_buffer_make_writable (GST_BUFFER (item->object));
 
-  steno_record_attach (&transcript, buffer);
+  steno_record_attach (&record, buffer);
   steno_src_task_push_buffer (src_task, buffer);
   g_mutex_lock (&src_task->lock);
 }
 
 static void
-send_event (StenoAudioPad *self)
+send_event (Delay *self)
 {
   StenoSrcTask *src_task = &self->src_task;
   g_autofree Item *item = g_queue_pop_head (&src_task->queue);
@@ -172,7 +186,7 @@ send_event (StenoAudioPad *self)
 static void
 iterate (StenoSrcTask *src_task)
 {
-  StenoAudioPad *self = (StenoAudioPad *) src_task;
+  Delay *self = (Delay *) src_task;
   Item *item = g_queue_peek_head (&src_task->queue);
 
   if (item != NULL && GST_IS_EVENT (item->object)) {
@@ -191,7 +205,7 @@ iterate (StenoSrcTask *src_task)
 static void
 reset (StenoSrcTask *src_task)
 {
-  StenoAudioPad *self = (StenoAudioPad *) src_task;
+  Delay *self = (Delay *) src_task;
 
   g_queue_clear_full (&src_task->queue, free_item);
   g_queue_clear_full (&self->batches, free_batch);
@@ -202,39 +216,9 @@ reset (StenoSrcTask *src_task)
   self->language = STENO_LANGUAGE_UNKNOWN;
 }
 
-StenoAudioPad *
-steno_audio_pad_new (StenoLatency *timing, StenoEosFunc before_eos)
-{
-  static const StenoSrcTaskClass klass = { iterate, reset };
-  StenoAudioPad *self = g_new0 (StenoAudioPad, 1);
-
-  steno_src_task_init (&self->src_task, &klass, timing->element, before_eos);
-  self->timing = timing;
-  return self;
-}
-
-void
-steno_audio_pad_free (StenoAudioPad *self)
-{
-  steno_src_task_clear (&self->src_task);
-  g_free (self);
-}
-
-StenoSrcTask *
-steno_audio_pad_get_src_task (StenoAudioPad *self)
-{
-  return &self->src_task;
-}
-
-void
-steno_audio_pad_configure (StenoAudioPad *self, GstClockTime max_backlog)
-{
-  self->max_backlog = max_backlog;
-}
-
 /* Whether the queue is long and only downstream keeps it so. */
 static gboolean
-is_full (StenoAudioPad *self)
+is_full (Delay *self)
 {
   const Item *head = g_queue_peek_head (&self->src_task.queue);
 
@@ -245,14 +229,14 @@ is_full (StenoAudioPad *self)
 
   GstClockTime behind = self->queued - (head->span.end - head->span.start);
 
-  if (steno_latency_is_live (self->timing))
+  if (steno_latency_is_live (self->src_task.latency))
     return behind >= get_live_limit (self) + SLACK;
-  return behind >= steno_latency_get_own (self->timing) + SLACK &&
+  return behind >= steno_latency_get_own (self->src_task.latency) + SLACK &&
       is_settled (self, head->span.run, head->span.end + SLACK);
 }
 
 static void
-enqueue (StenoAudioPad *self, gpointer object, const StenoAudioSpan *span)
+enqueue (Delay *self, gpointer object, const StenoAudioSpan *span)
 {
   Item *item = g_new0 (Item, 1);
 
@@ -273,9 +257,9 @@ enqueue_missed_event (GstPad *sinkpad, GstEvent **event, gpointer self)
   return TRUE;
 }
 
-/* With the lock held. Returns FALSE if there is no pad or it is flushing. */
+/* With the lock held. Returns FALSE if the pad is flushing. */
 static gboolean
-wait_for_room (StenoAudioPad *self)
+wait_for_room (Delay *self)
 {
   StenoSrcTask *src_task = &self->src_task;
 
@@ -284,44 +268,134 @@ wait_for_room (StenoAudioPad *self)
   if (src_task->flushing)
     return FALSE;
   if (!self->primed)
-    gst_pad_sticky_events_foreach (self->timing->sinkpad, enqueue_missed_event, self);
+    gst_pad_sticky_events_foreach (self->src_task.latency->sinkpad, enqueue_missed_event, self);
   self->primed = TRUE;
   return TRUE;
+}
+
+StenoAudioPad *
+steno_audio_pad_new (StenoLatency *latency, StenoEosFunc before_eos)
+{
+  StenoAudioPad *self = g_new (StenoAudioPad, 1);
+
+  *self = (StenoAudioPad){ .latency = latency, .before_eos = before_eos };
+  g_mutex_init (&self->lock);
+  return self;
+}
+
+void
+steno_audio_pad_free (StenoAudioPad *self)
+{
+  g_mutex_clear (&self->lock);
+  g_free (self);
+}
+
+static Delay *
+get_delay (GstPad *pad)
+{
+  return (Delay *) steno_src_task_from_pad (pad);
+}
+
+gboolean
+steno_audio_pad_attach (StenoAudioPad *self, GstPad *pad)
+{
+  static const StenoSrcTaskClass klass = { .iterate = iterate, .reset = reset };
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  if (self->pad != NULL)
+    return FALSE;
+
+  Delay *delay = g_new0 (Delay, 1);
+
+  steno_src_task_init (&delay->src_task, &klass, pad, self->latency, self->before_eos);
+  delay->max_backlog = self->max_backlog;
+  self->pad = gst_object_ref (pad);
+  return TRUE;
+}
+
+void
+steno_audio_pad_detach (StenoAudioPad *self)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  gst_clear_object (&self->pad);
+}
+
+GstPad *
+steno_audio_pad_get_pad (StenoAudioPad *self)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  return self->pad ? gst_object_ref (self->pad) : NULL;
+}
+
+void
+steno_audio_pad_configure (StenoAudioPad *self, GstClockTime max_backlog)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  self->max_backlog = max_backlog;
+  if (self->pad != NULL) {
+    Delay *delay = get_delay (self->pad);
+
+    g_mutex_lock (&delay->src_task.lock);
+    delay->max_backlog = max_backlog;
+    g_mutex_unlock (&delay->src_task.lock);
+  }
 }
 
 void
 steno_audio_pad_add_buffer (StenoAudioPad *self, GstBuffer *buffer, const StenoAudioSpan *span)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->src_task.lock);
+  g_autoptr (GstPad) pad = steno_audio_pad_get_pad (self);
+
+  if (pad == NULL)
+    return;
+
+  Delay *delay = get_delay (pad);
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&delay->src_task.lock);
 
   /* A source's pool may be too small to lend its buffers for the whole latency. */
-  if (wait_for_room (self))
-    enqueue (self, buffer->pool ? gst_buffer_copy_deep (buffer) : gst_buffer_ref (buffer), span);
+  if (wait_for_room (delay))
+    enqueue (delay, buffer->pool ? gst_buffer_copy_deep (buffer) : gst_buffer_ref (buffer), span);
 }
 
 void
 steno_audio_pad_add_event (StenoAudioPad *self, GstEvent *event)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->src_task.lock);
+  g_autoptr (GstPad) pad = steno_audio_pad_get_pad (self);
 
-  if (wait_for_room (self))
-    enqueue (self, gst_event_ref (event), NULL);
+  if (pad == NULL)
+    return;
+
+  Delay *delay = get_delay (pad);
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&delay->src_task.lock);
+
+  if (wait_for_room (delay))
+    enqueue (delay, gst_event_ref (event), NULL);
 }
 
 void
 steno_audio_pad_add_update (StenoAudioPad *self, const StenoUpdate *update)
 {
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->src_task.lock);
+  g_autoptr (GstPad) pad = steno_audio_pad_get_pad (self);
 
-  if (self->src_task.flushing)
+  if (pad == NULL)
+    return;
+
+  Delay *delay = get_delay (pad);
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&delay->src_task.lock);
+
+  if (delay->src_task.flushing)
     return;
   if (update->words->len > 0) {
-    Batch batch = { update->run, steno_words_copy (update->words, 0, update->words->len) };
+    Batch batch = { .run = update->run,
+      .words = steno_words_copy (update->words, 0, update->words->len) };
 
-    g_queue_push_tail (&self->batches, g_memdup2 (&batch, sizeof batch));
+    g_queue_push_tail (&delay->batches, g_memdup2 (&batch, sizeof batch));
   }
-  self->language = update->language;
-  self->settled_run = update->run;
-  self->settled = update->run_end ? GST_CLOCK_TIME_NONE : update->settled;
-  g_cond_signal (&self->src_task.work);
+  delay->language = update->language;
+  delay->settled_run = update->run;
+  delay->settled = update->run_end ? GST_CLOCK_TIME_NONE : update->settled;
+  g_cond_signal (&delay->src_task.work);
 }

@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include "gst/element/latency.h"
 #include "gst/pads/src-task.h"
 #include "gst/text/record.h"
 
@@ -20,9 +19,13 @@ typedef struct {
   GstClockTime end;
 } StenoAudioSpan;
 
-StenoAudioPad *steno_audio_pad_new (StenoLatency *timing, StenoEosFunc before_eos);
+StenoAudioPad *steno_audio_pad_new (StenoLatency *latency, StenoEosFunc before_eos);
 void steno_audio_pad_free (StenoAudioPad *self);
-StenoSrcTask *steno_audio_pad_get_src_task (StenoAudioPad *self);
+/* Gives @pad a task. Returns FALSE if there is a pad already. */
+gboolean steno_audio_pad_attach (StenoAudioPad *self, GstPad *pad);
+void steno_audio_pad_detach (StenoAudioPad *self);
+/* A new reference, or NULL. */
+GstPad *steno_audio_pad_get_pad (StenoAudioPad *self);
 /* Only before streaming starts. */
 void steno_audio_pad_configure (StenoAudioPad *self, GstClockTime max_backlog);
 

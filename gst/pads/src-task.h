@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include <gst/gst.h>
+#include "gst/element/latency.h"
 
 G_BEGIN_DECLS
 
@@ -15,36 +15,38 @@ typedef struct {
   void (*iterate) (StenoSrcTask *src_task);
   /* Forgets the stream, the queue included. Called with the lock held and the task at rest. */
   void (*reset) (StenoSrcTask *src_task);
+  /* Frees what the struct holds, when the pad is finalized. May be NULL. */
+  void (*clear) (StenoSrcTask *src_task);
 } StenoSrcTaskClass;
 
 /* Called on the task before it sends EOS. */
 typedef void (*StenoEosFunc) (GstElement *element);
 
+/* The first member of a pad's own struct. The pad owns it, so a reference to the pad keeps it. */
 struct StenoSrcTask {
   const StenoSrcTaskClass *klass;
-  GstElement *element;
+  GstPad *pad;
+  StenoLatency *latency;
   StenoEosFunc before_eos;
 
   GMutex lock;
-  GCond work;  /* wakes the task */
-  GCond room;  /* wakes the thread that fills the queue */
-  GstPad *pad; /* NULL without a pad; it stays while the task runs */
+  GCond work; /* wakes the task */
+  GCond room; /* wakes the thread that fills the queue */
   GQueue queue;
-  gboolean attached; /* FALSE from the start of a release, which must not stop the other pad */
+  GThread *thread; /* the task's, while it runs */
   gboolean active;
+  gboolean released; /* which must not stop the other pad */
   gboolean flushing; /* also while inactive */
+  gboolean relinked; /* during this iteration */
   GstFlowReturn flow;
 };
 
-void steno_src_task_init (StenoSrcTask *self, const StenoSrcTaskClass *klass, GstElement *element,
-    StenoEosFunc before_eos);
-void steno_src_task_clear (StenoSrcTask *self);
-/* Runs the task for as long as @pad is active. Returns FALSE if the task has a pad already. */
-gboolean steno_src_task_attach (StenoSrcTask *self, GstPad *pad);
-/* Stops the task and lets go of the pad. */
-void steno_src_task_detach (StenoSrcTask *self);
-/* A new reference, or NULL. */
-GstPad *steno_src_task_get_pad (StenoSrcTask *self);
+/* Gives @self, which is on the heap, to @pad. The task runs for as long as the pad is active. */
+void steno_src_task_init (StenoSrcTask *self, const StenoSrcTaskClass *klass, GstPad *pad,
+    StenoLatency *latency, StenoEosFunc before_eos);
+StenoSrcTask *steno_src_task_from_pad (GstPad *pad);
+/* Stops the task for good. Waits for it, unless the task itself calls, as from a probe. */
+void steno_src_task_release (StenoSrcTask *self);
 
 /* Starts flushing if nobody has, and waits until the task is at rest. */
 void steno_src_task_pause (StenoSrcTask *self);

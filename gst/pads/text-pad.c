@@ -5,6 +5,8 @@
  */
 #include "gst/pads/text-pad.h"
 
+#include "gst/element/log.h"
+
 /* How long the pad waits for upstream's segment before it makes one up. A pipeline that prerolls
  * before its demuxer is ready cannot be seeked yet, so a source that is merely starting gets this
  * moment. */
@@ -27,7 +29,6 @@ typedef struct {
 
 struct StenoTextPad {
   StenoSrcTask src_task;
-  StenoLatency *timing;
   StenoLayout text_unit;
   GstClockTime lateness;
 
@@ -64,15 +65,18 @@ make_buffer (StenoTextPad *self, StenoPiece *piece)
   /* The terminator stays behind the data, for readers that take it for a C string. */
   gchar *text = g_steal_pointer (&piece->text);
   GstBuffer *buffer = gst_buffer_new_wrapped_full (0, text, length + 1, 0, length, text, g_free);
-  StenoRecord transcript = { piece->words, TRUE, self->language, &self->input_segment,
-    piece->start };
+  StenoRecord record = { .words = piece->words,
+    .final = TRUE,
+    .language = self->language,
+    .segment = &self->input_segment,
+    .position = piece->start };
 
   GST_BUFFER_PTS (buffer) = piece->start;
   GST_BUFFER_DURATION (buffer) = piece->duration;
   if (self->discont)
     GST_BUFFER_FLAG_SET (buffer, GST_BUFFER_FLAG_DISCONT);
   self->discont = FALSE;
-  steno_record_attach (&transcript, buffer);
+  steno_record_attach (&record, buffer);
   return buffer;
 }
 
@@ -81,8 +85,7 @@ send_piece (StenoTextPad *self, StenoPiece *piece)
 {
   switch (piece->kind) {
     case STENO_PIECE_TEXT:
-      if (gst_pad_has_current_caps (self->src_task.pad))
-        steno_src_task_push_buffer (&self->src_task, make_buffer (self, piece));
+      steno_src_task_push_buffer (&self->src_task, make_buffer (self, piece));
       break;
     case STENO_PIECE_GAP:
       steno_src_task_push_gap (&self->src_task, piece->start, piece->duration);
@@ -101,6 +104,10 @@ send_pieces (StenoTextPad *self)
   StenoTimeline *timeline = &self->composer.timeline;
   GstClockTime last_duration = 0;
 
+  if (timeline->n_moved > 0) {
+    GST_DEBUG_OBJECT (self->src_task.pad, "moved %u late words, up to %" GST_TIME_FORMAT,
+        timeline->n_moved, GST_TIME_ARGS (timeline->position));
+  }
   g_atomic_int_add (&self->n_moved, timeline->n_moved);
   timeline->n_moved = 0;
 
@@ -171,9 +178,13 @@ negotiate (StenoTextPad *self)
   g_autoptr (GstCaps) current = gst_pad_get_current_caps (pad);
   g_autoptr (GstCaps) caps = choose_caps (pad);
 
+  GST_DEBUG_OBJECT (pad, "downstream takes %" GST_PTR_FORMAT, caps);
   if (caps == NULL) {
     steno_src_task_set_flow (&self->src_task, GST_FLOW_NOT_NEGOTIATED);
-    return;
+    /* Caps cannot follow the segment, so the pad needs some now if it is to recover. */
+    caps = current ? gst_caps_ref (current) : gst_caps_fixate (gst_pad_get_pad_template_caps (pad));
+  } else if (steno_src_task_get_flow (&self->src_task) == GST_FLOW_NOT_NEGOTIATED) {
+    steno_src_task_set_flow (&self->src_task, GST_FLOW_OK);
   }
   steno_composer_set_layout (&self->composer, get_layout (self, caps));
   send_pieces (self);
@@ -186,7 +197,7 @@ static void
 send_stream_start (StenoTextPad *self, GstEvent *upstream)
 {
   g_autofree gchar *id =
-      gst_pad_create_stream_id (self->src_task.pad, self->src_task.element, "text");
+      gst_pad_create_stream_id (self->src_task.pad, self->src_task.latency->element, "text");
   GstEvent *event = gst_event_new_stream_start (id);
   guint group;
 
@@ -227,7 +238,7 @@ open_stream (StenoTextPad *self, GstEvent *segment)
 {
   if (!self->started) {
     g_autoptr (GstEvent) upstream =
-        gst_pad_get_sticky_event (self->timing->sinkpad, GST_EVENT_STREAM_START, 0);
+        gst_pad_get_sticky_event (self->src_task.latency->sinkpad, GST_EVENT_STREAM_START, 0);
 
     send_stream_start (self, upstream);
   }
@@ -256,14 +267,19 @@ change_segment (StenoTextPad *self, GstEvent *event)
 
 /* When timestamps run backwards the timeline follows them, unless it is following the clock. */
 static void
-anchor (StenoTextPad *self, GstClockTime start)
+follow_rewind (StenoTextPad *self, GstClockTime start)
 {
   GstClockTime position = self->composer.timeline.position;
-  GstClockTimeDiff age = steno_latency_get_age (self->timing, &self->input_segment, position);
-  GstClockTimeDiff latency = steno_latency_get_own (self->timing);
+  GstClockTimeDiff age =
+      steno_latency_get_age (self->src_task.latency, &self->input_segment, position);
+  GstClockTimeDiff latency = steno_latency_get_own (self->src_task.latency);
 
-  if (start + SMALLEST_REWIND < position && !(GST_CLOCK_STIME_IS_VALID (age) && age > -latency))
+  if (start + SMALLEST_REWIND < position && !(GST_CLOCK_STIME_IS_VALID (age) && age > -latency)) {
+    GST_DEBUG_OBJECT (self->src_task.pad,
+        "rewinding from %" GST_TIME_FORMAT " to %" GST_TIME_FORMAT, GST_TIME_ARGS (position),
+        GST_TIME_ARGS (start));
     send_segment (self, start);
+  }
 }
 
 static void
@@ -305,7 +321,7 @@ handle_entry (StenoTextPad *self, Entry *entry)
     handle_event (self, entry->event);
   } else {
     if (entry->update.run_start)
-      anchor (self, entry->update.settled);
+      follow_rewind (self, entry->update.settled);
     self->language = entry->update.language;
     steno_composer_update (&self->composer, &entry->update, &self->input_segment);
   }
@@ -320,7 +336,7 @@ get_time_left (StenoTextPad *self)
 
   if (self->ended || position >= self->segment.stop)
     return GST_CLOCK_STIME_NONE;
-  return steno_latency_get_time_left (self->timing, &self->segment, position);
+  return steno_latency_get_time_left (self->src_task.latency, &self->segment, position);
 }
 
 static void
@@ -328,6 +344,8 @@ catch_up_with_clock (StenoTextPad *self, GstClockTime overdue)
 {
   GstClockTime step = (GstClockTime) ((gdouble) (overdue + CLOCK_STEP) * self->segment.rate);
 
+  GST_LOG_OBJECT (self->src_task.pad, "%" GST_TIME_FORMAT " overdue; covering it by the clock",
+      GST_TIME_ARGS (overdue));
   steno_composer_force (
       &self->composer, MIN (self->composer.timeline.position + step, self->segment.stop));
   send_pieces (self);
@@ -352,8 +370,8 @@ wait_to_open (StenoTextPad *self)
   StenoSrcTask *src_task = &self->src_task;
   gint64 left_us = self->opening_time_us - g_get_monotonic_time ();
   /* After a flush, only a live pipeline goes on without upstream. */
-  gboolean patient =
-      self->started && g_queue_is_empty (&src_task->queue) && !steno_latency_is_live (self->timing);
+  gboolean patient = self->started && g_queue_is_empty (&src_task->queue) &&
+      !steno_latency_is_live (self->src_task.latency);
 
   if (patient || left_us > 0) {
     steno_src_task_wait (src_task, patient ? GST_CLOCK_STIME_NONE : left_us * GST_USECOND);
@@ -361,10 +379,12 @@ wait_to_open (StenoTextPad *self)
   }
   g_mutex_unlock (&src_task->lock);
   /* If decodebin finishes prerolling after the sinks, a race in GstBin can lose the EOS message. */
-  if (steno_latency_is_input_being_found (self->timing)) {
+  if (steno_latency_is_upstream_starting (self->src_task.latency)) {
+    GST_LOG_OBJECT (src_task->pad, "no segment yet, but upstream is still starting");
     self->opening_time_us = g_get_monotonic_time () + OPENING_WAIT_US;
   } else {
-    steno_latency_ask_upstream (self->timing);
+    GST_DEBUG_OBJECT (src_task->pad, "no segment has come; opening with one that starts at zero");
+    steno_latency_ask_upstream (self->src_task.latency);
     open_stream (self, NULL);
   }
   g_mutex_lock (&src_task->lock);
@@ -433,24 +453,21 @@ reset (StenoSrcTask *src_task)
   self->language = STENO_LANGUAGE_UNKNOWN;
 }
 
-StenoTextPad *
-steno_text_pad_new (StenoLatency *timing, StenoEosFunc before_eos)
+static void
+clear (StenoSrcTask *src_task)
 {
-  static const StenoSrcTaskClass klass = { iterate, reset };
-  StenoTextPad *self = g_new0 (StenoTextPad, 1);
-
-  steno_src_task_init (&self->src_task, &klass, timing->element, before_eos);
-  steno_composer_init (&self->composer);
-  self->timing = timing;
-  return self;
+  steno_composer_clear (&((StenoTextPad *) src_task)->composer);
 }
 
-void
-steno_text_pad_free (StenoTextPad *self)
+StenoTextPad *
+steno_text_pad_new (GstPad *pad, StenoLatency *latency, StenoEosFunc before_eos)
 {
-  steno_composer_clear (&self->composer);
-  steno_src_task_clear (&self->src_task);
-  g_free (self);
+  static const StenoSrcTaskClass klass = { .iterate = iterate, .reset = reset, .clear = clear };
+  StenoTextPad *self = g_new0 (StenoTextPad, 1);
+
+  steno_src_task_init (&self->src_task, &klass, pad, latency, before_eos);
+  steno_composer_init (&self->composer);
+  return self;
 }
 
 StenoSrcTask *
@@ -481,7 +498,7 @@ add_entry (StenoTextPad *self, const Entry *contents)
 {
   StenoSrcTask *src_task = &self->src_task;
   Entry *entry = g_memdup2 (contents, sizeof *contents);
-  guint limit = steno_latency_is_live (self->timing) ? LIVE_QUEUE_LIMIT : QUEUE_LIMIT;
+  guint limit = steno_latency_is_live (self->src_task.latency) ? LIVE_QUEUE_LIMIT : QUEUE_LIMIT;
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&src_task->lock);
 
   while (!src_task->flushing && src_task->queue.length >= limit)

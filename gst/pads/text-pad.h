@@ -4,7 +4,6 @@
  */
 #pragma once
 
-#include "gst/element/latency.h"
 #include "gst/pads/src-task.h"
 #include "gst/text/composer.h"
 
@@ -14,8 +13,8 @@ G_BEGIN_DECLS
 
 typedef struct StenoTextPad StenoTextPad;
 
-StenoTextPad *steno_text_pad_new (StenoLatency *timing, StenoEosFunc before_eos);
-void steno_text_pad_free (StenoTextPad *self);
+/* It belongs to @pad. */
+StenoTextPad *steno_text_pad_new (GstPad *pad, StenoLatency *latency, StenoEosFunc before_eos);
 StenoSrcTask *steno_text_pad_get_src_task (StenoTextPad *self);
 /* Only while the pad is inactive. */
 void steno_text_pad_configure (StenoTextPad *self, StenoLayout text_unit, GstClockTime lateness);

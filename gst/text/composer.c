@@ -144,8 +144,10 @@ static void
 add_record (StenoComposer *self, const StenoUpdate *update, const GstSegment *segment)
 {
   const GArray *words = update->words;
-  StenoRecord transcript = { words, TRUE, update->language, segment };
-  g_autofree gchar *json = steno_record_to_json (&transcript);
+  StenoRecord record = {
+    .words = words, .final = TRUE, .language = update->language, .segment = segment
+  };
+  g_autofree gchar *json = steno_record_to_json (&record);
 
   steno_timeline_put (&self->timeline, g_strconcat (json, "\n", NULL),
       steno_words_copy (words, 0, words->len), steno_words_at (words, 0)->start,

@@ -19,7 +19,11 @@ append (StenoTimeline *self, StenoPieceKind kind, GstClockTime end, gchar *text,
 {
   StenoPiece *piece = g_new (StenoPiece, 1);
 
-  *piece = (StenoPiece){ kind, self->position, end - self->position, text, words };
+  *piece = (StenoPiece){ .kind = kind,
+    .start = self->position,
+    .duration = end - self->position,
+    .text = text,
+    .words = words };
   g_queue_push_tail (&self->pieces, piece);
   self->position = end;
 }

@@ -48,7 +48,7 @@ report_progress (const gchar *file, guint64 done_bytes, guint64 total_bytes, gpo
 static gchar *
 fetch (GstElement *element, const gchar *model, GCancellable *cancellable, GError **error)
 {
-  Download download = { element };
+  Download download = { .element = element };
   gchar *folder = steno_model_fetch (model, report_progress, &download, cancellable, error);
 
   if (!download.started)

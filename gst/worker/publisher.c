@@ -7,10 +7,14 @@
 #include "gst/element/log.h"
 
 void
-steno_publisher_init (StenoPublisher *self, StenoLatency *timing, StenoTextPad *text_pad,
-    StenoAudioPad *audio_pad, StenoElementStats *element_stats)
+steno_publisher_init (StenoPublisher *self, StenoLatency *latency, StenoTextPad *text_pad,
+    StenoAudioPad *audio_pad, StenoElementStats *stats)
 {
-  *self = (StenoPublisher){ timing, text_pad, audio_pad, element_stats, .post_messages = TRUE };
+  *self = (StenoPublisher){ .latency = latency,
+    .text_pad = text_pad,
+    .audio_pad = audio_pad,
+    .stats = stats,
+    .post_messages = TRUE };
   steno_time_map_init (&self->map);
   steno_publisher_reset (self);
 }
@@ -34,10 +38,14 @@ steno_publisher_reset (StenoPublisher *self)
 static void
 post (StenoPublisher *self, const GArray *words, gboolean final)
 {
-  StenoRecord transcript = { words, final, self->language, &self->segment, self->map.floor };
+  StenoRecord record = { .words = words,
+    .final = final,
+    .language = self->language,
+    .segment = &self->segment,
+    .position = self->map.floor };
 
   if (g_atomic_int_get (&self->post_messages))
-    steno_record_post (&transcript, self->timing->element);
+    steno_record_post (&record, self->latency->element);
 }
 
 /* An empty partial withdraws the previous one. */
@@ -116,8 +124,12 @@ place_words (StenoPublisher *self, const StenoWord *words, guint n_words)
     start = MAX (start, previous_end);
     previous_end = MAX (end, start + GST_MSECOND);
     steno_words_extend (placed,
-        &(StenoTimedWord){ (gchar *) words[i].text, start, previous_end, words[i].confidence,
-            words[i].space_before, words[i].fragment });
+        &(StenoTimedWord){ .text = (gchar *) words[i].text,
+            .start = start,
+            .end = previous_end,
+            .confidence = words[i].confidence,
+            .space_before = words[i].space_before,
+            .fragment = words[i].fragment });
   }
   return placed;
 }
@@ -126,10 +138,10 @@ place_words (StenoPublisher *self, const StenoWord *words, guint n_words)
 static void
 note_delay (StenoPublisher *self, const StenoResult *result, GstClockTime start)
 {
-  GstClockTimeDiff age = steno_latency_get_age (self->timing, &self->segment, start);
+  GstClockTimeDiff age = steno_latency_get_age (self->latency, &self->segment, start);
   GstClockTimeDiff heard = GST_CLOCK_DIFF (result->words[0].start_ns, result->heard_ns);
 
-  steno_element_stats_note_delay (self->element_stats, MAX (MAX (age, heard), 0));
+  steno_element_stats_note_delay (self->stats, MAX (MAX (age, heard), 0));
 }
 
 void
@@ -138,8 +150,10 @@ steno_publisher_add_result (StenoPublisher *self, const StenoResult *result)
   g_autoptr (GArray) finals = place_words (self, result->words, result->n_final);
   StenoUpdate update = { .words = finals, .utterance_end = result->utterance_end };
 
-  if (result->language != NULL)
+  if (result->language != NULL && !g_str_equal (result->language, self->language)) {
+    GST_DEBUG_OBJECT (self->latency->element, "the language is %s", result->language);
     self->language = g_intern_string (result->language);
+  }
   if (finals->len > 0) {
     note_delay (self, result, steno_words_at (finals, 0)->start);
     steno_time_map_pass (&self->map, 0, steno_words_last (finals)->end);
@@ -148,8 +162,9 @@ steno_publisher_add_result (StenoPublisher *self, const StenoResult *result)
   }
   update.settled = steno_time_map_lookup (&self->map, result->settled_ns);
   steno_time_map_pass (&self->map, result->settled_ns, update.settled);
-  GST_LOG_OBJECT (self->timing->element, "%u final and %u partial words, settled %" GST_TIME_FORMAT,
-      result->n_final, result->n_partial, GST_TIME_ARGS (update.settled));
+  GST_LOG_OBJECT (self->latency->element,
+      "%u final and %u partial words, settled %" GST_TIME_FORMAT, result->n_final,
+      result->n_partial, GST_TIME_ARGS (update.settled));
   send_update (self, &update);
 
   g_autoptr (GArray) partials =

@@ -13,10 +13,10 @@
 G_BEGIN_DECLS
 
 typedef struct {
-  StenoLatency *timing;
+  StenoLatency *latency;
   StenoTextPad *text_pad;
   StenoAudioPad *audio_pad;
-  StenoElementStats *element_stats;
+  StenoElementStats *stats;
   gint post_messages; /* atomic */
 
   GstSegment segment;
@@ -26,8 +26,8 @@ typedef struct {
   gchar *partial; /* the text of the partial result that stands, or NULL */
 } StenoPublisher;
 
-void steno_publisher_init (StenoPublisher *self, StenoLatency *timing, StenoTextPad *text_pad,
-    StenoAudioPad *audio_pad, StenoElementStats *element_stats);
+void steno_publisher_init (StenoPublisher *self, StenoLatency *latency, StenoTextPad *text_pad,
+    StenoAudioPad *audio_pad, StenoElementStats *stats);
 void steno_publisher_clear (StenoPublisher *self);
 /* Forgets the stream. */
 void steno_publisher_reset (StenoPublisher *self);

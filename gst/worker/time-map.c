@@ -50,7 +50,7 @@ extrapolate (const StenoTimeMap *self, guint64 sample_ns)
 void
 steno_time_map_add (StenoTimeMap *self, guint64 sample_ns, GstClockTime timestamp)
 {
-  Anchor anchor = { sample_ns, timestamp };
+  Anchor anchor = { .sample_ns = sample_ns, .timestamp = timestamp };
 
   if (self->anchors->len > 0) {
     GstClockTimeDiff error = GST_CLOCK_DIFF (extrapolate (self, sample_ns), timestamp);

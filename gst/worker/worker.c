@@ -46,7 +46,10 @@ steno_worker_new (StenoBacklog *backlog, StenoPublisher *publisher)
 {
   StenoWorker *self = g_new (StenoWorker, 1);
 
-  *self = (StenoWorker){ publisher->timing->element, backlog, publisher, g_cancellable_new () };
+  *self = (StenoWorker){ .element = publisher->latency->element,
+    .backlog = backlog,
+    .publisher = publisher,
+    .cancellable = g_cancellable_new () };
   return self;
 }
 
@@ -70,7 +73,7 @@ steno_worker_configure (StenoWorker *self, StenoContext *context, const StenoStr
 static void
 free_stream (StenoWorker *self)
 {
-  steno_element_stats_set_stream (self->publisher->element_stats, NULL);
+  steno_element_stats_set_stream (self->publisher->stats, NULL);
   g_clear_pointer (&self->stream, steno_stream_free);
 }
 
@@ -106,7 +109,7 @@ load (StenoWorker *self)
   }
   GST_INFO_OBJECT (self->element, "loaded %s in %" GST_TIME_FORMAT, self->options.model,
       GST_TIME_ARGS (self->excused_lag));
-  steno_element_stats_set_stream (self->publisher->element_stats, self->stream);
+  steno_element_stats_set_stream (self->publisher->stats, self->stream);
 }
 
 static GstClockTime
@@ -120,6 +123,7 @@ check_lag (StenoWorker *self)
 {
   GstClockTime lag = steno_backlog_get_queued (self->backlog);
 
+  GST_LOG_OBJECT (self->element, "%" GST_TIME_FORMAT " of audio is waiting", GST_TIME_ARGS (lag));
   self->excused_lag = MIN (self->excused_lag, lag);
   if (self->warned_of_lag || lag <= self->excused_lag + self->options.latency_ms * GST_MSECOND)
     return;
@@ -138,7 +142,7 @@ infer (StenoWorker *self)
   const StenoResult *result;
 
   while (self->stream != NULL && !g_cancellable_is_cancelled (self->cancellable)) {
-    steno_element_stats_set_unheard (self->publisher->element_stats, get_unheard (self));
+    steno_element_stats_set_unheard (self->publisher->stats, get_unheard (self));
     if (!steno_stream_update (self->stream, &result, self->cancellable, &error)) {
       fail (self, error);
       return;
@@ -157,10 +161,14 @@ static void
 transcribe (StenoWorker *self, StenoBacklogItem *item)
 {
   guint64 limit_ns = self->fed_ns + LARGEST_FEED;
-  gboolean live = steno_latency_is_live (self->publisher->timing);
+  gboolean live = steno_latency_is_live (self->publisher->latency);
 
-  if (self->fed_ns == 0)
+  if (self->fed_ns == 0) {
+    GST_DEBUG_OBJECT (self->element,
+        "transcribing run %" G_GUINT64_FORMAT " from %" GST_TIME_FORMAT ", %s", item->run,
+        GST_TIME_ARGS (item->timestamp), live ? "live" : "not live");
     steno_publisher_start (self->publisher, item->run, item->timestamp);
+  }
   steno_stream_set_live (self->stream, live);
   while (item != NULL) {
     steno_time_map_add (&self->publisher->map, self->fed_ns, item->timestamp);
@@ -180,7 +188,7 @@ reset_stream (StenoWorker *self)
   if (self->stream != NULL && self->fed_ns > 0)
     steno_stream_reset (self->stream);
   self->fed_ns = self->heard_ns = self->settled_ns = 0;
-  steno_element_stats_set_unheard (self->publisher->element_stats, 0);
+  steno_element_stats_set_unheard (self->publisher->stats, 0);
 }
 
 static void
@@ -195,7 +203,7 @@ drain (StenoWorker *self)
 
 /* Takes @item. */
 static void
-do_item (StenoWorker *self, StenoBacklogItem *item)
+handle_item (StenoWorker *self, StenoBacklogItem *item)
 {
   switch (item->kind) {
     case STENO_BACKLOG_AUDIO:
@@ -209,6 +217,7 @@ do_item (StenoWorker *self, StenoBacklogItem *item)
       steno_publisher_end_run (self->publisher, item->run, item->timestamp);
       break;
     case STENO_BACKLOG_SKIP:
+      GST_DEBUG_OBJECT (self->element, "audio was skipped; restarting the engine's stream");
       drain (self);
       steno_publisher_break (self->publisher);
       break;
@@ -227,9 +236,12 @@ avoid_deadlock (StenoWorker *self)
   GstClockTime latency = self->options.latency_ms * GST_MSECOND;
 
   if (self->settled_ns + latency >= self->fed_ns ||
-      steno_latency_is_live (self->publisher->timing)) {
+      steno_latency_is_live (self->publisher->latency)) {
     self->stalled = FALSE;
   } else if (!steno_backlog_wait (self->backlog, self->stalled ? NEXT_STALL : FIRST_STALL)) {
+    GST_DEBUG_OBJECT (self->element,
+        "upstream stalled; advancing the text to %" GST_TIME_FORMAT " of the run",
+        GST_TIME_ARGS (self->fed_ns - latency));
     self->stalled = TRUE;
     steno_publisher_advance_unsettled (self->publisher, self->fed_ns - latency);
   }
@@ -240,7 +252,7 @@ avoid_deadlock (StenoWorker *self)
 static GstClockTime
 choose_batch (StenoWorker *self)
 {
-  if (self->stream == NULL || !self->quiet || !steno_latency_is_live (self->publisher->timing))
+  if (self->stream == NULL || !self->quiet || !steno_latency_is_live (self->publisher->latency))
     return 0;
 
   GstClockTime step = steno_stream_get_step_ns (self->stream);
@@ -257,7 +269,7 @@ run (gpointer data)
   if (self->stream == NULL)
     load (self);
   while ((item = steno_backlog_pop (self->backlog, choose_batch (self))) != NULL) {
-    do_item (self, item);
+    handle_item (self, item);
     avoid_deadlock (self);
   }
   reset_stream (self);

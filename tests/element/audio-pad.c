@@ -57,58 +57,12 @@ test_unchanged_with_words (void)
   g_assert_cmpuint (first, ==, speech->n_samples);
 }
 
-static GstFlowReturn
-drop_buffer (GstPad *pad, GstObject *parent, GstBuffer *buffer)
-{
-  gst_buffer_unref (buffer);
-  return GST_FLOW_OK;
-}
-
-static gboolean
-drop_event (GstPad *pad, GstObject *parent, GstEvent *event)
-{
-  gst_event_unref (event);
-  return TRUE;
-}
-
-static gboolean
-accept_any (GstPad *pad, GstObject *parent, GstQuery *query)
-{
-  if (GST_QUERY_TYPE (query) == GST_QUERY_ACCEPT_CAPS)
-    gst_query_set_accept_caps_result (query, TRUE);
-  return GST_QUERY_TYPE (query) == GST_QUERY_ACCEPT_CAPS;
-}
-
-/* Requests audio_src and returns the pad that it is linked to. */
-static GstPad *
-link_audio (Rig *rig)
-{
-  g_autoptr (GstPad) pad = rig_request_audio (rig);
-  GstPad *sink = gst_object_ref_sink (gst_pad_new ("sink", GST_PAD_SINK));
-
-  gst_pad_set_chain_function (sink, drop_buffer);
-  gst_pad_set_event_function (sink, drop_event);
-  gst_pad_set_query_function (sink, accept_any);
-  gst_pad_set_active (sink, TRUE);
-  g_assert_cmpint (gst_pad_link (pad, sink), ==, GST_PAD_LINK_OK);
-  return sink;
-}
-
-static gboolean
-has_audio_until (Rig *rig, gconstpointer time)
-{
-  GstBuffer *last = rig->audio->len > 0 ? OUTPUT (rig->audio, rig->audio->len - 1)->buffer : NULL;
-
-  return last != NULL &&
-      GST_BUFFER_PTS (last) + GST_BUFFER_DURATION (last) >= *(const GstClockTime *) time;
-}
-
 /* The worker stands still, so only the clock lets audio go, and its words ride on later buffers. */
 static void
 test_live_deadline (void)
 {
   g_autoptr (Rig) rig = rig_new_playing ("", TRUE);
-  g_autoptr (GstPad) sink = link_audio (rig);
+  g_autoptr (GstPad) sink = rig_link_audio (rig);
 
   rig_hold_worker (rig, TRUE);
   rig_push_sentence (rig, SHORT_SENTENCE);
@@ -118,7 +72,7 @@ test_live_deadline (void)
 
   rig_push_silence (rig, GST_SECOND);
   rig_set_clock (rig, spoken + 1450 * MS);
-  rig_wait (rig, has_audio_until, &spoken);
+  rig_wait_for_audio (rig, spoken);
 
   g_autoptr (GPtrArray) buffers = rig_get_buffers (rig, rig->audio);
 
@@ -137,12 +91,12 @@ test_request_and_release_while_playing (void)
   for (guint round = 0; round < 3; round++) {
     rig_push_silence (rig, GST_SECOND);
 
-    g_autoptr (GstPad) sink = link_audio (rig);
+    g_autoptr (GstPad) sink = rig_link_audio (rig);
     g_autoptr (GstPad) pad = gst_pad_get_peer (sink);
     GstClockTime awaited = rig->next_pts + GST_SECOND;
 
     rig_push_silence (rig, 4 * GST_SECOND);
-    rig_wait (rig, has_audio_until, &awaited);
+    rig_wait_for_audio (rig, awaited);
     g_assert_true (gst_pad_has_current_caps (sink));
     gst_element_release_request_pad (rig->element, pad);
     g_assert_cmpint (GST_EVENT_TYPE (OUTPUT (rig->audio, 0)->event), ==, GST_EVENT_STREAM_START);

@@ -104,6 +104,7 @@ start_hub (Hub *hub, gconstpointer mode)
 
   g_setenv ("HF_ENDPOINT", endpoint, TRUE);
   g_setenv ("HF_HUB_CACHE", hub->cache, TRUE);
+  g_setenv ("HF_HUB_DOWNLOAD_TIMEOUT", "600", TRUE);
   g_setenv ("no_proxy", "127.0.0.1", TRUE);
   g_unsetenv ("HF_HUB_OFFLINE");
   hub->thread = g_thread_new ("hub", serve, hub);
@@ -190,11 +191,13 @@ test_interrupted (Hub *hub, gconstpointer mode)
   gst_harness_push_event (rig->harness, gst_event_new_flush_start ());
   gst_harness_push_event (rig->harness, gst_event_new_flush_stop (TRUE));
   g_test_message ("a flush took %.0f ms", g_test_timer_elapsed () * 1000);
+  g_assert_cmpfloat (g_test_timer_last (), <, LONGEST_INTERRUPTION_S);
   rig_wait (rig, has_stalled_again, hub);
 
   g_test_timer_start ();
   rig_set_state (rig, GST_STATE_NULL);
   g_test_message ("stopping took %.0f ms", g_test_timer_elapsed () * 1000);
+  g_assert_cmpfloat (g_test_timer_last (), <, LONGEST_INTERRUPTION_S);
   check_progress (rig, "SCSC");
   g_assert_cmpuint (rig_count_messages (rig, GST_MESSAGE_ERROR), ==, 0);
 }

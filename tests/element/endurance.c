@@ -81,6 +81,7 @@ test_disturbance (gconstpointer data)
     rig_forget (rig);
   }
   g_test_message ("the slowest took %.0f ms", longest * 1000);
+  g_assert_cmpfloat (longest, <, LONGEST_INTERRUPTION_S);
   play_through (rig);
   check_growth (size);
 }

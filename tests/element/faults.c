@@ -99,24 +99,42 @@ test_nothing_but_eos (void)
   rig_check_timeline (rig);
 }
 
-/* The sink never leaves preroll, so a file's source has to stop. */
+static gint64
+get_source_position (Rig *rig)
+{
+  g_autoptr (GstElement) source = gst_bin_get_by_name (GST_BIN (rig->pipeline), "source");
+  gint64 position;
+
+  g_assert_true (gst_element_query_position (source, GST_FORMAT_TIME, &position));
+  return position;
+}
+
+static gboolean
+has_filled_the_backlog (Rig *rig, gconstpointer unused)
+{
+  return get_source_position (rig) >= 5 * GST_SECOND;
+}
+
+/* The sink stays in preroll, so a file's source has to stop. Later it goes on, and nothing is lost.
+ */
 static void
 test_back_pressure (void)
 {
-  g_autoptr (Rig) rig = rig_new_pipeline ("audiotestsrc name=source wave=silence ! TRANSCRIBER "
-                                          "name=t ! fakesink t.audio_src ! fakesink");
-  g_autoptr (GstElement) source = gst_bin_get_by_name (GST_BIN (rig->pipeline), "source");
-  gint64 position = 0, earlier = -1;
+  g_autoptr (Rig) rig = rig_new_pipeline (
+      "audiotestsrc name=source wave=silence samplesperbuffer=1600 num-buffers=900 ! " SPEECH_CAPS
+      " ! TRANSCRIBER name=t ! fakesink t.audio_src ! fakesink");
+  gint64 earlier = -1;
 
   rig_set_state (rig, GST_STATE_PAUSED);
   rig_wait_until_loaded (rig);
-  while (position != earlier) {
-    earlier = position;
+  rig_wait (rig, has_filled_the_backlog, NULL);
+  while (get_source_position (rig) != earlier) {
+    earlier = get_source_position (rig);
+    g_assert_cmpint (earlier, <, 60 * GST_SECOND);
     g_usleep (G_USEC_PER_SEC / 5);
-    gst_element_query_position (source, GST_FORMAT_TIME, &position);
-    g_assert_cmpint (position, <, 60 * GST_SECOND);
   }
-  g_assert_cmpuint (rig_get_stat (rig, "skipped-time"), ==, 0);
+  rig_finish (rig);
+  g_assert_cmpuint (rig_get_stat (rig, "audio-time"), >=, 90 * GST_SECOND - 20 * MS);
 }
 
 void

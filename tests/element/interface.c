@@ -137,33 +137,49 @@ test_preroll_behind_tee (void)
   g_assert_cmpuint (rig_get_position (rig), ==, 0);
 }
 
+/* Longer than the text pad waits for a segment. */
+static void
+wait_past_opening (void)
+{
+  g_usleep (G_USEC_PER_SEC / 2);
+}
+
+static gboolean
+activate_slowly (GstPad *pad, GstObject *parent)
+{
+  wait_past_opening ();
+  return gst_pad_activate_mode (pad, GST_PAD_MODE_PUSH, TRUE);
+}
+
 /* A pipeline whose sinks preroll before its decodebin can lose its EOS message. */
 static void
 test_no_preroll_before_decodebin (void)
 {
-  g_autoptr (Rig) rig =
-      rig_new_pipeline ("appsrc ! decodebin ! audioconvert ! TRANSCRIBER name=t ! fakesink");
+  g_autoptr (Rig) rig = rig_new_pipeline (
+      "appsrc name=source ! decodebin ! audioconvert ! TRANSCRIBER name=t latency=4000 ! fakesink");
+  g_autoptr (GstElement) source = gst_bin_get_by_name (GST_BIN (rig->pipeline), "source");
+  g_autoptr (StenoTestSpeech) speech = steno_test_speech_load (SHORT_SENTENCE);
+  g_autoptr (GstPad) sinkpad = gst_element_get_static_pad (rig->element, "sink");
+  GstFlowReturn flow;
+  gchar *bytes;
+  gsize size;
 
+  /* The thread that changes state stalls after the text pad has started, and before decodebin. */
+  gst_pad_set_activate_function (sinkpad, activate_slowly);
   rig_set_state (rig, GST_STATE_PAUSED);
-  g_usleep (G_USEC_PER_SEC / 2);
-  rig_set_state (rig, GST_STATE_NULL);
+  wait_past_opening ();
+  g_mutex_lock (&rig->lock);
   g_assert_cmpuint (rig->text->len, ==, 0);
-}
+  g_mutex_unlock (&rig->lock);
 
-static gboolean
-has_plain_caps (Rig *rig, gconstpointer unused)
-{
-  for (guint i = 0; i < rig->text->len; i++) {
-    GstEvent *event = OUTPUT (rig->text, i)->event;
-    GstCaps *caps;
+  g_assert_true (g_file_get_contents (speech->path, &bytes, &size, NULL));
 
-    if (event == NULL || GST_EVENT_TYPE (event) != GST_EVENT_CAPS)
-      continue;
-    gst_event_parse_caps (event, &caps);
-    if (gst_structure_has_name (gst_caps_get_structure (caps, 0), "text/plain"))
-      return TRUE;
-  }
-  return FALSE;
+  g_autoptr (GstBuffer) file = gst_buffer_new_wrapped (bytes, size);
+
+  g_signal_emit_by_name (source, "push-buffer", file, &flow);
+  g_signal_emit_by_name (source, "end-of-stream", &flow);
+  rig_finish (rig);
+  rig_check_transcript (rig, "1");
 }
 
 static void
@@ -179,7 +195,7 @@ test_late_link (void)
   rig_wait_for_message (rig, GST_MESSAGE_ASYNC_DONE);
   /* The link may catch the first gap on its way, and the sink then holds that until it plays. */
   rig_set_state (rig, GST_STATE_PLAYING);
-  rig_wait (rig, has_plain_caps, NULL);
+  rig_wait_for_text_caps (rig, "text/plain");
   check_format (rig, "text/plain");
 }
 
@@ -253,7 +269,7 @@ test_transcriberbin_sequence (void)
   check_latency (rig, TRUE, 4000 * MS, GST_CLOCK_TIME_NONE);
   rig_push_sentence (rig, SHORT_SENTENCE);
   rig_finish (rig);
-  rig_check_transcript (rig, "1");
+  rig_check_short_sentences (rig, 1);
   g_assert_cmpuint (rig_count_utterances (rig), >=, 1);
 }
 

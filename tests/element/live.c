@@ -32,7 +32,7 @@ test_source_that_never_starts (void)
   rig->next_pts = 5 * GST_SECOND;
   rig_push_sentence (rig, SHORT_SENTENCE);
   rig_finish (rig);
-  rig_check_transcript (rig, "1");
+  rig_check_short_sentences (rig, 1);
   g_assert_cmpuint (rig_get_stat (rig, "moved-words"), ==, 0);
 }
 
@@ -73,7 +73,7 @@ test_late_words_are_moved (void)
   g_autofree gchar *text = rig_get_text (rig, " ");
   g_autoptr (GPtrArray) buffers = rig_get_buffers (rig, rig->text);
 
-  check_transcript (text, "1");
+  check_short_sentences (text, 1);
   g_assert_cmpuint (GST_BUFFER_PTS (buffers->pdata[0]), ==, passed);
   g_assert_cmpuint (GST_BUFFER_DURATION (buffers->pdata[0]), ==, MS);
   for (guint i = 0; i < buffers->len; i++) {
@@ -159,7 +159,7 @@ test_behind_real_time (void)
     rig_wait (rig, is_caught_up, NULL);
   }
   rig_finish (rig);
-  rig_check_transcript (rig, "11");
+  rig_check_short_sentences (rig, 2);
   find_warning (rig, "behind real time", &n_warnings);
   g_assert_cmpuint (n_warnings, ==, 1);
   g_assert_cmpuint (rig_get_stat (rig, "skipped-time"), ==, 0);
@@ -212,7 +212,7 @@ test_jitter (void)
   }
   rig_finish (rig);
   rig_check_timeline (rig);
-  rig_check_transcript (rig, "1");
+  rig_check_short_sentences (rig, 1);
   g_assert_cmpuint (rig_count_utterances (rig), ==, 1);
   g_assert_cmpuint (rig_get_stat (rig, "moved-words"), ==, 0);
 }
@@ -307,7 +307,7 @@ listen_to_speech (const gchar *socket)
   gst_element_send_event (rig->pipeline, gst_event_new_eos ());
   rig_finish (rig);
   rig_check_timeline (rig);
-  rig_check_transcript (rig, "1");
+  rig_check_short_sentences (rig, 1);
 }
 
 static void

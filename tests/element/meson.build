@@ -21,7 +21,9 @@ test_element = executable(
   'faults.c',
   'interface.c',
   'live.c',
+  'races.c',
   'rig-checks.c',
+  'rig-words.c',
   'rig.c',
   'sharing.c',
   'speech.c',
@@ -47,10 +49,11 @@ element_groups = {
   'live': ['threads'],
   'microphone': ['slow'],
   'pitfalls': ['slow'],
+  'races': ['threads'],
   'rejoin': ['slow'],
-  'sharing': [],
+  'sharing': ['threads'],
   'text': [],
-  'time': [],
+  'time': ['threads'],
   'variants': ['slow'],
 }
 foreach group, suites : element_groups

@@ -237,29 +237,6 @@ rig_check_timeline (Rig *rig)
   g_assert_true (timeline.in_segment);
 }
 
-void
-check_transcript (const gchar *transcript, const gchar *indices)
-{
-  g_autoptr (GString) reference = g_string_new (NULL);
-
-  for (const gchar *digit = indices; *digit != '\0'; digit++) {
-    g_autoptr (StenoTestSpeech) speech = steno_test_speech_load (*digit - '0');
-
-    g_string_append_printf (reference, "%s ", speech->text);
-  }
-  g_test_message ("heard: %s", transcript);
-  g_assert_cmpuint (steno_test_count_word_errors (reference->str, transcript), <=,
-      steno_test_count_words (reference->str) * 3 / 8);
-}
-
-void
-rig_check_transcript (Rig *rig, const gchar *indices)
-{
-  g_autofree gchar *transcript = rig_get_transcript (rig);
-
-  check_transcript (transcript, indices);
-}
-
 guint
 find_word (const GArray *words, GstClockTime time)
 {

@@ -4,8 +4,6 @@
  */
 #include "rig.h"
 
-#include <steno.h>
-
 /* Only a hang takes this long, even under a sanitizer on a busy machine. */
 #define PATIENCE_US (240 * G_TIME_SPAN_SECOND)
 #define BUFFER_SAMPLES (SPEECH_RATE / 10)
@@ -21,16 +19,23 @@ describe_element (const gchar *properties)
       steno_test_get_tiny_model (), properties);
 }
 
-static void
-share_context (GstElement *element)
+StenoContext *
+get_shared_context (void)
 {
   static StenoContext *shared;
-  g_autoptr (GstContext) context = gst_context_new ("steno.context", TRUE);
 
   if (shared == NULL)
     shared = steno_context_new ();
-  gst_structure_set (
-      gst_context_writable_structure (context), "context", STENO_TYPE_CONTEXT, shared, NULL);
+  return shared;
+}
+
+static void
+share_context (GstElement *element)
+{
+  g_autoptr (GstContext) context = gst_context_new ("steno.context", TRUE);
+
+  gst_structure_set (gst_context_writable_structure (context), "context", STENO_TYPE_CONTEXT,
+      get_shared_context (), NULL);
   gst_element_set_context (element, context);
 }
 
@@ -100,6 +105,7 @@ watch (GstElement *element, GstBus *bus)
 
   rig->element = element;
   rig->bus = bus;
+  rig->runs = g_ptr_array_new_with_free_func ((GDestroyNotify) g_array_unref);
   rig->text = g_array_new (FALSE, FALSE, sizeof (Output));
   rig->audio = g_array_new (FALSE, FALSE, sizeof (Output));
   rig->messages = g_ptr_array_new_with_free_func ((GDestroyNotify) gst_message_unref);
@@ -184,6 +190,42 @@ rig_request_audio (Rig *rig)
   return pad;
 }
 
+static GstFlowReturn
+drop_buffer (GstPad *pad, GstObject *parent, GstBuffer *buffer)
+{
+  gst_buffer_unref (buffer);
+  return GST_FLOW_OK;
+}
+
+static gboolean
+drop_event (GstPad *pad, GstObject *parent, GstEvent *event)
+{
+  gst_event_unref (event);
+  return TRUE;
+}
+
+static gboolean
+accept_any (GstPad *pad, GstObject *parent, GstQuery *query)
+{
+  if (GST_QUERY_TYPE (query) == GST_QUERY_ACCEPT_CAPS)
+    gst_query_set_accept_caps_result (query, TRUE);
+  return GST_QUERY_TYPE (query) == GST_QUERY_ACCEPT_CAPS;
+}
+
+GstPad *
+rig_link_audio (Rig *rig)
+{
+  g_autoptr (GstPad) pad = rig_request_audio (rig);
+  GstPad *sink = gst_object_ref_sink (gst_pad_new ("sink", GST_PAD_SINK));
+
+  gst_pad_set_chain_function (sink, drop_buffer);
+  gst_pad_set_event_function (sink, drop_event);
+  gst_pad_set_query_function (sink, accept_any);
+  gst_pad_set_active (sink, TRUE);
+  g_assert_cmpint (gst_pad_link (pad, sink), ==, GST_PAD_LINK_OK);
+  return sink;
+}
+
 void
 rig_free (Rig *rig)
 {
@@ -192,6 +234,7 @@ rig_free (Rig *rig)
   gst_bus_set_sync_handler (rig->bus, NULL, NULL, NULL);
   gst_bus_set_flushing (rig->bus, TRUE);
   g_ptr_array_unref (rig->messages);
+  g_ptr_array_unref (rig->runs);
   g_array_unref (rig->text);
   g_array_unref (rig->audio);
   g_clear_pointer (&rig->harness, gst_harness_teardown);
@@ -232,8 +275,29 @@ get_speech_duration (const StenoTestSpeech *speech)
 }
 
 void
+rig_expect_restart (Rig *rig)
+{
+  g_ptr_array_add (rig->runs, g_array_new (FALSE, TRUE, sizeof (float)));
+}
+
+void
+rig_expect (Rig *rig, const float *samples, gsize n_samples)
+{
+  if (rig->runs->len == 0)
+    rig_expect_restart (rig);
+
+  GArray *run = rig->runs->pdata[rig->runs->len - 1];
+
+  if (samples != NULL)
+    g_array_append_vals (run, samples, n_samples);
+  else
+    g_array_set_size (run, run->len + n_samples);
+}
+
+void
 rig_push (Rig *rig, const float *samples, gsize n_samples)
 {
+  rig_expect (rig, samples, n_samples);
   for (gsize first = 0; first < n_samples; first += BUFFER_SAMPLES) {
     GstBuffer *buffer = make_audio (
         samples ? samples + first : NULL, MIN (n_samples - first, BUFFER_SAMPLES), rig->next_pts);
@@ -268,6 +332,7 @@ rig_push_segment (Rig *rig, GstClockTime start, GstClockTime base, gdouble rate)
   segment.start = segment.time = segment.position = rig->next_pts = start;
   segment.base = base;
   segment.rate = rate;
+  rig_expect_restart (rig);
   g_assert_true (gst_harness_push_event (rig->harness, gst_event_new_segment (&segment)));
 }
 
@@ -376,6 +441,43 @@ rig_wait_for_position (Rig *rig, GstClockTime position)
 }
 
 static gboolean
+has_audio_until (Rig *rig, gconstpointer time)
+{
+  GstBuffer *last = rig->audio->len > 0 ? OUTPUT (rig->audio, rig->audio->len - 1)->buffer : NULL;
+
+  return last != NULL &&
+      GST_BUFFER_PTS (last) + GST_BUFFER_DURATION (last) >= *(const GstClockTime *) time;
+}
+
+void
+rig_wait_for_audio (Rig *rig, GstClockTime position)
+{
+  rig_wait (rig, has_audio_until, &position);
+}
+
+static gboolean
+has_text_caps (Rig *rig, gconstpointer media_type)
+{
+  for (guint i = 0; i < rig->text->len; i++) {
+    GstEvent *event = OUTPUT (rig->text, i)->event;
+    GstCaps *caps;
+
+    if (event == NULL || GST_EVENT_TYPE (event) != GST_EVENT_CAPS)
+      continue;
+    gst_event_parse_caps (event, &caps);
+    if (gst_structure_has_name (gst_caps_get_structure (caps, 0), media_type))
+      return TRUE;
+  }
+  return FALSE;
+}
+
+void
+rig_wait_for_text_caps (Rig *rig, const gchar *media_type)
+{
+  rig_wait (rig, has_text_caps, media_type);
+}
+
+static gboolean
 is_held (Rig *rig, gconstpointer data)
 {
   return rig->worker_held;
@@ -447,6 +549,7 @@ rig_play_samples (Rig *rig, const float *samples, gsize n_samples)
   g_autoptr (GstElement) source = gst_bin_get_by_name (GST_BIN (rig->pipeline), "source");
   GstFlowReturn flow;
 
+  rig_expect (rig, samples, n_samples);
   rig_set_state (rig, GST_STATE_PLAYING);
   for (gsize first = 0; first < n_samples; first += BUFFER_SAMPLES) {
     g_autoptr (GstBuffer) buffer = make_audio (
@@ -466,4 +569,5 @@ rig_forget (Rig *rig)
   g_array_set_size (rig->text, 0);
   g_array_set_size (rig->audio, 0);
   g_ptr_array_set_size (rig->messages, 0);
+  g_ptr_array_set_size (rig->runs, 0);
 }

@@ -8,11 +8,15 @@
 
 #include <gst/audio/audio.h>
 #include <gst/check/gstharness.h>
+#include <steno.h>
 
 #define MS GST_MSECOND
 #define SPEECH_RATE 16000
 #define SPEECH_CAPS                                                                                \
   "audio/x-raw,format=" GST_AUDIO_NE (F32) ",rate=16000,channels=1,layout=interleaved"
+/* A flush or a stop takes milliseconds. This bound leaves room for a sanitizer on a busy machine.
+ */
+#define LONGEST_INTERRUPTION_S 10
 /* The sentence that most tests use: 3.0 s and eight words. */
 #define SHORT_SENTENCE 1
 
@@ -29,6 +33,7 @@ struct Rig {
   GstElement *pipeline; /* whose transcriber is named "t" */
   GstBus *bus;
   GstClockTime next_pts; /* where rig_push goes on */
+  GPtrArray *runs;       /* arrays of floats: the audio that the engine should have heard */
 
   /* Under the lock while the element runs. */
   GMutex lock;
@@ -43,6 +48,7 @@ struct Rig {
 /* Setting up. @properties and @description are in gst-launch's syntax, and come on top of the tiny
  * model, English and one thread. All rigs of a process share a context, to save time. */
 
+StenoContext *get_shared_context (void);
 void rig_share_context (gboolean share);
 Rig *rig_new (const gchar *properties);
 void rig_start (Rig *rig, const gchar *text_caps, gboolean live);
@@ -52,6 +58,8 @@ Rig *rig_new_playing (const gchar *properties, gboolean live);
 Rig *rig_new_pipeline (const gchar *description, ...) G_GNUC_PRINTF (1, 2);
 /* Requests audio_src and records it. */
 GstPad *rig_request_audio (Rig *rig);
+/* Requests audio_src and returns a pad, linked to it, that takes everything. */
+GstPad *rig_link_audio (Rig *rig);
 void rig_free (Rig *rig);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Rig, rig_free)
 
@@ -68,6 +76,10 @@ void rig_push (Rig *rig, const float *samples, gsize n_samples);
 GstClockTime rig_push_sentence (Rig *rig, guint index);
 void rig_push_silence (Rig *rig, GstClockTime duration);
 void rig_push_segment (Rig *rig, GstClockTime start, GstClockTime base, gdouble rate);
+/* Adds audio to the expected, as rig_push and rig_play_samples do. */
+void rig_expect (Rig *rig, const float *samples, gsize n_samples);
+/* The engine should start afresh here, as it does after rig_push_segment. */
+void rig_expect_restart (Rig *rig);
 void rig_set_clock (Rig *rig, GstClockTime time);
 void rig_hold_worker (Rig *rig, gboolean hold);
 
@@ -80,6 +92,8 @@ void rig_wait (Rig *rig, RigCondition condition, gconstpointer data);
 void rig_wait_for_event (Rig *rig, GArray *outputs, GstEventType type);
 /* Until the text pad has covered the time up to @position. */
 void rig_wait_for_position (Rig *rig, GstClockTime position);
+void rig_wait_for_audio (Rig *rig, GstClockTime position);
+void rig_wait_for_text_caps (Rig *rig, const gchar *media_type);
 void rig_wait_until_held (Rig *rig);
 void rig_wait_until_loaded (Rig *rig);
 /* The first message of @type. It belongs to the rig. */
@@ -89,7 +103,7 @@ void rig_finish (Rig *rig);
 /* Sends the samples from the pipeline's appsrc, named "source", and waits for the end. */
 void rig_play_samples (Rig *rig, const float *samples, gsize n_samples);
 void rig_set_state (Rig *rig, GstState state);
-/* Empties the record. */
+/* Empties the record and the expected audio. */
 void rig_forget (Rig *rig);
 
 /* Reading the record */
@@ -127,9 +141,13 @@ guint64 rig_get_stat (Rig *rig, const gchar *name);
 
 /* The order of the text pad's events, a timeline without hole or overlap, and well-formed text. */
 void rig_check_timeline (Rig *rig);
-/* @transcript is sentences @indices, a string of digits, within the tiny model's usual errors. */
-void check_transcript (const gchar *transcript, const gchar *indices);
+/* The transcript is exactly what libsteno makes of the expected audio, which holds sentences
+ * @indices, a string of digits. With no audio expected, each sentence is a run of its own. */
 void rig_check_transcript (Rig *rig, const gchar *indices);
+/* For live or resampled audio, whose words can differ from libsteno's: the text is SHORT_SENTENCE,
+ * @count times. Only the model's guess at "an ill-disposed" is left open. */
+void check_short_sentences (const gchar *text, guint count);
+void rig_check_short_sentences (Rig *rig, guint count);
 /* The words from @first on begin with SHORT_SENTENCE, spoken from @start on. */
 void check_sentence_time (const GArray *words, guint first, GstClockTime start);
 /* The first of @words that starts at @time or later. */

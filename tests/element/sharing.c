@@ -2,10 +2,9 @@
  *
  * The GstContext, plan reuse, and several streams in one pipeline.
  */
+#include "generator.h"
 #include "groups.h"
 #include "rig.h"
-
-#include <steno.h>
 
 #define N_STREAMS 8
 
@@ -77,29 +76,33 @@ test_plans_are_reused (void)
 }
 
 static gboolean
-is_model_mapped (void)
+is_mapped_from (const gchar *folder)
 {
   g_autofree gchar *maps = NULL;
 
   g_assert_true (g_file_get_contents ("/proc/self/maps", &maps, NULL, NULL));
-  return strstr (maps, "/steno/cpu-weights-") != NULL;
+  return strstr (maps, folder) != NULL;
 }
 
+/* With a model and a cache of its own, which no other test can be holding. */
 static void
 test_context_goes_with_the_pipeline (void)
 {
+  g_autofree gchar *usual_cache = g_strdup (g_get_user_cache_dir ());
+  g_autoptr (StenoTestFolder) cache = steno_test_use_private_cache ();
+  g_autoptr (StenoTestFolder) model = steno_test_folder_new ();
   Rig *rig = new_unshared_rig ("");
+  StenoTestCheckpoint checkpoint;
 
-  if (is_model_mapped ()) {
-    g_test_skip ("An earlier test of this process holds the model");
-    rig_free (rig);
-    return;
-  }
+  steno_test_checkpoint_init (&checkpoint, "mini");
+  steno_test_checkpoint_write (&checkpoint, model);
+  g_object_set (rig->element, "model", model, NULL);
   rig_finish (rig);
   rig_set_state (rig, GST_STATE_NULL);
-  g_assert_true (is_model_mapped ());
+  g_assert_true (is_mapped_from (cache));
   rig_free (rig);
-  g_assert_false (is_model_mapped ());
+  g_assert_false (is_mapped_from (cache));
+  g_setenv ("XDG_CACHE_HOME", usual_cache, TRUE);
 }
 
 static gpointer

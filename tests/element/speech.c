@@ -237,9 +237,10 @@ test_no_doubled_words (void)
 
   g_autofree gchar *transcript = rig_get_transcript (rig);
   g_auto (GStrv) words = steno_test_split_words (transcript);
+  g_autofree gchar *joined = g_strjoinv (" ", words);
 
-  for (guint i = 1; words[i] != NULL; i++)
-    g_assert_cmpstr (words[i], !=, words[i - 1]);
+  /* No word or phrase of up to twelve words follows itself. */
+  g_assert_false (g_regex_match_simple ("(^| )(\\S+( \\S+){0,11}) \\2( |$)", joined, 0, 0));
 }
 
 /* Synthetic Mandarin. What the model makes of it does not matter, only how that is cut. */
@@ -310,7 +311,7 @@ test_starts_without_a_gpu (void)
 
   rig_push_sentence (rig, SHORT_SENTENCE);
   rig_finish (rig);
-  rig_check_transcript (rig, "1");
+  rig_check_short_sentences (rig, 1);
 }
 
 void

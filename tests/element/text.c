@@ -239,7 +239,7 @@ test_post_messages (void)
   g_object_set (rig->element, "post-messages", TRUE, NULL);
   rig_push_sentence (rig, SHORT_SENTENCE);
   rig_finish (rig);
-  rig_check_transcript (rig, "1");
+  rig_check_short_sentences (rig, 1);
 }
 
 static void

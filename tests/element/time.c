@@ -43,7 +43,7 @@ hear_in_buffers_of (gsize size)
   }
   rig_finish (rig);
   rig_check_timeline (rig);
-  rig_check_transcript (rig, "1");
+  rig_check_short_sentences (rig, 1);
   return describe_words (rig);
 }
 
@@ -64,6 +64,7 @@ push_discont (Rig *rig)
   GstBuffer *buffer = make_audio (NULL, 1, rig->next_pts);
 
   rig->next_pts += GST_BUFFER_DURATION (buffer);
+  rig_expect (rig, NULL, 1);
   GST_BUFFER_FLAG_SET (buffer, GST_BUFFER_FLAG_DISCONT);
   gst_harness_push (rig->harness, buffer);
 }
@@ -105,6 +106,7 @@ test_break (gconstpointer data)
 
   rig->next_pts = 100 * GST_SECOND;
   rig_push_sentence (rig, SHORT_SENTENCE);
+  rig_expect_restart (rig);
   make_break (rig);
   rig_wait_for_event (rig, rig->text, GST_EVENT_CUSTOM_DOWNSTREAM);
 
@@ -169,6 +171,7 @@ test_audio_before_the_segment (void)
   rig_push_segment (rig, get_speech_duration (unwanted), 0, 1);
   rig->next_pts = 0;
   rig_push_sentence (rig, 4);
+  g_ptr_array_set_size (rig->runs, 0);
   rig_push_sentence (rig, SHORT_SENTENCE);
   rig_finish (rig);
   rig_check_timeline (rig);
@@ -193,7 +196,7 @@ test_caps_change (void)
   g_assert_cmpint (gst_harness_push (rig->harness, gst_buffer_new ()), ==, GST_FLOW_OK);
   gst_harness_push (rig->harness, gst_buffer_new_wrapped (planes, 2 * n_frames * sizeof *planes));
   rig_finish (rig);
-  rig_check_transcript (rig, "1");
+  rig_check_short_sentences (rig, 1);
 
   g_autoptr (GArray) words = rig_get_words (rig);
 
@@ -327,11 +330,11 @@ void
 add_time_tests (void)
 {
   g_test_add_func ("/time/buffer-sizes", test_buffer_sizes);
-  g_test_add_data_func ("/time/break/discont", push_discont, test_break);
-  g_test_add_data_func ("/time/break/gap", push_gap, test_break);
-  g_test_add_data_func ("/time/break/segment", push_segment, test_break);
-  g_test_add_data_func ("/time/break/jump-ahead", jump_ahead, test_break);
-  g_test_add_data_func ("/time/break/jump-back", jump_back, test_break);
+  g_test_add_data_func ("/time/break-discont", push_discont, test_break);
+  g_test_add_data_func ("/time/break-gap", push_gap, test_break);
+  g_test_add_data_func ("/time/break-segment", push_segment, test_break);
+  g_test_add_data_func ("/time/break-jump-ahead", jump_ahead, test_break);
+  g_test_add_data_func ("/time/break-jump-back", jump_back, test_break);
   g_test_add_func ("/time/rate-and-lateness", test_rate_and_lateness);
   g_test_add_func ("/time/audio-before-the-segment", test_audio_before_the_segment);
   g_test_add_func ("/time/caps-change", test_caps_change);
