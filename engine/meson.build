@@ -51,6 +51,8 @@ libsteno = shared_library(
   'steno',
   link_whole: engine_lib,
   dependencies: engine_deps,
+  # It registers a GType and quarks and keeps threads, so dlclose must leave it loaded.
+  link_args: '-Wl,-z,nodelete',
   version: meson.project_version(),
   install: true,
 )

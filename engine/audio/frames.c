@@ -4,7 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-#define FRAME_SAMPLES (2 * STENO_MEL_HOP)
 /* This much silence goes first, so that a frame is complete with its own last sample. */
 #define LEAD_SAMPLES (STENO_MEL_SPAN - STENO_MEL_HOP)
 /* Beyond full scale by 12 dB a sample is damage, not sound. */
@@ -15,13 +14,15 @@
 #define OFFSET_RATE (2 * G_PI * 10 / STENO_SAMPLE_RATE)
 
 StenoFrames *
-steno_frames_new (const StenoWhisper *model)
+steno_frames_new (const StenoMel *mel, guint capacity)
 {
   StenoFrames *frames = g_new0 (StenoFrames, 1);
 
-  frames->model = model;
-  frames->samples = g_array_new (FALSE, TRUE, sizeof (float));
-  frames->power = g_new (float, (gsize) 2 * STENO_WHISPER_N_POSITIONS * model->config->n_mels);
+  frames->mel = mel;
+  frames->n_mels = steno_mel_get_n_bands (mel);
+  frames->capacity = capacity;
+  frames->power = g_new (float, (gsize) 2 * capacity * frames->n_mels);
+  frames->items = g_new (StenoFrame, capacity);
   steno_frames_reset (frames);
   return frames;
 }
@@ -29,31 +30,55 @@ steno_frames_new (const StenoWhisper *model)
 void
 steno_frames_free (StenoFrames *frames)
 {
-  g_array_unref (frames->samples);
+  g_free (frames->samples);
   g_free (frames->power);
+  g_free (frames->items);
   g_free (frames);
+}
+
+/* Lengthens the queue, and returns the new part. */
+static float *
+extend (StenoFrames *frames, gsize n_samples)
+{
+  if (frames->n_used_samples > 0 && frames->n_used_samples >= frames->n_samples / 2) {
+    frames->n_samples -= frames->n_used_samples;
+    memmove (frames->samples, frames->samples + frames->n_used_samples,
+        frames->n_samples * sizeof (float));
+    frames->n_used_samples = 0;
+  }
+  frames->n_samples += n_samples;
+  if (frames->n_samples > frames->n_allocated_samples) {
+    frames->n_allocated_samples = frames->n_samples + frames->n_samples / 2;
+    frames->samples = g_renew (float, frames->samples, frames->n_allocated_samples);
+  }
+  return frames->samples + frames->n_samples - n_samples;
+}
+
+static void
+add_silence (StenoFrames *frames, gsize n_samples)
+{
+  memset (extend (frames, n_samples), 0, n_samples * sizeof (float));
 }
 
 void
 steno_frames_reset (StenoFrames *frames)
 {
-  *frames = (StenoFrames){ frames->model, frames->samples, .power = frames->power };
-  g_array_set_size (frames->samples, 0);
-  g_array_set_size (frames->samples, LEAD_SAMPLES);
+  *frames = (StenoFrames){
+    .mel = frames->mel,
+    .n_mels = frames->n_mels,
+    .capacity = frames->capacity,
+    .samples = frames->samples,
+    .n_allocated_samples = frames->n_allocated_samples,
+    .power = frames->power,
+    .items = frames->items,
+  };
+  add_silence (frames, LEAD_SAMPLES);
 }
 
 void
 steno_frames_feed (StenoFrames *frames, const float *samples, gsize n_samples)
 {
-  GArray *queue = frames->samples;
-  float *out;
-
-  if (frames->n_used_samples >= queue->len / 2) {
-    g_array_remove_range (queue, 0, frames->n_used_samples);
-    frames->n_used_samples = 0;
-  }
-  g_array_set_size (queue, queue->len + n_samples);
-  out = &g_array_index (queue, float, queue->len - n_samples);
+  float *out = extend (frames, n_samples);
 
   for (gsize i = 0; i < n_samples; i++) {
     double sample =
@@ -72,16 +97,16 @@ steno_frames_feed (StenoFrames *frames, const float *samples, gsize n_samples)
 void
 steno_frames_finish (StenoFrames *frames)
 {
-  guint n_over = frames->n_fed_samples % (guint64) FRAME_SAMPLES;
+  guint n_over = frames->n_fed_samples % (guint64) STENO_FRAME_SAMPLES;
 
   if (n_over > 0)
-    g_array_set_size (frames->samples, frames->samples->len + FRAME_SAMPLES - n_over);
+    add_silence (frames, STENO_FRAME_SAMPLES - n_over);
 }
 
 static float *
 power_at (const StenoFrames *frames, gint64 frame)
 {
-  return frames->power + 2 * (frame - frames->first) * frames->model->config->n_mels;
+  return frames->power + 2 * (frame - frames->first) * frames->n_mels;
 }
 
 const float *
@@ -93,17 +118,17 @@ steno_frames_get_power (const StenoFrames *frames, gint64 frame)
 gboolean
 steno_frames_advance (StenoFrames *frames)
 {
-  const guint n_mels = frames->model->config->n_mels;
-  const float *samples = &g_array_index (frames->samples, float, frames->n_used_samples);
+  const guint n_mels = frames->n_mels;
+  const float *samples = frames->samples + frames->n_used_samples;
   float *power = power_at (frames, frames->end), peak = 0, loudness = 0;
   StenoFrame *frame = &frames->items[frames->end - frames->first];
 
-  if (frames->samples->len - frames->n_used_samples < LEAD_SAMPLES + FRAME_SAMPLES)
+  if (frames->n_samples - frames->n_used_samples < LEAD_SAMPLES + STENO_FRAME_SAMPLES)
     return FALSE;
-  g_return_val_if_fail (frames->end - frames->first < STENO_WHISPER_N_POSITIONS, FALSE);
+  g_return_val_if_fail (frames->end - frames->first < frames->capacity, FALSE);
 
-  steno_mel_get_power (frames->model->mel, samples, power);
-  steno_mel_get_power (frames->model->mel, samples + STENO_MEL_HOP, power + n_mels);
+  steno_mel_get_power (frames->mel, samples, power);
+  steno_mel_get_power (frames->mel, samples + STENO_MEL_HOP, power + n_mels);
   for (guint i = 0; i < 2 * n_mels; i++) {
     peak = MAX (peak, power[i]);
     loudness += power[i];
@@ -112,7 +137,7 @@ steno_frames_advance (StenoFrames *frames)
   frame->level = steno_level_push (&frames->level, peak, frame->is_sound);
   frame->loudness = loudness;
 
-  frames->n_used_samples += FRAME_SAMPLES;
+  frames->n_used_samples += STENO_FRAME_SAMPLES;
   frames->end++;
   if (frame->is_sound)
     frames->sound_end = frames->end;
@@ -122,7 +147,7 @@ steno_frames_advance (StenoFrames *frames)
 void
 steno_frames_drop_before (StenoFrames *frames, gint64 frame)
 {
-  const gsize n_mels = frames->model->config->n_mels;
+  const gsize n_mels = frames->n_mels;
   gsize n_kept;
 
   frame = CLAMP (frame, frames->first, frames->end);
@@ -135,7 +160,7 @@ steno_frames_drop_before (StenoFrames *frames, gint64 frame)
 guint64
 steno_frames_get_heard_ns (const StenoFrames *frames)
 {
-  guint64 n_samples = MIN (frames->n_fed_samples, frames->end * (guint64) FRAME_SAMPLES);
+  guint64 n_samples = MIN (frames->n_fed_samples, frames->end * (guint64) STENO_FRAME_SAMPLES);
 
   return n_samples * (1000000000 / STENO_SAMPLE_RATE);
 }

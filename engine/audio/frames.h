@@ -1,15 +1,18 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * The queue of samples, and the frames made of them that a window may still need. Frames are 20 ms
+ * The queue of samples, and the frames made of them that a model may still need. Frames are 20 ms
  * and are numbered from the start of the stream.
  */
 #pragma once
 
 #include "audio/gate.h"
 #include "audio/level.h"
-#include "models/whisper/model.h"
+#include "audio/mel.h"
+#include "steno.h"
 
 #define STENO_FRAME_NS G_GINT64_CONSTANT (20000000)
+#define STENO_FRAME_SAMPLES (2 * STENO_MEL_HOP)
+#define STENO_FRAMES_TO_S(frames) ((gdouble) (frames) / 50)
 
 typedef struct {
   gboolean is_sound;
@@ -18,22 +21,26 @@ typedef struct {
 } StenoFrame;
 
 typedef struct {
-  const StenoWhisper *model;
-  GArray *samples; /* float, cleaned */
-  guint n_used_samples;
+  const StenoMel *mel;
+  guint n_mels;
+  guint capacity;
+  float *samples; /* cleaned */
+  gsize n_samples;
+  gsize n_allocated_samples;
+  gsize n_used_samples;
   guint64 n_fed_samples;
   double offset; /* the DC */
   StenoGate gate;
   StenoLevel level;
 
-  gint64 first; /* frames first to end - 1 are kept, at most a window's worth */
+  gint64 first; /* frames first to end - 1 are kept, at most capacity */
   gint64 end;
   gint64 sound_end; /* just after the last frame of sound; 0 before any */
   float *power;     /* [2 frames, n_mels] */
-  StenoFrame items[STENO_WHISPER_N_POSITIONS];
+  StenoFrame *items;
 } StenoFrames;
 
-StenoFrames *steno_frames_new (const StenoWhisper *model);
+StenoFrames *steno_frames_new (const StenoMel *mel, guint capacity);
 void steno_frames_free (StenoFrames *frames);
 void steno_frames_reset (StenoFrames *frames);
 

@@ -97,6 +97,12 @@ steno_mel_free (StenoMel *mel)
   g_free (mel);
 }
 
+guint
+steno_mel_get_n_bands (const StenoMel *mel)
+{
+  return mel->n_bands;
+}
+
 /* The transform of samples j, j + 20, j + 40..., times its twiddles. */
 static void
 transform_column (const StenoMel *mel, const float *samples, guint j, Row *out)

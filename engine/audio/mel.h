@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * Whisper's log-mel features, a frame at a time.
+ * The mel spectrogram, a frame at a time.
  */
 #pragma once
 
@@ -13,6 +13,7 @@ typedef struct StenoMel StenoMel;
 
 StenoMel *steno_mel_new (guint n_mels);
 void steno_mel_free (StenoMel *mel);
+guint steno_mel_get_n_bands (const StenoMel *mel);
 /* The power in each band of STENO_MEL_SPAN samples. */
 void steno_mel_get_power (const StenoMel *mel, const float *samples, float *power);
 /* Turns powers into the model's input: their log10 moved so that @level_log10 lands on

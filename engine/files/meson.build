@@ -1,4 +1,5 @@
 engine_sources += files(
+  'config-file.c',
   'hub/blob.c',
   'hub/http.c',
   'hub/hub.c',

@@ -2,59 +2,14 @@
  *
  * From what a user calls a model to a folder.
  */
-#include "files/hub/hub.h"
+#include "files/config-file.h"
 #include "files/hub/settings.h"
-#include "files/model-file.h"
-#include "models/whisper/config.h"
+#include "files/safetensors.h"
+#include "models/family.h"
 
 #define REMEDY_NAME                                                                                \
   "Give a checkpoint's folder, a Hugging Face id such as openai/whisper-base, or one of tiny, "    \
   "base, small, medium (each also with .en), large-v2, large-v3 and turbo"
-
-static const struct {
-  const gchar *alias;
-  const gchar *repository;
-} aliases[] = {
-  { "tiny", "openai/whisper-tiny" },
-  { "tiny.en", "openai/whisper-tiny.en" },
-  { "base", "openai/whisper-base" },
-  { "base.en", "openai/whisper-base.en" },
-  { "small", "openai/whisper-small" },
-  { "small.en", "openai/whisper-small.en" },
-  { "medium", "openai/whisper-medium" },
-  { "medium.en", "openai/whisper-medium.en" },
-  { "large", "openai/whisper-large-v3" },
-  { "large-v1", "openai/whisper-large" },
-  { "large-v2", "openai/whisper-large-v2" },
-  { "large-v3", "openai/whisper-large-v3" },
-  { "large-v3-turbo", "openai/whisper-large-v3-turbo" },
-  { "turbo", "openai/whisper-large-v3-turbo" },
-};
-
-/* Refuses another architecture before its weights are downloaded. */
-static gboolean
-gather_configuration (StenoHubSnapshot *snapshot, GError **error)
-{
-  StenoWhisperConfig config;
-  gboolean found;
-
-  return steno_hub_snapshot_obtain (snapshot, STENO_CONFIG_FILE, NULL, error) &&
-      steno_whisper_config_read_sizes (&config, steno_hub_snapshot_get_folder (snapshot), error) &&
-      steno_hub_snapshot_obtain (snapshot, STENO_GENERATION_FILE, &found, error);
-}
-
-static gboolean
-gather_tokenizer (StenoHubSnapshot *snapshot, GError **error)
-{
-  gboolean found;
-
-  if (!steno_hub_snapshot_obtain (snapshot, STENO_TOKENIZER_FILE, &found, error))
-    return FALSE;
-  return found ||
-      (steno_hub_snapshot_obtain (snapshot, STENO_ADDED_TOKENS_FILE, &found, error) &&
-          steno_hub_snapshot_obtain (snapshot, STENO_VOCABULARY_FILE, NULL, error) &&
-          steno_hub_snapshot_obtain (snapshot, STENO_MERGES_FILE, NULL, error));
-}
 
 static gboolean
 gather_shards (StenoHubSnapshot *snapshot, GError **error)
@@ -77,14 +32,18 @@ gather_shards (StenoHubSnapshot *snapshot, GError **error)
   return shards != NULL;
 }
 
-/* The optional files come first and the weights last, so a download that was cut short never looks
- * complete. */
+/* Another architecture is refused before its weights are downloaded. They come last, so a download
+ * that was cut short never looks complete. */
 static gboolean
-gather_whisper (StenoHubSnapshot *snapshot, GError **error)
+gather (StenoHubSnapshot *snapshot, GError **error)
 {
+  const StenoFamily *family;
   gboolean found;
 
-  return gather_configuration (snapshot, error) && gather_tokenizer (snapshot, error) &&
+  if (!steno_hub_snapshot_obtain (snapshot, STENO_CONFIG_FILE, NULL, error))
+    return FALSE;
+  family = steno_family_find (steno_hub_snapshot_get_folder (snapshot), error);
+  return family && family->gather (snapshot, error) &&
       steno_hub_snapshot_obtain (snapshot, STENO_WEIGHTS_FILE, &found, error) &&
       (found || gather_shards (snapshot, error));
 }
@@ -92,9 +51,11 @@ gather_whisper (StenoHubSnapshot *snapshot, GError **error)
 static const gchar *
 find_repository (const gchar *model)
 {
-  for (guint i = 0; i < G_N_ELEMENTS (aliases); i++) {
-    if (g_ascii_strcasecmp (model, aliases[i].alias) == 0)
-      return aliases[i].repository;
+  for (const StenoFamily *const *family = steno_families; *family; family++) {
+    for (const StenoModelAlias *alias = (*family)->aliases; alias->name; alias++) {
+      if (g_ascii_strcasecmp (model, alias->name) == 0)
+        return alias->repository;
+    }
   }
   return steno_hub_is_repository (model) ? model : NULL;
 }
@@ -159,5 +120,5 @@ steno_model_fetch (const gchar *model, StenoProgressFunc progress, gpointer user
     return NULL;
   if (!repository || is_local (name))
     return find_folder (name, error);
-  return steno_hub_fetch (repository, gather_whisper, progress, user_data, cancellable, error);
+  return steno_hub_fetch (repository, gather, progress, user_data, cancellable, error);
 }

@@ -1,4 +1,5 @@
 engine_sources += files(
+  'families.c',
   'fetch.c',
 )
 

@@ -1,24 +1,29 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * The public stream: decides when an update is due, and carries on when a device fails.
+ * The public stream: decides when an update is due, and carries on when a device fails. What an
+ * update does is up to the model's family.
  */
-#include "models/whisper/languages.h"
-#include "models/whisper/window.h"
+#include "stream/stream.h"
 
 /* Lengths are frames of 20 ms. */
 
-#define LEAD_IN 25 /* kept before the sound that opens a window */
-#define PAUSE 100  /* silence that closes one */
+#define LEAD_IN 25 /* kept before the sound that opens the recognizer */
+#define PAUSE 100  /* silence that closes it */
 #define MAX_LIVE_STEP 500
 
 struct StenoStream {
-  StenoContext *context;
-  StenoWindow window;
+  StenoModel model;
+  StenoRecognizerHost host; /* the stream owns all that it points to */
+  StenoRecognizer recognizer;
   StenoTranscript transcript;
+  StenoStats running_stats;
+
   gboolean is_live;
+  gboolean is_open; /* the recognizer is listening to a sound */
   gboolean is_finished;
   gboolean is_drained;
-  gint64 updated; /* the newest frame at the last update */
+  gboolean needs_restore; /* the seat is new or has moved, and its caches are empty */
+  gint64 updated;         /* the newest frame at the last update */
 
   GMutex stats_lock;
   StenoStats stats;
@@ -43,30 +48,38 @@ steno_stream_options_init (StenoStreamOptions *options)
   steno_device_options_init (&options->device);
 }
 
-/* Takes @cause. Moves on until a device accepts the padding, or there is none left. */
-static gboolean
-fail_over (StenoStream *stream, GError *cause, GCancellable *cancellable, GError **error)
+static StenoRecognizerStatus
+get_status (const StenoStream *stream)
 {
-  StenoWhisperRunner *runner = stream->window.runner;
-
-  do {
-    gboolean has_moved = steno_seat_fail_over (runner->seat, cause, cancellable, error);
-
-    g_clear_error (&cause);
-    if (!has_moved)
-      return FALSE;
-  } while (!steno_whisper_runner_load_padding (runner, cancellable, &cause));
-  steno_window_invalidate (&stream->window);
-  return TRUE;
+  return stream->model.family->get_status (stream->recognizer);
 }
 
+/* Brings the caches up to date, and then runs the update that is @due, if any. */
 static gboolean
-load_padding (StenoStream *stream, GCancellable *cancellable, GError **error)
+try_model (StenoStream *stream, Due due, GCancellable *cancellable, GError **error)
 {
-  GError *cause = NULL;
+  const StenoFamily *family = stream->model.family;
 
-  return steno_whisper_runner_load_padding (stream->window.runner, cancellable, &cause) ||
-      fail_over (stream, cause, cancellable, error);
+  if (stream->needs_restore && !family->restore (stream->recognizer, cancellable, error))
+    return FALSE;
+  stream->needs_restore = FALSE;
+  return due == DUE_NOTHING ||
+      family->update (stream->recognizer, due == DUE_CLOSING, cancellable, error);
+}
+
+/* Moves on from device to device until one does the work, or there is none left. */
+static gboolean
+run_model (StenoStream *stream, Due due, GCancellable *cancellable, GError **error)
+{
+  for (;;) {
+    g_autoptr (GError) cause = NULL;
+
+    if (try_model (stream, due, cancellable, &cause))
+      return TRUE;
+    if (!steno_seat_fail_over (stream->host.seat, cause, cancellable, error))
+      return FALSE;
+    stream->needs_restore = TRUE;
+  }
 }
 
 static gboolean
@@ -79,15 +92,40 @@ check_prompt (const gchar *prompt, GError **error)
   return FALSE;
 }
 
-static const StenoWhisper *
-obtain_model (StenoContext *context, const StenoStreamOptions *options, GCancellable *cancellable,
-    GError **error)
+StenoStream *
+steno_stream_new_for_model (StenoContext *context, const StenoModel *model,
+    const StenoStreamOptions *options, GCancellable *cancellable, GError **error)
 {
-  g_autofree gchar *folder =
-      steno_model_fetch (options->model ? options->model : STENO_DEFAULT_MODEL, options->progress,
-          options->user_data, cancellable, error);
+  const StenoRecognizerOptions wanted = {
+    .language = options->language,
+    .prompt = options->initial_prompt,
+  };
+  g_autoptr (StenoStream) stream = NULL;
+  StenoSeat *seat;
 
-  return folder ? steno_whisper_obtain (context, folder, cancellable, error) : NULL;
+  if (!model->family->check_options (model, &wanted, error))
+    return NULL;
+  seat = steno_seat_new (context, model->network, options, cancellable, error);
+  if (!seat)
+    return NULL;
+
+  stream = g_new0 (StenoStream, 1);
+  stream->model = *model;
+  stream->host = (StenoRecognizerHost){
+    .model = &stream->model,
+    .context = steno_context_ref (context),
+    .seat = seat,
+    .frames = steno_frames_new (model->mel, model->max_frames),
+    .transcript = &stream->transcript,
+    .stats = &stream->running_stats,
+    .latency_ms = options->latency_ms,
+  };
+  g_mutex_init (&stream->stats_lock);
+  steno_transcript_init (&stream->transcript);
+  stream->recognizer = model->family->create (&stream->host, &wanted);
+  stream->needs_restore = TRUE;
+
+  return run_model (stream, DUE_NOTHING, cancellable, error) ? g_steal_pointer (&stream) : NULL;
 }
 
 StenoStream *
@@ -95,35 +133,19 @@ steno_stream_new (StenoContext *shared, const StenoStreamOptions *options,
     GCancellable *cancellable, GError **error)
 {
   g_autoptr (StenoContext) context = shared ? steno_context_ref (shared) : steno_context_new ();
-  g_autoptr (StenoStream) stream = NULL;
-  const StenoWhisper *model;
-  StenoWhisperRunner *runner;
-  gint language;
+  g_autofree gchar *folder = NULL;
+  StenoModel model = { 0 };
 
   g_return_val_if_fail (options != NULL, NULL);
 
   if (!check_prompt (options->initial_prompt, error))
     return NULL;
-  model = obtain_model (context, options, cancellable, error);
-  if (!model || !steno_whisper_language_parse (model->config, options->language, &language, error))
+  folder =
+      steno_model_fetch (options->model, options->progress, options->user_data, cancellable, error);
+  model.family = folder ? steno_family_find (folder, error) : NULL;
+  if (!model.family || !model.family->obtain (context, folder, &model, cancellable, error))
     return NULL;
-  runner = steno_whisper_runner_new (context, model, options, cancellable, error);
-  if (!runner)
-    return NULL;
-
-  stream = g_new0 (StenoStream, 1);
-  stream->context = g_steal_pointer (&context);
-  g_mutex_init (&stream->stats_lock);
-  steno_transcript_init (&stream->transcript);
-  stream->window.runner = runner;
-  stream->window.frames = steno_frames_new (model);
-  stream->window.transcript = &stream->transcript;
-  stream->window.latency_ms = options->latency_ms;
-  stream->window.policy = steno_whisper_policy_for_latency (options->latency_ms, TRUE);
-  steno_speech_check_init (&stream->window.check, model->config->n_languages > 0 ? language : 0);
-  steno_hypothesis_init (&stream->window.hypothesis, runner, options->initial_prompt);
-
-  return load_padding (stream, cancellable, error) ? g_steal_pointer (&stream) : NULL;
+  return steno_stream_new_for_model (context, &model, options, cancellable, error);
 }
 
 void
@@ -131,11 +153,12 @@ steno_stream_free (StenoStream *stream)
 {
   if (!stream)
     return;
-  steno_frames_free (stream->window.frames);
-  steno_whisper_runner_free (stream->window.runner);
+  stream->model.family->destroy (stream->recognizer);
+  steno_frames_free (stream->host.frames);
+  steno_seat_free (stream->host.seat);
   steno_transcript_clear (&stream->transcript);
   g_mutex_clear (&stream->stats_lock);
-  steno_context_unref (stream->context);
+  steno_context_unref (stream->host.context);
   g_free (stream);
 }
 
@@ -148,33 +171,32 @@ steno_stream_set_live (StenoStream *stream, gboolean live)
 guint64
 steno_stream_get_step_ns (StenoStream *stream)
 {
-  return stream->window.policy.step * STENO_FRAME_NS;
+  return get_status (stream).step * STENO_FRAME_NS;
 }
 
 void
 steno_stream_feed (StenoStream *stream, const float *samples, gsize n_samples)
 {
   g_return_if_fail (!stream->is_finished);
-  steno_frames_feed (stream->window.frames, samples, n_samples);
+  steno_frames_feed (stream->host.frames, samples, n_samples);
 }
 
 void
 steno_stream_finish (StenoStream *stream)
 {
   if (!stream->is_finished)
-    steno_frames_finish (stream->window.frames);
+    steno_frames_finish (stream->host.frames);
   stream->is_finished = TRUE;
 }
 
 void
 steno_stream_reset (StenoStream *stream)
 {
-  steno_window_drop (&stream->window);
-  steno_frames_reset (stream->window.frames);
-  steno_speech_check_init (&stream->window.check, stream->window.check.wanted);
+  stream->model.family->reset (stream->recognizer);
+  steno_frames_reset (stream->host.frames);
   steno_transcript_clear (&stream->transcript);
   steno_transcript_init (&stream->transcript);
-  stream->is_finished = stream->is_drained = FALSE;
+  stream->is_open = stream->is_finished = stream->is_drained = FALSE;
   stream->updated = 0;
 }
 
@@ -183,24 +205,23 @@ steno_stream_reset (StenoStream *stream)
 static Due
 advance (StenoStream *stream)
 {
-  StenoWindow *window = &stream->window;
-  StenoFrames *frames = window->frames;
-  const gint64 step = window->policy.step;
-  const gint64 longest_step = stream->is_live ? MAX (step, MAX_LIVE_STEP) : step;
+  StenoFrames *frames = stream->host.frames;
+  const StenoRecognizerStatus status = get_status (stream);
+  const gint64 longest_step = stream->is_live ? MAX (status.step, MAX_LIVE_STEP) : status.step;
 
   while (steno_frames_advance (frames)) {
     const gint64 now = frames->end;
 
-    if (!window->is_open && frames->sound_end == now) {
-      steno_window_open (window, now - LEAD_IN);
+    if (!stream->is_open && frames->sound_end == now) {
+      stream->model.family->open (stream->recognizer, now - LEAD_IN);
+      stream->is_open = TRUE;
       return DUE_REPORT;
     }
-    if (!window->is_open)
+    if (!stream->is_open)
       steno_frames_drop_before (frames, now - LEAD_IN);
     else if (now - frames->sound_end >= PAUSE)
       return DUE_CLOSING;
-    if (now - stream->updated >= longest_step ||
-        (window->is_open && now - window->start >= window->policy.window))
+    if (now - stream->updated >= longest_step || (stream->is_open && now >= status.due_by))
       return DUE_UPDATE;
   }
 
@@ -208,71 +229,46 @@ advance (StenoStream *stream)
     stream->is_drained = TRUE;
     return DUE_CLOSING;
   }
-  return frames->end - stream->updated >= step ? DUE_UPDATE : DUE_NOTHING;
-}
-
-static gboolean
-run_model (StenoStream *stream, gboolean closing, GCancellable *cancellable, GError **error)
-{
-  GError *cause = NULL;
-
-  while (!steno_window_update (&stream->window, closing, cancellable, &cause)) {
-    if (!fail_over (stream, g_steal_pointer (&cause), cancellable, error))
-      return FALSE;
-  }
-  return TRUE;
-}
-
-/* Between two windows the caches hold nothing of worth, so the stream can move at no cost. */
-static gboolean
-rebalance (StenoStream *stream, GCancellable *cancellable, GError **error)
-{
-  const StenoWindow *window = &stream->window;
-
-  if (stream->is_drained || (window->is_open && !window->needs_detection) ||
-      !steno_seat_rebalance (window->runner->seat, cancellable))
-    return TRUE;
-  return load_padding (stream, cancellable, error);
+  return frames->end - stream->updated >= status.step ? DUE_UPDATE : DUE_NOTHING;
 }
 
 static void
 publish_stats (StenoStream *stream, guint64 audio_ns)
 {
-  const StenoWhisperRunner *runner = stream->window.runner;
-
+  stream->running_stats.audio_ns += audio_ns;
   g_mutex_lock (&stream->stats_lock);
-  stream->stats.audio_ns += audio_ns;
-  stream->stats.encoder_passes = runner->n_passes[STENO_WHISPER_ENCODER];
-  stream->stats.encoder_rows = runner->n_rows[STENO_WHISPER_ENCODER];
-  stream->stats.decoder_passes = runner->n_passes[STENO_WHISPER_DECODER];
-  stream->stats.decoder_rows = runner->n_rows[STENO_WHISPER_DECODER];
+  stream->stats = stream->running_stats;
   g_mutex_unlock (&stream->stats_lock);
 }
 
 static gboolean
 serve (StenoStream *stream, Due due, GCancellable *cancellable, GError **error)
 {
-  const StenoWindow *window = &stream->window;
-  const guint64 heard_ns = steno_frames_get_heard_ns (window->frames);
+  StenoSeat *seat = stream->host.seat;
+  const guint64 heard_ns = steno_frames_get_heard_ns (stream->host.frames);
   const guint64 audio_ns = heard_ns - stream->transcript.heard_ns;
-  const gboolean needs_model = window->is_open && due != DUE_REPORT;
+  const gboolean needs_model = stream->is_open && due != DUE_REPORT;
+  StenoRecognizerStatus status;
   gboolean is_ok;
-  gint language;
 
   steno_transcript_begin (&stream->transcript, heard_ns);
-  steno_seat_begin_update (window->runner->seat, stream->is_live,
+  steno_seat_begin_update (seat, stream->is_live,
       g_get_monotonic_time () + (gint64) steno_stream_get_step_ns (stream) / 1000);
-  is_ok = !needs_model || run_model (stream, due == DUE_CLOSING, cancellable, error);
-  steno_seat_end_update (window->runner->seat, audio_ns);
+  is_ok = !needs_model || run_model (stream, due, cancellable, error);
+  steno_seat_end_update (seat, audio_ns);
   publish_stats (stream, audio_ns);
-  if (!is_ok || (needs_model && !rebalance (stream, cancellable, error)))
+  if (!is_ok)
     return FALSE;
 
-  stream->updated = window->frames->end;
-  language = window->check.language;
+  status = get_status (stream);
+  stream->is_open &= due != DUE_CLOSING;
+  if (needs_model && !stream->is_drained && (!stream->is_open || status.can_move) &&
+      steno_seat_rebalance (seat, cancellable))
+    stream->needs_restore = TRUE;
+
+  stream->updated = stream->host.frames->end;
   steno_transcript_end (&stream->transcript,
-      stream->is_drained ? heard_ns : (guint64) window->frames->first * STENO_FRAME_NS,
-      language == STENO_LANGUAGE_AUTO ? NULL : steno_whisper_language_get_code (language));
+      stream->is_drained ? heard_ns : (guint64) status.settled * STENO_FRAME_NS, status.language);
   return TRUE;
 }
 
@@ -301,5 +297,5 @@ steno_stream_get_stats (StenoStream *stream, StenoStats *stats)
   g_mutex_lock (&stream->stats_lock);
   *stats = stream->stats;
   g_mutex_unlock (&stream->stats_lock);
-  steno_seat_get_stats (stream->window.runner->seat, stats);
+  steno_seat_get_stats (stream->host.seat, stats);
 }

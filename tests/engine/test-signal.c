@@ -9,8 +9,7 @@
 
 #define RATE STENO_SAMPLE_RATE
 
-static StenoWhisperConfig config = { .n_mels = 80 };
-static StenoWhisper model = { .config = &config };
+static StenoMel *mel;
 
 typedef struct {
   double sound_share; /* of the frames */
@@ -20,7 +19,7 @@ typedef struct {
 static Summary
 analyse (const float *samples, gsize n_samples)
 {
-  StenoFrames *frames = steno_frames_new (&model);
+  StenoFrames *frames = steno_frames_new (mel, 1);
   gint64 n_sound = 0;
   Summary summary = { 0 };
 
@@ -121,12 +120,12 @@ main (int argc, char **argv)
   gint status;
 
   g_test_init (&argc, &argv, NULL);
-  model.mel = steno_mel_new (config.n_mels);
+  mel = steno_mel_new (80);
   g_test_add_func ("/signal/steady-noise-is-no-sound", test_steady_noise_is_no_sound);
   g_test_add_func ("/signal/speech-is-sound", test_speech_is_sound);
   g_test_add_func ("/signal/level-survives-damage", test_level_survives_damage);
   g_test_add_func ("/signal/level-follows-a-quieter-speaker", test_level_follows_a_quieter_speaker);
   status = g_test_run ();
-  steno_mel_free (model.mel);
+  steno_mel_free (mel);
   return status;
 }

@@ -4,6 +4,8 @@
  */
 #include "common.h"
 
+#include "models/family.h"
+
 #include <math.h>
 #include <sys/stat.h>
 
@@ -102,7 +104,8 @@ expect_refusal (const gchar *folder, const gchar *message)
 {
   g_autoptr (GError) error = NULL;
 
-  g_assert_null (steno_whisper_checkpoint_open (folder, NULL, &error));
+  if (steno_family_find (folder, &error))
+    g_assert_null (steno_whisper_checkpoint_open (folder, NULL, &error));
   expect_error (&error, STENO_ERROR_BAD_MODEL, message);
 }
 

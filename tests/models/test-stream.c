@@ -5,6 +5,7 @@
 #include "common.h"
 
 #include "files/json.h"
+#include "kernels/cpu/kernels.h"
 
 #include <glib/gstdio.h>
 #include <math.h>
@@ -138,6 +139,28 @@ test_types_compute_alike (void)
   g_assert_true (memcmp (reseeded->str, expected->str, size) != 0);
 }
 
+/* The levels' int8 arithmetic differs, so none may use what another has computed. */
+static void
+test_padding_is_kept_by_device (void)
+{
+  StenoTestCheckpoint shape = mini_shape ();
+  g_autoptr (StenoTestFolder) folder = write_checkpoint (&shape);
+  g_auto (GStrv) entries = NULL;
+
+  if (steno_cpu_level_find_best (STENO_CPU_N_LEVELS - 1) == STENO_CPU_LEVEL_C ||
+      g_getenv ("STENO_CPU_LEVEL")) {
+    g_test_skip ("this CPU runs one level of kernels");
+    return;
+  }
+  empty_cache ();
+  open_and_close (folder);
+  g_setenv ("STENO_CPU_LEVEL", "c", TRUE);
+  open_and_close (folder);
+  g_unsetenv ("STENO_CPU_LEVEL");
+  entries = find_entries ("*padding-*");
+  g_assert_cmpuint (g_strv_length (entries), ==, 2);
+}
+
 static guint64
 get_inode (const gchar *path)
 {
@@ -258,6 +281,7 @@ add_stream_tests (void)
 {
   g_test_add_func ("/stream/shapes", test_shapes);
   g_test_add_func ("/stream/types-compute-alike", test_types_compute_alike);
+  g_test_add_func ("/stream/padding-is-kept-by-device", test_padding_is_kept_by_device);
   g_test_add_func ("/stream/cache-files", test_cache_files);
   g_test_add_func ("/stream/bad-weights", test_bad_weights);
   g_test_add_data_func ("/narrow-tiny/f16", GINT_TO_POINTER (STENO_TEST_F16), test_narrow_tiny);

@@ -20,24 +20,12 @@ fast_mel = static_library(
   c_args: ['-O3', '-fno-sanitize=all'],
   dependencies: engine_dep.partial_dependency(compile_args: true, includes: true),
 )
-replaced = []
-foreach name : [
-  'whisper_runner_decode',
-  'whisper_runner_encode',
-  'whisper_runner_load_padding',
-  'whisper_runner_detect',
-  'seat_fail_over',
-  'window_update',
-]
-  replaced += '-Wl,--wrap=steno_' + name
-endforeach
 test(
   'whisper-rules',
   executable(
     'test-rules',
     ['test-rules.c', 'stand-in.c'],
     dependencies: [engine_dep, support_dep],
-    link_args: replaced,
     link_whole: fast_mel,
   ),
   env: test_env,

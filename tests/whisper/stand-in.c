@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * The linker sends the stream's calls of each steno_NAME to __wrap_steno_NAME.
+ * This file is linked in place of Whisper's runner and of the seat under it.
  */
 #include "stand-in.h"
 
@@ -10,17 +10,13 @@
 /* The tokens below this are single bytes: marks, and pieces of characters. */
 #define N_BYTE_TOKENS 256
 #define N_LANGUAGES 3
-
-__typeof__ (steno_window_update) __wrap_steno_window_update, __real_steno_window_update;
-__typeof__ (steno_seat_fail_over) __wrap_steno_seat_fail_over;
-__typeof__ (steno_whisper_runner_load_padding) __wrap_steno_whisper_runner_load_padding;
-__typeof__ (steno_whisper_runner_encode) __wrap_steno_whisper_runner_encode;
-__typeof__ (steno_whisper_runner_detect) __wrap_steno_whisper_runner_detect;
-__typeof__ (steno_whisper_runner_decode) __wrap_steno_whisper_runner_decode;
+#define MAX_UNFROZEN_FRAMES 70
+#define PAUSE_FRAMES 100
 
 StandIn stand_in;
 
-static const StenoWindow *window;
+static const StenoFrames *frames;
+static gboolean has_padding;
 static guint32 fed[STENO_HYPOTHESIS_MAX_TOKENS];
 static guint n_fed;
 static gint64 encoded_start = -1; /* the window that the caches hold, and how much of it */
@@ -44,46 +40,104 @@ fails (GError **error)
 {
   if (!one_in (stand_in.failure_odds))
     return FALSE;
-  n_fed = n_encoded = 0;
   g_set_error_literal (error, STENO_ERROR, STENO_ERROR_DEVICE_FAILED, "Lost");
   return TRUE;
 }
 
-gboolean
-__wrap_steno_window_update (
-    StenoWindow *updated, gboolean closing, GCancellable *cancellable, GError **error)
+static gboolean
+move (void)
 {
-  window = updated;
-  return __real_steno_window_update (updated, closing, cancellable, error);
+  n_fed = n_encoded = 0;
+  has_padding = FALSE;
+  return TRUE;
+}
+
+StenoSeat *
+steno_seat_new (StenoContext *context, const StenoNetwork *network,
+    const StenoStreamOptions *options, GCancellable *cancellable, GError **error)
+{
+  move ();
+  return g_malloc (1);
+}
+
+void
+steno_seat_free (StenoSeat *seat)
+{
+  g_free (seat);
+}
+
+void
+steno_seat_begin_update (StenoSeat *seat, gboolean live, gint64 deadline_us)
+{
+}
+
+void
+steno_seat_end_update (StenoSeat *seat, guint64 audio_ns)
+{
+}
+
+void
+steno_seat_get_stats (StenoSeat *seat, StenoStats *stats)
+{
 }
 
 gboolean
-__wrap_steno_seat_fail_over (
+steno_seat_fail_over (
     StenoSeat *seat, const GError *cause, GCancellable *cancellable, GError **error)
 {
   g_assert_error (cause, STENO_ERROR, STENO_ERROR_DEVICE_FAILED);
-  return TRUE;
+  return move ();
 }
 
 gboolean
-__wrap_steno_whisper_runner_load_padding (
+steno_seat_rebalance (StenoSeat *seat, GCancellable *cancellable)
+{
+  /* A stream offers to move only when it has no keys to lose. */
+  g_assert_true (frames->first > encoded_start || n_encoded <= MAX_UNFROZEN_FRAMES ||
+      frames->end - frames->sound_end >= PAUSE_FRAMES);
+  return one_in (stand_in.move_odds) && move ();
+}
+
+StenoWhisperRunner *
+steno_whisper_runner_new (const StenoRecognizerHost *host)
+{
+  StenoWhisperRunner *runner = g_new0 (StenoWhisperRunner, 1);
+
+  runner->model = (const StenoWhisper *) host->model->network;
+  runner->attention = g_new (float, (gsize) N_POSITIONS *STENO_WHISPER_MAX_PICKS);
+  frames = host->frames;
+  return runner;
+}
+
+void
+steno_whisper_runner_free (StenoWhisperRunner *runner)
+{
+  g_free (runner->attention);
+  g_free (runner);
+}
+
+gboolean
+steno_whisper_runner_load_padding (
     StenoWhisperRunner *runner, GCancellable *cancellable, GError **error)
 {
-  return TRUE;
+  has_padding = !fails (error);
+  return has_padding;
 }
 
 gboolean
-__wrap_steno_whisper_runner_encode (StenoWhisperRunner *runner, const float *power,
-    guint n_mel_frames, float level_log10, guint first, guint end, GCancellable *cancellable,
-    GError **error)
+steno_whisper_runner_encode (StenoWhisperRunner *runner, const float *power, guint n_mel_frames,
+    float level_log10, guint first, guint end, GCancellable *cancellable, GError **error)
 {
+  const gint64 start = frames->first + (power - frames->power) / (2 * (gint64) frames->n_mels);
+
+  g_assert_true (has_padding);
   g_assert_cmpuint (first, <, end);
   g_assert_cmpuint (end, <=, N_POSITIONS);
-  g_assert_cmpint (window->start, >=, window->frames->first);
-  g_assert_cmpint (window->start + n_mel_frames / 2, <=, window->frames->end);
-  g_assert_cmpuint (first, <=, window->start == encoded_start ? n_encoded : 0);
+  g_assert_cmpint (start, >=, frames->first);
+  g_assert_cmpint (start + n_mel_frames / 2, <=, frames->end);
+  g_assert_cmpuint (first, <=, start == encoded_start ? n_encoded : 0);
   stand_in.n_encoded_frames += end - first;
-  encoded_start = window->start;
+  encoded_start = start;
   n_encoded = n_mel_frames / 2;
   return !fails (error);
 }
@@ -105,7 +159,7 @@ find_word (guint token)
 }
 
 gboolean
-__wrap_steno_whisper_runner_detect (StenoWhisperRunner *runner, StenoWhisperDetection *detection,
+steno_whisper_runner_detect (StenoWhisperRunner *runner, StenoWhisperDetection *detection,
     GCancellable *cancellable, GError **error)
 {
   const ScriptedWord *word = stand_in.script ? find_word (STENO_NO_TOKEN) : NULL;
@@ -151,16 +205,16 @@ predict_at_random (const StenoWhisperRunner *runner, guint position, float *atte
 }
 
 const StenoPrediction *
-__wrap_steno_whisper_runner_decode (StenoWhisperRunner *runner, const guint32 *tokens,
-    guint n_tokens, guint position, guint n_picks, GCancellable *cancellable, GError **error)
+steno_whisper_runner_decode (StenoWhisperRunner *runner, const guint32 *tokens, guint n_tokens,
+    guint position, guint n_picks, GCancellable *cancellable, GError **error)
 {
-  g_assert_cmpint (encoded_start, ==, window->start);
+  g_assert_cmpint (encoded_start, ==, frames->first);
   g_assert_cmpuint (n_encoded, >, 0);
   g_assert_cmpuint (position + n_tokens, <=, runner->model->n_text_positions);
   g_assert_cmpuint (n_picks - 1, <, MIN (n_tokens, STENO_WHISPER_MAX_PICKS));
   /* What is not fed again must be in the decoder's cache. */
   g_assert_cmpuint (position, <=, n_fed);
-  g_assert_cmpmem (fed, position * sizeof *fed, window->hypothesis.ids, position * sizeof *fed);
+  g_assert_cmpmem (fed, position * sizeof *fed, tokens - position, position * sizeof *fed);
   memcpy (fed + position, tokens, n_tokens * sizeof *fed);
   n_fed = position + n_tokens;
 

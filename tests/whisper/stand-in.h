@@ -18,6 +18,7 @@ typedef struct {
   GRand *rand;
   const GArray *script; /* ScriptedWord, each with a token of its own; NULL answers at random */
   guint failure_odds;   /* one pass in this many fails as a lost device would; 0 for none */
+  guint move_odds;      /* one offer to move in this many is taken */
   guint64 n_encoded_frames;
 } StandIn;
 

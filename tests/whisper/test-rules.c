@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * Seeded properties of the streaming rules, against a stand-in for the model. With -m thorough it
- * tries many more seeds.
+ * Seeded properties of Whisper's streaming rules, against a stand-in for the model. With -m
+ * thorough it tries many more seeds.
  */
 #include "stand-in.h"
 #include "support.h"
@@ -161,7 +161,10 @@ try_seeds (gconstpointer is_scripted)
 
     g_test_message ("seed %u", seed);
     alarm (PATIENCE_S);
-    stand_in = (StandIn){ rand, is_scripted ? talk.script : NULL, seed % 3 == 0 ? 40 : 0 };
+    stand_in = (StandIn){ .rand = rand,
+      .script = is_scripted ? talk.script : NULL,
+      .failure_odds = seed % 3 == 0 ? 40 : 0,
+      .move_odds = seed % 2 };
     text = transcribe (&talk, rand);
     if (is_scripted)
       g_assert_cmpstr (text, ==, talk.text->str);
@@ -170,12 +173,19 @@ try_seeds (gconstpointer is_scripted)
   }
 }
 
+static void
+ignore_log (const gchar *domain, GLogLevelFlags level, const gchar *message, gpointer user_data)
+{
+}
+
 int
 main (int argc, char **argv)
 {
   g_autoptr (StenoContext) shared = context = steno_context_new ();
 
   g_test_init (&argc, &argv, NULL);
+  if (!g_test_verbose ())
+    g_log_set_handler (G_LOG_DOMAIN, G_LOG_LEVEL_DEBUG, ignore_log, NULL);
   model = steno_whisper_obtain (context, steno_test_get_tiny_model (), NULL, NULL);
   g_test_add_data_func ("/rules/every-word-comes-once", GINT_TO_POINTER (TRUE), try_seeds);
   g_test_add_data_func ("/rules/any-model-keeps-the-promises", GINT_TO_POINTER (FALSE), try_seeds);

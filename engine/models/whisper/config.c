@@ -4,8 +4,6 @@
  */
 #include "models/whisper/config.h"
 
-#include "files/json.h"
-#include "files/model-file.h"
 #include "graph/graph.h"
 #include "models/whisper/languages.h"
 
@@ -24,40 +22,10 @@
 #define N_TIMESTAMPS 1501
 
 static gboolean
-check_architecture (JsonNode *root, const gchar *path, GError **error)
-{
-  const gchar *type = steno_json_get_string (steno_json_get_member (root, "model_type"));
-  const gchar *activation =
-      steno_json_get_string (steno_json_get_member (root, "activation_function"));
-  const gchar *remedy = STENO_REMEDY_OTHER_MODEL;
-
-  if (!type && steno_json_get_member (root, "suppress_ids"))
-    return steno_model_file_fail (
-        error, path, remedy, "this is a CTranslate2 model for faster-whisper");
-  if (steno_json_get_member (root, "n_audio_state"))
-    return steno_model_file_fail (error, path, remedy, "this is a model in MLX's layout");
-  if (!type)
-    return steno_model_file_fail (error, path, remedy, "it names no model_type");
-  if (!g_str_equal (type, "whisper"))
-    return steno_model_file_fail (
-        error, path, remedy, "the architecture is \"%s\", not \"whisper\"", type);
-  if (activation && !g_str_equal (activation, "gelu"))
-    return steno_model_file_fail (
-        error, path, remedy, "activation_function is \"%s\", not \"gelu\"", activation);
-  return TRUE;
-}
-
-static gboolean
-read_numbers (StenoWhisperConfig *config, JsonNode *root, const gchar *path, GError **error)
+read_numbers (StenoWhisperConfig *config, const StenoConfigFile *file, GError **error)
 {
   guint n_positions;
-  const struct {
-    const gchar *name;
-    guint *value;
-    guint min;
-    guint max;
-    guint fallback; /* 0 if the field must be there */
-  } fields[] = {
+  const StenoConfigNumber numbers[] = {
     { "num_mel_bins", &config->n_mels, 80, 128, 80 },
     { "d_model", &config->width, 1, MAX_WIDTH },
     { "encoder_layers", &config->encoder.n_layers, 1, MAX_LAYERS },
@@ -73,18 +41,11 @@ read_numbers (StenoWhisperConfig *config, JsonNode *root, const gchar *path, GEr
         STENO_WHISPER_N_POSITIONS },
   };
 
-  for (guint i = 0; i < G_N_ELEMENTS (fields); i++) {
-    JsonNode *node = steno_json_get_member (root, fields[i].name);
-
-    *fields[i].value = node ? 0 : fields[i].fallback;
-    steno_json_get_uint (node, fields[i].max, fields[i].value);
-    if (*fields[i].value < fields[i].min)
-      return steno_model_file_fail (error, path, STENO_REMEDY_OTHER_MODEL,
-          "%s must be a whole number from %u to %u", fields[i].name, fields[i].min, fields[i].max);
-  }
+  if (!steno_config_file_read_numbers (file, file->root, numbers, G_N_ELEMENTS (numbers), error))
+    return FALSE;
   return config->n_mels == 80 || config->n_mels == 128 ||
       steno_model_file_fail (
-          error, path, STENO_REMEDY_OTHER_MODEL, "num_mel_bins must be 80 or 128");
+          error, file->path, STENO_REMEDY_OTHER_MODEL, "num_mel_bins must be 80 or 128");
 }
 
 static gboolean
@@ -99,18 +60,13 @@ check_heads (guint width, guint n_heads, const gchar *path, GError **error)
 gboolean
 steno_whisper_config_read_sizes (StenoWhisperConfig *config, const gchar *folder, GError **error)
 {
-  g_autofree gchar *path = g_build_filename (folder, STENO_CONFIG_FILE, NULL);
-  g_autoptr (JsonNode) root = NULL;
+  g_auto (StenoConfigFile) file = { 0 };
 
-  if (!steno_model_file_exists (folder, STENO_CONFIG_FILE)) {
-    steno_model_file_explain_missing (folder, STENO_CONFIG_FILE, error);
-    return FALSE;
-  }
-  root = steno_json_load (path, error);
-  return root && check_architecture (root, path, error) &&
-      read_numbers (config, root, path, error) &&
-      check_heads (config->width, config->encoder.n_heads, path, error) &&
-      check_heads (config->width, config->decoder.n_heads, path, error);
+  return steno_config_file_load (&file, folder, error) &&
+      steno_config_file_expect (&file, file.root, "activation_function", "gelu", error) &&
+      read_numbers (config, &file, error) &&
+      check_heads (config->width, config->encoder.n_heads, file.path, error) &&
+      check_heads (config->width, config->decoder.n_heads, file.path, error);
 }
 
 typedef struct {

@@ -4,12 +4,12 @@
  */
 #pragma once
 
+#include "files/config-file.h"
 #include "models/whisper/checkpoint.h"
 
-#define STENO_CONFIG_FILE "config.json"
 #define STENO_GENERATION_FILE "generation_config.json"
 
-/* Sets the sizes, which need config.json alone. Fails for a model that is not a usable Whisper. */
+/* Sets the sizes, which need config.json alone. Fails for sizes that cannot be run. */
 gboolean steno_whisper_config_read_sizes (
     StenoWhisperConfig *config, const gchar *folder, GError **error);
 /* Then sets the rest. */

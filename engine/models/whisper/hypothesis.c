@@ -29,7 +29,7 @@ steno_hypothesis_init (StenoHypothesis *hypothesis, StenoWhisperRunner *runner, 
   g_autofree gchar *spaced = g_strconcat (" ", prompt, NULL);
   guint n = 0;
 
-  *hypothesis = (StenoHypothesis){ runner };
+  *hypothesis = (StenoHypothesis){ .runner = runner };
   g_strchomp (spaced);
   if (spaced[0] != '\0') {
     /* After an unfinished sentence, Whisper would take the speech's first words as already written.
@@ -138,8 +138,10 @@ consider (
   if (prediction->end >= prediction->probability)
     return VERDICT_ENDED;
 
-  *token = (StenoToken){ prediction->token, .frame = last, prediction->probability,
-    prediction->unbanned };
+  *token = (StenoToken){ .id = prediction->token,
+    .frame = last,
+    .probability = prediction->probability,
+    .unbanned = prediction->unbanned };
   token->bytes = steno_tokenizer_get_bytes (
       hypothesis->runner->model->checkpoint->tokenizer, token->id, &token->size);
   steno_token_classify (token, previous);
@@ -156,8 +158,10 @@ consider (
         token->starts_word)
       return VERDICT_ENDED;
     token->frame += span->start;
-    if (is_looping (hypothesis->tokens, hypothesis->n_tokens + 1))
+    if (is_looping (hypothesis->tokens, hypothesis->n_tokens + 1)) {
+      g_debug ("guess cut: it loops at %.2f s", STENO_FRAMES_TO_S (token->frame));
       return VERDICT_ENDED;
+    }
   }
   /* Nothing after such a word could become final yet, and most of it would be guessed again. */
   stop = token->starts_word ? span->stop : MAX (span->stop, span->end - CUT_OFF_FRAMES);

@@ -2,6 +2,7 @@ engine_sources += files(
   'checkpoint.c',
   'commit.c',
   'config.c',
+  'family.c',
   'hypothesis.c',
   'languages.c',
   'model.c',

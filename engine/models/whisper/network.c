@@ -115,7 +115,8 @@ build_decoder (const StenoNetwork *network, guint n_rows, guint n_picks)
 {
   const StenoWhisper *model = (const StenoWhisper *) network;
   const StenoWhisperConfig *config = model->config;
-  const StenoKeys earlier_tokens = { TRUE, score_scale (model, &config->decoder) };
+  const StenoKeys earlier_tokens = { .causal = TRUE,
+    .scale = score_scale (model, &config->decoder) };
   StenoGraph *graph = new_graph (network, n_rows, n_picks);
   gint x = steno_graph_index_input (graph), alignment = STENO_NONE;
 
@@ -143,16 +144,20 @@ steno_whisper_describe_network (StenoWhisper *model)
   /* The smallest buckets hold one stream's update at the default latency. */
   static const guint frames[] = { 80, 160, 320, 640, 1536 }, tokens[] = { 8, 32, 128, 512 };
   static const StenoStage stages[] = {
-    [STENO_WHISPER_ENCODER] = { frames, G_N_ELEMENTS (frames), 0, build_encoder },
-    [STENO_WHISPER_DECODER] = { tokens, G_N_ELEMENTS (tokens), STENO_WHISPER_MAX_PICKS,
-        build_decoder },
+    [STENO_WHISPER_ENCODER] = { .buckets = frames,
+        .n_buckets = G_N_ELEMENTS (frames),
+        .build = build_encoder },
+    [STENO_WHISPER_DECODER] = { .buckets = tokens,
+        .n_buckets = G_N_ELEMENTS (tokens),
+        .max_picks = STENO_WHISPER_MAX_PICKS,
+        .build = build_decoder },
   };
   const StenoWhisperStack *encoder = &model->config->encoder, *decoder = &model->config->decoder;
   StenoNetwork *network = &model->network;
 
   model->n_audio_caches = encoder->n_layers + decoder->n_layers;
   network->n_caches = model->n_audio_caches + decoder->n_layers;
-  network->caches = model->caches = g_new (StenoCacheShape, network->n_caches);
+  network->caches = model->caches = g_new0 (StenoCacheShape, network->n_caches);
   for (guint i = 0; i < network->n_caches; i++) {
     model->caches[i].n_heads = i < encoder->n_layers ? encoder->n_heads : decoder->n_heads;
     model->caches[i].n_rows = i < model->n_audio_caches

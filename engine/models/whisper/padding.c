@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
  * The keys and values of a window that holds only padding, thinned to every 16th position. They
- * depend on the model alone, so they are computed once and kept on disk.
+ * depend on the model and the device's arithmetic alone, so they are computed once and kept on
+ * disk.
  */
 #include "models/whisper/runner.h"
 
@@ -9,7 +10,9 @@
 #include "base/context.h"
 
 #define CACHE_KIND "padding"
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
+/* What the CPU computes at f32 is exact to rounding, so it serves the GPUs as well. */
+#define REFERENCE "reference"
 
 typedef struct {
   StenoWhisperRunner *runner;
@@ -24,10 +27,10 @@ row_size (const StenoWhisper *model, guint cache)
 }
 
 static gchar *
-make_key (const StenoWhisper *model, StenoPrecision precision)
+make_key (const StenoWhisper *model, const gchar *arithmetic)
 {
-  return g_strdup_printf ("padding-%d-%s-%s", FORMAT_VERSION, steno_precision_get_name (precision),
-      model->network.weights.fingerprint);
+  return g_strdup_printf (
+      "padding-%d-%s-%s", FORMAT_VERSION, arithmetic, model->network.weights.fingerprint);
 }
 
 static gboolean
@@ -53,18 +56,20 @@ compute (gpointer data, gpointer user_data, GError **error)
 static gpointer
 load (gpointer runner_data, GCancellable *cancellable, GError **error)
 {
-  Job job = { runner_data, cancellable };
+  Job job = { .runner = runner_data, .cancellable = cancellable };
   const StenoWhisper *model = job.runner->model;
   const StenoPrecision precision = steno_seat_get_precision (job.runner->seat);
-  g_autofree gchar *key = make_key (model, precision);
+  const gchar *arithmetic = steno_seat_get_arithmetic (job.runner->seat);
+  const gboolean is_reference =
+      precision == STENO_PRECISION_F32 && g_str_has_prefix (arithmetic, "cpu");
+  g_autofree gchar *key = make_key (model, is_reference ? REFERENCE : arithmetic);
   gsize size = 0;
 
   for (guint cache = 0; cache < model->n_audio_caches; cache++)
     size += row_size (model, cache) * STENO_WHISPER_N_PADDING_ROWS * sizeof (float);
 
-  /* What f32 has computed serves f16 as well. */
-  if (precision == STENO_PRECISION_F16) {
-    g_autofree gchar *exact_key = make_key (model, STENO_PRECISION_F32);
+  if (precision != STENO_PRECISION_INT8 && !is_reference) {
+    g_autofree gchar *exact_key = make_key (model, REFERENCE);
     g_autoptr (GBytes) exact = steno_cache_file_load (CACHE_KIND, exact_key);
 
     if (exact && g_bytes_get_size (exact) == size)
@@ -78,7 +83,7 @@ steno_whisper_runner_load_padding (
     StenoWhisperRunner *runner, GCancellable *cancellable, GError **error)
 {
   const StenoWhisper *model = runner->model;
-  g_autofree gchar *key = make_key (model, steno_seat_get_precision (runner->seat));
+  g_autofree gchar *key = make_key (model, steno_seat_get_arithmetic (runner->seat));
   GBytes *padding = steno_context_obtain (
       runner->context, key, load, runner, (GDestroyNotify) g_bytes_unref, cancellable, error);
   const float *rows;

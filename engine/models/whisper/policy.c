@@ -5,25 +5,30 @@
 
 #define N_ROWS 6
 
-/* Latencies between two rows take values between theirs. The columns are latency, step, redo,
- * edge, hold, window, context and unread. */
+#define ROW(latency_, step_, redo_, edge_, hold_, window_, context_, unread_)                      \
+  {                                                                                                \
+    .latency = (latency_), .step = (step_), .redo = (redo_), .edge = (edge_), .hold = (hold_),     \
+    .window = (window_), .context = (context_), .unread = (unread_)                                \
+  }
+
+/* Latencies between two rows take values between theirs. */
 static const StenoWhisperPolicy english[N_ROWS] = {
-  { 50, 12, 50, 10, 35, 1400, 200, 10 },
-  { 75, 20, 50, 17, 45, 1400, 200, 17 },
-  { 100, 30, 70, 35, 60, 1400, 200, 35 },
-  { 200, 100, 50, 50, 75, 1400, 200, 50 },
-  { 650, 500, 50, 50, 75, 1400, 200, 50 },
-  { 1500, 1300, 50, 50, 75, 1400, 100, 50 },
+  ROW (50, 12, 50, 10, 35, 1400, 200, 10),
+  ROW (75, 20, 50, 17, 45, 1400, 200, 17),
+  ROW (100, 30, 70, 35, 60, 1400, 200, 35),
+  ROW (200, 100, 50, 50, 75, 1400, 200, 50),
+  ROW (650, 500, 50, 50, 75, 1400, 200, 50),
+  ROW (1500, 1300, 50, 50, 75, 1400, 100, 50),
 };
 
 /* In other languages Whisper needs to hear further ahead to be as sure. */
 static const StenoWhisperPolicy others[N_ROWS] = {
-  { 50, 12, 50, 25, 35, 1400, 200, 10 },
-  { 75, 20, 50, 32, 45, 1400, 200, 17 },
-  { 100, 24, 70, 70, 75, 1400, 200, 35 },
-  { 200, 100, 50, 70, 75, 1400, 200, 50 },
-  { 650, 500, 50, 70, 75, 1400, 200, 50 },
-  { 1500, 1300, 50, 70, 75, 1400, 100, 50 },
+  ROW (50, 12, 50, 25, 35, 1400, 200, 10),
+  ROW (75, 20, 50, 32, 45, 1400, 200, 17),
+  ROW (100, 24, 70, 70, 75, 1400, 200, 35),
+  ROW (200, 100, 50, 70, 75, 1400, 200, 50),
+  ROW (650, 500, 50, 70, 75, 1400, 200, 50),
+  ROW (1500, 1300, 50, 70, 75, 1400, 100, 50),
 };
 
 StenoWhisperPolicy
@@ -39,7 +44,13 @@ steno_whisper_policy_for_latency (guint latency_ms, gboolean is_english)
 #define BLEND(field)                                                                               \
   (low->field +                                                                                    \
       (low[1].field - low->field) * (latency - low->latency) / (low[1].latency - low->latency))
-  return (StenoWhisperPolicy){ latency, BLEND (step), BLEND (redo), BLEND (edge), BLEND (hold),
-    BLEND (window), BLEND (context), BLEND (unread) };
+  return (StenoWhisperPolicy){ .latency = latency,
+    .step = BLEND (step),
+    .redo = BLEND (redo),
+    .edge = BLEND (edge),
+    .hold = BLEND (hold),
+    .window = BLEND (window),
+    .context = BLEND (context),
+    .unread = BLEND (unread) };
 #undef BLEND
 }

@@ -8,19 +8,16 @@
 #define MEL_REACH 2
 
 StenoWhisperRunner *
-steno_whisper_runner_new (StenoContext *context, const StenoWhisper *model,
-    const StenoStreamOptions *options, GCancellable *cancellable, GError **error)
+steno_whisper_runner_new (const StenoRecognizerHost *host)
 {
-  StenoSeat *seat = steno_seat_new (context, &model->network, options, cancellable, error);
+  const StenoWhisper *model = (const StenoWhisper *) host->model->network;
   const gsize n_picks = STENO_WHISPER_MAX_PICKS;
-  StenoWhisperRunner *runner;
+  StenoWhisperRunner *runner = g_new0 (StenoWhisperRunner, 1);
 
-  if (!seat)
-    return NULL;
-  runner = g_new0 (StenoWhisperRunner, 1);
   runner->model = model;
-  runner->context = context;
-  runner->seat = seat;
+  runner->context = host->context;
+  runner->seat = host->seat;
+  runner->stats = host->stats;
   runner->frames =
       g_new (float, (gsize) (2 * STENO_WHISPER_N_POSITIONS + 3) * model->config->n_mels);
   runner->picks = g_new (float, (STENO_PICK_RAW + model->n_specials) * n_picks);
@@ -31,7 +28,6 @@ steno_whisper_runner_new (StenoContext *context, const StenoWhisper *model,
 void
 steno_whisper_runner_free (StenoWhisperRunner *runner)
 {
-  steno_seat_free (runner->seat);
   g_free (runner->frames);
   g_free (runner->picks);
   g_free (runner->attention);
@@ -41,9 +37,12 @@ steno_whisper_runner_free (StenoWhisperRunner *runner)
 static gboolean
 run (StenoWhisperRunner *runner, const StenoJob *job, GCancellable *cancellable, GError **error)
 {
-  if (!job->once) {
-    runner->n_passes[job->stage]++;
-    runner->n_rows[job->stage] += job->n_rows;
+  if (job->stage == STENO_WHISPER_DECODER) {
+    runner->stats->decoder_passes++;
+    runner->stats->decoder_rows += job->n_rows;
+  } else if (!job->once) {
+    runner->stats->encoder_passes++;
+    runner->stats->encoder_rows += job->n_rows;
   }
   return steno_seat_run (runner->seat, job, cancellable, error);
 }

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "device/seat.h"
+#include "models/family.h"
 #include "models/whisper/model.h"
 
 /* The log-mel peak that audio is moved to. Padding, 80 dB below it, is then a constant. */
@@ -31,17 +31,15 @@ typedef struct {
   const StenoWhisper *model;
   StenoContext *context;
   StenoSeat *seat;
+  StenoStats *stats;
   guint n_keys;
   float *frames;
   float *picks;
   float *attention;
   StenoPrediction predictions[STENO_WHISPER_MAX_PICKS];
-  guint64 n_passes[2]; /* by StenoWhisperStage */
-  guint64 n_rows[2];
 } StenoWhisperRunner;
 
-StenoWhisperRunner *steno_whisper_runner_new (StenoContext *context, const StenoWhisper *model,
-    const StenoStreamOptions *options, GCancellable *cancellable, GError **error);
+StenoWhisperRunner *steno_whisper_runner_new (const StenoRecognizerHost *host);
 void steno_whisper_runner_free (StenoWhisperRunner *runner);
 
 /* Puts the keys and values of padding into the seat's caches: once, and again after it has moved.

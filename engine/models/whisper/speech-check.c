@@ -26,7 +26,8 @@
 void
 steno_speech_check_init (StenoSpeechCheck *check, gint wanted)
 {
-  *check = (StenoSpeechCheck){ wanted, wanted, .level_log10 = SOFT_VOICE_LOG10 };
+  *check =
+      (StenoSpeechCheck){ .wanted = wanted, .language = wanted, .level_log10 = SOFT_VOICE_LOG10 };
 }
 
 static gboolean

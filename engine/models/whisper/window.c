@@ -28,9 +28,11 @@ steno_window_invalidate (StenoWindow *window)
 }
 
 static void
-restart (StenoWindow *window, gint64 start, guint n_dropped_tokens)
+restart (StenoWindow *window, gint64 start, guint n_dropped_tokens, const gchar *reason)
 {
   window->start = CLAMP (start, window->frames->first, window->frames->end);
+  g_debug ("window starts at %.2f s with %u tokens: %s", STENO_FRAMES_TO_S (window->start),
+      window->hypothesis.n_committed - n_dropped_tokens, reason);
   window->frozen = window->start;
   window->encoded = MAX (window->encoded, window->start);
   window->needs_detection = TRUE;
@@ -50,10 +52,9 @@ follow_language (StenoWindow *window)
 void
 steno_window_open (StenoWindow *window, gint64 start)
 {
-  restart (window, start, window->hypothesis.n_committed);
+  restart (window, start, window->hypothesis.n_committed, "sound began");
   window->encoded = window->start;
   window->check.n_held_frames = 0;
-  window->is_open = TRUE;
   follow_language (window);
 }
 
@@ -61,7 +62,6 @@ void
 steno_window_drop (StenoWindow *window)
 {
   steno_hypothesis_restart (&window->hypothesis, window->hypothesis.n_committed);
-  window->is_open = FALSE;
 }
 
 /* The frame of the last committed token, or else the window's start. */
@@ -87,14 +87,14 @@ has_left_over (const StenoWindow *window)
 /* Starts again with no text, after the last word. Whisper often falls silent after a sentence or at
  * a change of speaker, and then does well on the same audio alone. */
 static void
-restart_after_words (StenoWindow *window)
+restart_after_words (StenoWindow *window, const gchar *reason)
 {
   const gint64 last = MAX (get_last_frame (window), window->start);
 
   restart (window,
       steno_frames_find_quietest (
           window->frames, last + STENO_TOKEN_FRAMES / 2, last + 2 * STENO_TOKEN_FRAMES),
-      window->hypothesis.n_committed);
+      window->hypothesis.n_committed, reason);
   window->encoded = window->start;
 }
 
@@ -129,21 +129,21 @@ restart_with_context (StenoWindow *window)
     }
   }
   if (best == 0) {
-    restart_after_words (window);
+    restart_after_words (window, "it was full, with no gap to cut at");
     return;
   }
   before = hypothesis->tokens[best - 1].frame;
   after = hypothesis->tokens[best].frame;
   restart (window,
       steno_frames_find_quietest (window->frames, MIN (before, after), MAX (before, after) + 1),
-      best);
+      best, "it was full");
 }
 
 static void
 restart_without_words (StenoWindow *window)
 {
   restart (window, window->end - MIN (WORDLESS_KEEP + window->policy.step / 2, STUCK),
-      window->hypothesis.n_committed);
+      window->hypothesis.n_committed, "it gave no words");
 }
 
 /* Restarts a window that has stopped giving words. */
@@ -160,7 +160,7 @@ recover (StenoWindow *window)
   if (hypothesis->n_committed == 0 && is_stuck)
     restart_without_words (window);
   else if (is_stuck || has_left_over (window))
-    restart_after_words (window);
+    restart_after_words (window, "the text stopped short of the sound");
 }
 
 /* Leaves room for the next update's audio and text. */
@@ -223,7 +223,7 @@ detect (StenoWindow *window, gboolean closing, gboolean *proceed, GCancellable *
   if (!has_words) {
     *proceed = steno_speech_check_admit (check, &detection, n_new_frames, n_sound_frames, closing);
   } else if (steno_speech_check_reconsider (check, &detection, n_sound_frames)) {
-    restart_after_words (window);
+    restart_after_words (window, "the language changed");
     *proceed = FALSE;
   }
   return TRUE;
@@ -239,6 +239,7 @@ cut_at_skip (StenoWindow *window)
     const gint64 from = hypothesis->tokens[i - 1].frame + 2 * STENO_TOKEN_FRAMES;
 
     if (steno_frames_count_sound (window->frames, from, hypothesis->tokens[i].frame) >= SKIPPED) {
+      g_debug ("guess cut: it skips the sound from %.2f s", STENO_FRAMES_TO_S (from));
       hypothesis->n_tokens = i;
       hypothesis->has_ended = TRUE;
     }
@@ -256,8 +257,9 @@ transcribe (StenoWindow *window, gboolean closing, GCancellable *cancellable, GE
     return FALSE;
   follow_language (window);
   if (proceed) {
-    const StenoHypothesisSpan span = { window->start, window->end,
-      closing ? G_MAXINT64 : window->end - window->policy.unread };
+    const StenoHypothesisSpan span = { .start = window->start,
+      .end = window->end,
+      .stop = closing ? G_MAXINT64 : window->end - window->policy.unread };
 
     steno_hypothesis_set_language (hypothesis, window->check.language);
     if (!steno_hypothesis_guess (hypothesis, &span, cancellable, error))
@@ -266,8 +268,12 @@ transcribe (StenoWindow *window, gboolean closing, GCancellable *cancellable, GE
   }
   if (!proceed ||
       (hypothesis->n_committed == 0 &&
-          !steno_speech_check_accepts (&window->check, hypothesis->tokens, hypothesis->n_tokens)))
+          !steno_speech_check_accepts (&window->check, hypothesis->tokens, hypothesis->n_tokens))) {
+    g_debug ("no words taken at %.2f s: %s (no-speech %.2f)", STENO_FRAMES_TO_S (window->end),
+        proceed ? "the guess is too unlikely" : "speech or language in doubt",
+        window->check.no_speech);
     hypothesis->n_tokens = hypothesis->n_committed;
+  }
   steno_window_commit (window, closing);
   return TRUE;
 }
@@ -299,7 +305,7 @@ steno_window_update (
     if (!(closing && is_last))
       recover (window);
     else if (has_left_over (window))
-      restart_after_words (window);
+      restart_after_words (window, "sound was left over at the close");
   } while (!is_last ||
       (window->frozen == window->start && now - window->encoded > (closing ? 0 : WORDLESS_STEP)));
 

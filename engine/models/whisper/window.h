@@ -21,7 +21,6 @@ typedef struct {
   StenoSpeechCheck check;
   StenoHypothesis hypothesis;
 
-  gboolean is_open;
   gint64 start;
   gint64 end;               /* the newest frame, except while an update works its way there */
   gint64 frozen;            /* frames before this keep their keys and values */

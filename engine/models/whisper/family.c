@@ -1,0 +1,163 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * Whisper's table. Its recognizer is a StenoWindow.
+ */
+#include "models/whisper/family.h"
+
+#include "models/whisper/config.h"
+#include "models/whisper/languages.h"
+#include "models/whisper/window.h"
+
+static const StenoModelAlias aliases[] = {
+  { "tiny", "openai/whisper-tiny" },
+  { "tiny.en", "openai/whisper-tiny.en" },
+  { "base", "openai/whisper-base" },
+  { "base.en", "openai/whisper-base.en" },
+  { "small", "openai/whisper-small" },
+  { "small.en", "openai/whisper-small.en" },
+  { "medium", "openai/whisper-medium" },
+  { "medium.en", "openai/whisper-medium.en" },
+  { "large", "openai/whisper-large-v3" },
+  { "large-v1", "openai/whisper-large" },
+  { "large-v2", "openai/whisper-large-v2" },
+  { "large-v3", "openai/whisper-large-v3" },
+  { "large-v3-turbo", "openai/whisper-large-v3-turbo" },
+  { "turbo", "openai/whisper-large-v3-turbo" },
+  { NULL },
+};
+
+static gboolean
+gather_tokenizer (StenoHubSnapshot *snapshot, GError **error)
+{
+  gboolean found;
+
+  if (!steno_hub_snapshot_obtain (snapshot, STENO_TOKENIZER_FILE, &found, error))
+    return FALSE;
+  return found ||
+      (steno_hub_snapshot_obtain (snapshot, STENO_ADDED_TOKENS_FILE, &found, error) &&
+          steno_hub_snapshot_obtain (snapshot, STENO_VOCABULARY_FILE, NULL, error) &&
+          steno_hub_snapshot_obtain (snapshot, STENO_MERGES_FILE, NULL, error));
+}
+
+static gboolean
+gather (StenoHubSnapshot *snapshot, GError **error)
+{
+  StenoWhisperConfig config;
+  gboolean found;
+
+  return steno_whisper_config_read_sizes (
+             &config, steno_hub_snapshot_get_folder (snapshot), error) &&
+      steno_hub_snapshot_obtain (snapshot, STENO_GENERATION_FILE, &found, error) &&
+      gather_tokenizer (snapshot, error);
+}
+
+static gboolean
+obtain (StenoContext *context, const gchar *folder, StenoModel *model, GCancellable *cancellable,
+    GError **error)
+{
+  const StenoWhisper *whisper = steno_whisper_obtain (context, folder, cancellable, error);
+
+  if (!whisper)
+    return FALSE;
+  model->network = &whisper->network;
+  model->mel = whisper->mel;
+  model->max_frames = STENO_WHISPER_N_POSITIONS;
+  return TRUE;
+}
+
+static gboolean
+check_options (const StenoModel *model, const StenoRecognizerOptions *options, GError **error)
+{
+  const StenoWhisper *whisper = (const StenoWhisper *) model->network;
+  gint language;
+
+  return steno_whisper_language_parse (whisper->config, options->language, &language, error);
+}
+
+static StenoRecognizer
+create (const StenoRecognizerHost *host, const StenoRecognizerOptions *options)
+{
+  StenoWindow *window = g_new0 (StenoWindow, 1);
+  const StenoWhisperConfig *config;
+  gint language;
+
+  window->runner = steno_whisper_runner_new (host);
+  window->frames = host->frames;
+  window->transcript = host->transcript;
+  window->latency_ms = host->latency_ms;
+  window->policy = steno_whisper_policy_for_latency (host->latency_ms, TRUE);
+  config = window->runner->model->config;
+  steno_whisper_language_parse (config, options->language, &language, NULL);
+  steno_speech_check_init (&window->check, config->n_languages > 0 ? language : 0);
+  steno_hypothesis_init (&window->hypothesis, window->runner, options->prompt);
+  return window;
+}
+
+static void
+destroy (StenoRecognizer self)
+{
+  StenoWindow *window = self;
+
+  steno_whisper_runner_free (window->runner);
+  g_free (window);
+}
+
+static gboolean
+restore (StenoRecognizer self, GCancellable *cancellable, GError **error)
+{
+  StenoWindow *window = self;
+
+  steno_window_invalidate (window);
+  return steno_whisper_runner_load_padding (window->runner, cancellable, error);
+}
+
+static void
+open_window (StenoRecognizer self, gint64 start)
+{
+  steno_window_open (self, start);
+}
+
+static gboolean
+update (StenoRecognizer self, gboolean closing, GCancellable *cancellable, GError **error)
+{
+  return steno_window_update (self, closing, cancellable, error);
+}
+
+static void
+reset (StenoRecognizer self)
+{
+  StenoWindow *window = self;
+
+  steno_window_drop (window);
+  steno_speech_check_init (&window->check, window->check.wanted);
+}
+
+static StenoRecognizerStatus
+get_status (StenoRecognizer self)
+{
+  const StenoWindow *window = self;
+  const gint language = window->check.language;
+
+  return (StenoRecognizerStatus){
+    .step = window->policy.step,
+    .due_by = window->start + window->policy.window,
+    .settled = window->frames->first,
+    .language = language == STENO_LANGUAGE_AUTO ? NULL : steno_whisper_language_get_code (language),
+    .can_move = window->frozen == window->start,
+  };
+}
+
+const StenoFamily steno_whisper_family = {
+  .model_type = "whisper",
+  .aliases = aliases,
+  .gather = gather,
+  .obtain = obtain,
+  .check_options = check_options,
+  .create = create,
+  .destroy = destroy,
+  .restore = restore,
+  .open = open_window,
+  .update = update,
+  .reset = reset,
+  .get_status = get_status,
+};
