@@ -37,7 +37,11 @@ typedef struct {
   StenoDeviceType type;
   guint8 uuid[16]; /* all zeros if unknown */
   guint64 memory_bytes;
+  gchar driver[64]; /* its name and version, by which measurements are remembered */
+  guint32 vendor;   /* the PCI vendor id, or 0 */
 } StenoDeviceInfo;
+
+#define STENO_VENDOR_NVIDIA 0x10de
 
 typedef struct {
   gpointer state; /* from new_state; NULL if the graph has no caches */
