@@ -271,14 +271,72 @@ test_cancel (void)
   g_assert_true (backend->write_cache (rig.device, rig.state, 0, 0, 1, row, NULL));
 
   controls->cancel_on_submit = cancellable;
+  controls->n_submits = 0;
   g_assert_false (rig_run (&rig, N_CACHE_ROWS, cancellable, &error));
   g_assert_error (error, G_IO_ERROR, G_IO_ERROR_CANCELLED);
+  g_assert_cmpuint (controls->n_submits, ==, 1);
   g_assert_true (backend->read_cache (rig.device, rig.state, 0, 0, 1, row, NULL));
   g_assert_cmpfloat (row[0], ==, 0);
 
   g_assert_true (rig_run (&rig, 1, NULL, NULL));
   g_assert_true (backend->read_cache (rig.device, rig.state, 0, 0, 1, row, NULL));
   g_assert_cmpmem (row, WIDTH * sizeof (float), rig.input, WIDTH * sizeof (float));
+}
+
+/* 500 products of 4.9 million multiply-adds each, of which an integrated GPU takes 203 at a time.
+ */
+static void
+test_short_submissions (void)
+{
+  g_auto (Rig) rig;
+  StenoGraph *graph = new_graph (N_CACHE_ROWS);
+  gint x = 0;
+
+  for (guint i = 0; i < 500; i++)
+    x = steno_graph_matmul (graph, x, SQUARE);
+  controls = reset_stand_in ();
+  controls->card = CARD_CRAMPED;
+  g_assert_true (rig_open (&rig, &small_weights, NULL) && rig_compile (&rig, graph, x, TRUE, NULL));
+  controls->n_submits = 0;
+  g_assert_true (rig_run (&rig, 1, NULL, NULL));
+  g_assert_cmpuint (controls->n_submits, ==, 3);
+  g_assert_cmpmem (rig.output, WIDTH * sizeof (float), rig.input, WIDTH * sizeof (float));
+}
+
+static void
+test_hang (void)
+{
+  g_autoptr (GError) error = NULL;
+  g_auto (Rig) rig;
+
+  controls = reset_stand_in ();
+  controls->card = CARD_DISCRETE;
+  g_assert_true (rig_open (&rig, &small_weights, NULL) && compile_layer (&rig, NULL));
+  controls->hang_at_submit = controls->n_submits + 1;
+  g_assert_false (rig_run (&rig, 1, NULL, &error));
+  g_assert_error (error, STENO_ERROR, STENO_ERROR_DEVICE_FAILED);
+  g_assert_nonnull (strstr (error->message, "does not answer"));
+  g_assert_false (rig_run (&rig, 1, NULL, NULL));
+  g_assert_cmpuint (controls->n_submits, ==, controls->hang_at_submit);
+}
+
+/* It comes first, before any opening has made the instance. */
+static void
+test_one_instance (void)
+{
+  g_autoptr (GArray) infos = g_array_new (FALSE, TRUE, sizeof (StenoDeviceInfo));
+
+  controls = reset_stand_in ();
+  controls->card = CARD_DISCRETE;
+  controls->two_drivers = TRUE;
+  g_assert_true (backend->enumerate (infos, NULL));
+  g_assert_cmpuint (infos->len, ==, 1);
+  for (guint i = 0; i < 3; i++) {
+    g_auto (Rig) rig;
+
+    g_assert_true (rig_open (&rig, &small_weights, NULL));
+  }
+  g_assert_cmpuint (controls->n_instances, ==, 1);
 }
 
 typedef struct {
@@ -432,11 +490,14 @@ main (int argc, char **argv)
   g_assert_nonnull (g_module_open ("libVkLayer_khronos_validation.so", G_MODULE_BIND_LOCAL));
   backend = steno_backend_load (STENO_BACKEND_VULKAN, &error);
   g_assert_no_error (error);
+  g_test_add_func ("/one-instance", test_one_instance);
   g_test_add_func ("/barriers/each-is-needed", test_each_barrier_is_needed);
   g_test_add_func ("/barriers/caches", test_cache_barriers);
   g_test_add_func ("/replay", test_replay);
   g_test_add_func ("/storage-range", test_storage_range);
   g_test_add_func ("/cancel", test_cancel);
+  g_test_add_func ("/short-submissions", test_short_submissions);
+  g_test_add_func ("/hang", test_hang);
   g_test_add_func ("/memory", test_memory);
   g_test_add_func ("/each-request-may-fail", test_each_request_may_fail);
   g_test_add_func ("/pipeline-cache", test_pipeline_cache);

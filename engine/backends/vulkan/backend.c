@@ -6,30 +6,25 @@
 #include "state.h"
 #include "transfer.h"
 
-static gboolean
-enumerate (GArray *infos, GError **error)
-{
-  g_autoptr (StenoVkLoader) loader = steno_vk_loader_new (error);
-
-  for (guint i = 0; loader && i < loader->n_cards; i++) {
-    StenoDeviceInfo info;
-
-    steno_vk_loader_describe (loader, i, &info);
-    g_array_append_val (infos, info);
-  }
-  return loader != NULL;
-}
+/* Hung devices, which cannot be destroyed. */
+static GSList *abandoned;
+G_LOCK_DEFINE_STATIC (abandoned);
 
 static void
 close_device (gpointer device)
 {
   StenoVkGpu *gpu = device;
 
-  steno_vk_gpu_settle (gpu);
+  steno_capture_state_free (gpu->capture);
+  if (steno_vk_gpu_is_hung (gpu)) {
+    G_LOCK (abandoned);
+    abandoned = g_slist_prepend (abandoned, gpu);
+    G_UNLOCK (abandoned);
+    return;
+  }
   g_clear_pointer (&gpu->pipelines, steno_vk_pipelines_free);
   g_clear_pointer (&gpu->transfer, steno_vk_transfer_free);
   steno_vk_memory_free (gpu->memory);
-  steno_capture_state_free (gpu->capture);
   steno_vk_gpu_free (gpu);
 }
 
@@ -128,7 +123,7 @@ steno_backend_get_table (void)
 {
   static const StenoBackend table = {
     .abi = STENO_BACKEND_ABI,
-    .enumerate = enumerate,
+    .enumerate = steno_vk_loader_enumerate,
     .open = open_device,
     .close = close_device,
     .get_free_bytes = get_free_bytes,

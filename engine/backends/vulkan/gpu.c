@@ -6,7 +6,10 @@
 
 #include "kernels/vulkan/interface.h"
 
-#define POLL_NS (G_GUINT64_CONSTANT (10) * 1000 * 1000)
+/* For one submission, which takes a working card well under a second. Some kernels never end a hung
+ * one. A software device cannot hang the same way, and may be very slow. */
+#define DEADLINE_S 30
+#define SOFTWARE_DEADLINE_S 3600
 
 gboolean
 steno_vk_gpu_require (
@@ -126,7 +129,7 @@ create_device (StenoVkGpu *gpu, GError **error)
 StenoVkGpu *
 steno_vk_gpu_new (guint index, GError **error)
 {
-  g_autoptr (StenoVkLoader) loader = steno_vk_loader_new (error);
+  const StenoVkLoader *loader = steno_vk_loader_get (error);
 
   if (!loader)
     return NULL;
@@ -139,10 +142,9 @@ steno_vk_gpu_new (guint index, GError **error)
   StenoVkGpu *gpu = g_new0 (StenoVkGpu, 1);
 
   g_mutex_init (&gpu->queue_lock);
-  g_mutex_init (&gpu->abandoned_lock);
   gpu->card = loader->cards[index];
   steno_vk_loader_describe (loader, index, &gpu->info);
-  gpu->loader = g_steal_pointer (&loader);
+  gpu->loader = loader;
   if (!inspect (gpu, error) || !create_device (gpu, error))
     g_clear_pointer (&gpu, steno_vk_gpu_free);
   return gpu;
@@ -155,9 +157,7 @@ steno_vk_gpu_free (StenoVkGpu *gpu)
     gpu->DestroyFence (gpu->device, gpu->run_fence, NULL);
     gpu->DestroyDevice (gpu->device, NULL);
   }
-  steno_vk_loader_free (gpu->loader);
   g_mutex_clear (&gpu->queue_lock);
-  g_mutex_clear (&gpu->abandoned_lock);
   g_free (gpu);
 }
 
@@ -201,7 +201,8 @@ steno_vk_commands_begin (StenoVkGpu *gpu, StenoVkCommands *commands, GError **er
 void
 steno_vk_commands_clear (StenoVkGpu *gpu, StenoVkCommands *commands)
 {
-  gpu->DestroyCommandPool (gpu->device, commands->pool, NULL);
+  if (!steno_vk_gpu_is_hung (gpu))
+    gpu->DestroyCommandPool (gpu->device, commands->pool, NULL);
   *commands = (StenoVkCommands){ 0 };
 }
 
@@ -220,20 +221,18 @@ steno_vk_commands_fence_off (StenoVkGpu *gpu, const StenoVkCommands *commands)
       &barrier, 0, NULL, 0, NULL);
 }
 
-/* After a failed wait nobody knows what is under way, so the queue is drained and used no more. */
+/* After a failed wait nobody knows what is under way, so the queue is used no more. */
 static VkResult
-wait_for (StenoVkGpu *gpu, VkFence fence, GCancellable *cancellable)
+wait_for (StenoVkGpu *gpu, VkFence fence)
 {
-  VkResult result;
-
-  do
-    result = gpu->WaitForFences (gpu->device, 1, &fence, VK_TRUE, POLL_NS);
-  while (result == VK_TIMEOUT && !g_cancellable_is_cancelled (cancellable));
+  guint64 deadline_s = gpu->info.type == STENO_DEVICE_SOFTWARE ? SOFTWARE_DEADLINE_S : DEADLINE_S;
+  VkResult result = gpu->WaitForFences (gpu->device, 1, &fence, VK_TRUE, deadline_s * 1000000000);
 
   if (result == VK_SUCCESS)
     result = gpu->ResetFences (gpu->device, 1, &fence);
-  if (result < VK_SUCCESS) {
-    g_atomic_int_set (&gpu->failure, result);
+  if (result != VK_SUCCESS)
+    g_atomic_int_compare_and_exchange (&gpu->failure, VK_SUCCESS, result);
+  if (result < VK_SUCCESS && !steno_vk_gpu_is_hung (gpu)) {
     g_mutex_lock (&gpu->queue_lock);
     gpu->QueueWaitIdle (gpu->queue);
     g_mutex_unlock (&gpu->queue_lock);
@@ -242,11 +241,14 @@ wait_for (StenoVkGpu *gpu, VkFence fence, GCancellable *cancellable)
 }
 
 gboolean
-steno_vk_gpu_execute (StenoVkGpu *gpu, const StenoVkCommands *commands, VkFence fence,
-    GCancellable *cancellable, GError **error)
+steno_vk_gpu_execute (
+    StenoVkGpu *gpu, const StenoVkCommands *commands, VkFence fence, GError **error)
 {
-  const VkSubmitInfo info = { VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1,
-    .pCommandBuffers = &commands->buffer };
+  const VkSubmitInfo info = {
+    .sType = VK_STRUCTURE_TYPE_SUBMIT_INFO,
+    .commandBufferCount = 1,
+    .pCommandBuffers = &commands->buffer,
+  };
   VkResult result = g_atomic_int_get (&gpu->failure);
 
   if (result == VK_SUCCESS) {
@@ -255,23 +257,11 @@ steno_vk_gpu_execute (StenoVkGpu *gpu, const StenoVkCommands *commands, VkFence 
     g_mutex_unlock (&gpu->queue_lock);
   }
   if (result == VK_SUCCESS)
-    result = wait_for (gpu, fence, cancellable);
+    result = wait_for (gpu, fence);
   if (result == VK_TIMEOUT) {
-    g_mutex_lock (&gpu->abandoned_lock);
-    gpu->abandoned = TRUE;
-    g_mutex_unlock (&gpu->abandoned_lock);
-    g_set_error_literal (error, G_IO_ERROR, G_IO_ERROR_CANCELLED, "The run was cancelled");
+    g_set_error_literal (error, STENO_ERROR, STENO_ERROR_DEVICE_FAILED,
+        "The Vulkan device does not answer; see the kernel log, or use backend=cpu");
     return FALSE;
   }
   return steno_vk_check (result, "running commands", error);
-}
-
-void
-steno_vk_gpu_settle (StenoVkGpu *gpu)
-{
-  g_mutex_lock (&gpu->abandoned_lock);
-  if (gpu->abandoned)
-    wait_for (gpu, gpu->run_fence, NULL);
-  gpu->abandoned = FALSE;
-  g_mutex_unlock (&gpu->abandoned_lock);
 }

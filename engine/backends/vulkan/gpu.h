@@ -59,7 +59,7 @@ typedef struct StenoVkPipelines StenoVkPipelines;
 typedef struct StenoVkScratch StenoVkScratch;
 
 typedef struct {
-  StenoVkLoader *loader;
+  const StenoVkLoader *loader;
   VkPhysicalDevice card;
   StenoDeviceInfo info;
   VkPhysicalDeviceProperties properties;
@@ -75,8 +75,6 @@ typedef struct {
 
   /* There is one lane, so one run at a time has the fence. */
   VkFence run_fence;
-  GMutex abandoned_lock;
-  gboolean abandoned; /* a cancelled run may still be draining */
 
   StenoCaptureState *capture;
   StenoVkMemory *memory;
@@ -105,12 +103,17 @@ void steno_vk_commands_clear (StenoVkGpu *gpu, StenoVkCommands *commands);
 /* Puts all earlier work on the queue before all later work, and before the host's reads. */
 void steno_vk_commands_fence_off (StenoVkGpu *gpu, const StenoVkCommands *commands);
 
-/* Submits and waits. If @cancellable fires it returns at once and abandons the work, which is for
- * the run fence only. */
-gboolean steno_vk_gpu_execute (StenoVkGpu *gpu, const StenoVkCommands *commands, VkFence fence,
-    GCancellable *cancellable, GError **error);
-/* Waits for abandoned work, which may be using any plan, state or weights. */
-void steno_vk_gpu_settle (StenoVkGpu *gpu);
+/* Submits and waits, up to a deadline. */
+gboolean steno_vk_gpu_execute (
+    StenoVkGpu *gpu, const StenoVkCommands *commands, VkFence fence, GError **error);
+
+/* Whether a submission has missed its deadline. It may still be running, so no Vulkan object may be
+ * destroyed: that would be invalid, and could block for ever. */
+static inline gboolean
+steno_vk_gpu_is_hung (StenoVkGpu *gpu)
+{
+  return g_atomic_int_get (&gpu->failure) == VK_TIMEOUT;
+}
 
 static inline guint64
 steno_vk_divide_up (guint64 n, guint64 d)

@@ -93,31 +93,114 @@ create_instance (StenoVkLoader *loader, GError **error)
   return TRUE;
 }
 
-StenoVkLoader *
-steno_vk_loader_new (GError **error)
+typedef struct {
+  VkPhysicalDeviceProperties properties;
+  VkPhysicalDeviceIDProperties id;
+  VkPhysicalDeviceDriverProperties driver;
+} Identity;
+
+/* What an older driver does not know stays zero. */
+static void
+identify (const StenoVkLoader *loader, VkPhysicalDevice card, Identity *identity)
 {
-  g_autoptr (StenoVkLoader) loader = g_new0 (StenoVkLoader, 1);
+  VkPhysicalDeviceProperties2 all = {
+    .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+    .pNext = &identity->id,
+  };
 
-  if (!create_instance (loader, error))
-    return NULL;
+  *identity = (Identity){
+    .id.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES,
+    .driver.sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES,
+  };
+  loader->GetPhysicalDeviceProperties (card, &identity->properties);
+  if (identity->properties.apiVersion >= VK_API_VERSION_1_2)
+    identity->id.pNext = &identity->driver;
+  if (identity->properties.apiVersion >= VK_API_VERSION_1_1)
+    loader->GetPhysicalDeviceProperties2 (card, &all);
+}
 
-  loader->n_cards = G_N_ELEMENTS (loader->cards);
-  if (loader->EnumeratePhysicalDevices (loader->instance, &loader->n_cards, loader->cards) < 0 ||
-      loader->n_cards == 0) {
+/* One card under two drivers, such as RADV and AMDVLK, counts once. Within one driver equal UUIDs
+ * may be two cards of one model. */
+static void
+drop_second_drivers (StenoVkLoader *loader)
+{
+  Identity kept[G_N_ELEMENTS (loader->cards)];
+  guint32 n_kept = 0;
+
+  for (guint i = 0; i < loader->n_cards; i++) {
+    const Identity *card = &kept[n_kept];
+    gboolean is_new = TRUE;
+
+    identify (loader, loader->cards[i], &kept[n_kept]);
+    for (const Identity *other = kept; other < card; other++)
+      is_new &= other->driver.driverID == card->driver.driverID || other->driver.driverID == 0 ||
+          memcmp (other->id.deviceUUID, card->id.deviceUUID, VK_UUID_SIZE) != 0;
+    if (is_new)
+      loader->cards[n_kept++] = loader->cards[i];
+  }
+  loader->n_cards = n_kept;
+}
+
+static StenoVkLoader shared;
+G_LOCK_DEFINE_STATIC (shared);
+
+static void
+stop (void)
+{
+  shared.DestroyInstance (g_steal_pointer (&shared.instance), NULL);
+}
+
+static gboolean
+start (GError **error)
+{
+  if (shared.instance)
+    return TRUE;
+  if (!create_instance (&shared, error))
+    return FALSE;
+
+  shared.n_cards = G_N_ELEMENTS (shared.cards);
+  if (shared.EnumeratePhysicalDevices (shared.instance, &shared.n_cards, shared.cards) < 0 ||
+      shared.n_cards == 0) {
     g_set_error_literal (error, STENO_ERROR, STENO_ERROR_NO_DEVICE,
         "No Vulkan device: the drivers find no card; " DRIVER_REMEDY
         " and check the access to /dev/dri");
-    return NULL;
+    stop ();
+    return FALSE;
   }
-  return g_steal_pointer (&loader);
+  drop_second_drivers (&shared);
+  return TRUE;
 }
 
-void
-steno_vk_loader_free (StenoVkLoader *loader)
+const StenoVkLoader *
+steno_vk_loader_get (GError **error)
 {
-  if (loader->instance)
-    loader->DestroyInstance (loader->instance, NULL);
-  g_free (loader);
+  gboolean started;
+
+  G_LOCK (shared);
+  started = start (error);
+  G_UNLOCK (shared);
+  return started ? &shared : NULL;
+}
+
+gboolean
+steno_vk_loader_enumerate (GArray *infos, GError **error)
+{
+  gboolean is_wanted, started;
+
+  G_LOCK (shared);
+  is_wanted = shared.instance != NULL;
+  started = start (error);
+  for (guint i = 0; started && i < shared.n_cards; i++) {
+    StenoDeviceInfo info;
+
+    steno_vk_loader_describe (&shared, i, &info);
+    g_array_append_val (infos, info);
+    is_wanted |= info.type != STENO_DEVICE_SOFTWARE;
+  }
+  if (started && !is_wanted)
+    stop ();
+  G_UNLOCK (shared);
+  return started;
 }
 
 static StenoDeviceType
@@ -132,18 +215,20 @@ void
 steno_vk_loader_describe (const StenoVkLoader *loader, guint index, StenoDeviceInfo *info)
 {
   VkPhysicalDevice card = loader->cards[index];
-  VkPhysicalDeviceIDProperties id = { VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_ID_PROPERTIES };
-  VkPhysicalDeviceProperties2 all = { VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &id };
   VkPhysicalDeviceMemoryProperties memory;
+  Identity identity;
 
-  loader->GetPhysicalDeviceProperties (card, &all.properties);
-  if (all.properties.apiVersion >= VK_API_VERSION_1_1)
-    loader->GetPhysicalDeviceProperties2 (card, &all);
-  *info = (StenoDeviceInfo){ .type = type_of (all.properties.deviceType) };
-  memcpy (info->uuid, id.deviceUUID, sizeof info->uuid);
+  identify (loader, card, &identity);
+  *info = (StenoDeviceInfo){
+    .type = type_of (identity.properties.deviceType),
+    .vendor = identity.properties.vendorID,
+  };
+  memcpy (info->uuid, identity.id.deviceUUID, sizeof info->uuid);
+  g_snprintf (info->driver, sizeof info->driver, "%.20s %x %.30s", identity.driver.driverName,
+      identity.properties.driverVersion, identity.driver.driverInfo);
 
   /* Mesa ends its names with the chip or the compiler's version, in brackets. */
-  g_strlcpy (info->name, all.properties.deviceName, sizeof info->name);
+  g_strlcpy (info->name, identity.properties.deviceName, sizeof info->name);
   gchar *detail = strstr (info->name, " (");
 
   if (detail)

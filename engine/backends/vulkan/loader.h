@@ -34,12 +34,12 @@ typedef struct {
 /* Whether there is a loader and a GPU's device node. It starts no driver. */
 gboolean steno_vk_loader_sees_hardware (void);
 
-StenoVkLoader *steno_vk_loader_new (GError **error);
-/* Unloads the drivers, unless another instance has them. */
-void steno_vk_loader_free (StenoVkLoader *loader);
+/* Leaves the drivers loaded only if they have found hardware. */
+gboolean steno_vk_loader_enumerate (GArray *infos, GError **error);
+/* The process's one instance. It is never destroyed: making one takes a tenth of a second or more,
+ * and some drivers misbehave once they have been unloaded. */
+const StenoVkLoader *steno_vk_loader_get (GError **error);
 void steno_vk_loader_describe (const StenoVkLoader *loader, guint index, StenoDeviceInfo *info);
 
 /* Returns whether @result is a success. @doing completes "Vulkan failed while ...". */
 gboolean steno_vk_check (VkResult result, const gchar *doing, GError **error);
-
-G_DEFINE_AUTOPTR_CLEANUP_FUNC (StenoVkLoader, steno_vk_loader_free)

@@ -214,7 +214,7 @@ steno_vk_memory_release (StenoVkMemory *memory, StenoVkSpan *span)
     while (g_array_index (block->taken, Range, at).start != span->offset)
       at++;
     g_array_remove_index (block->taken, at);
-    if (block->taken->len == 0)
+    if (block->taken->len == 0 && !steno_vk_gpu_is_hung (memory->gpu))
       free_block (memory, g_ptr_array_remove_index (memory->blocks, i));
     break;
   }

@@ -259,6 +259,7 @@ steno_vk_plan_new (StenoVkGpu *gpu, const StenoGraph *graph, const StenoVkWeight
   plan->graph = graph;
   plan->steps = steno_vk_steps_from_graph (gpu, graph, weights, fusion);
   plan->grids = g_array_new (FALSE, FALSE, sizeof (StenoVkArgs));
+  plan->pieces = g_array_new (FALSE, TRUE, sizeof (StenoVkCommands));
   plan->pipelines = g_new0 (VkPipeline, plan->steps->len);
   plan->sets = g_new0 (VkDescriptorSet, plan->steps->len);
   measure_attention (plan);
@@ -274,9 +275,9 @@ steno_vk_plan_free (StenoVkPlan *plan)
 {
   StenoVkGpu *gpu = plan->gpu;
 
-  steno_vk_gpu_settle (gpu);
-  steno_vk_commands_clear (gpu, &plan->commands);
-  gpu->DestroyDescriptorPool (gpu->device, plan->descriptor_pool, NULL);
+  steno_vk_plan_forget_recording (plan);
+  if (!steno_vk_gpu_is_hung (gpu))
+    gpu->DestroyDescriptorPool (gpu->device, plan->descriptor_pool, NULL);
   for (guint i = 0; i < STENO_MAX_PORTS; i++) {
     release_port (gpu, &plan->inputs[i]);
     release_port (gpu, &plan->outputs[i]);
@@ -285,6 +286,7 @@ steno_vk_plan_free (StenoVkPlan *plan)
   leave_scratch (gpu, plan->scratch);
   g_array_unref (plan->steps);
   g_array_unref (plan->grids);
+  g_array_unref (plan->pieces);
   g_free (plan->pipelines);
   g_free (plan->sets);
   g_free (plan);

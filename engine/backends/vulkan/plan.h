@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * A compiled graph: its dispatches, their memory, and the command buffer that replays them.
+ * A compiled graph: its dispatches, their memory, and the command buffers that replay them.
  */
 #pragma once
 
@@ -37,9 +37,8 @@ typedef struct {
 
   VkDescriptorPool descriptor_pool;
   VkDescriptorSet *sets; /* a step */
-  StenoVkCommands commands;
-  gboolean recorded;
-  guint64 copied_bytes; /* by one replay's copy commands */
+  GArray *pieces;        /* StenoVkCommands, a submission each; empty until recorded */
+  guint64 copied_bytes;  /* by one replay's copy commands */
 } StenoVkPlan;
 
 /* plan.c */
@@ -56,6 +55,7 @@ gsize steno_vk_plan_grid_offset (const StenoVkPlan *plan, guint index);
 
 /* record.c */
 gboolean steno_vk_plan_record (StenoVkPlan *plan, GError **error);
+void steno_vk_plan_forget_recording (StenoVkPlan *plan);
 
 /* run.c */
 gboolean steno_vk_plan_run (StenoVkPlan *plan, const StenoRun *run, GError **error);

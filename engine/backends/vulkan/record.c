@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * Records a plan's command buffer, with a barrier wherever the data flow needs one.
+ * Records a plan's command buffers, with a barrier wherever the data flow needs one.
  */
 #include "plan.h"
 
@@ -13,9 +13,9 @@ typedef struct {
 typedef struct {
   StenoVkPlan *plan;
   StenoVkGpu *gpu;
+  StenoVkCommands piece; /* the one being recorded */
   VkCommandBuffer commands;
   GArray *pending; /* Access, since the last barrier */
-  VkResult result;
 } Recorder;
 
 static gboolean
@@ -61,7 +61,7 @@ order_step (Recorder *recorder, const StenoVkStep *step)
 static void
 fence_off (Recorder *recorder)
 {
-  steno_vk_commands_fence_off (recorder->gpu, &recorder->plan->commands);
+  steno_vk_commands_fence_off (recorder->gpu, &recorder->piece);
   g_array_set_size (recorder->pending, 0);
 }
 
@@ -101,44 +101,38 @@ dispatch (Recorder *recorder, guint index)
   }
 }
 
-/* Work that takes such a device some tens of milliseconds. */
+/* Kernels reset a GPU whose submission runs for 2 s, and a submission cannot be cancelled. This
+ * much takes the weakest device of each type a fraction of that. */
 static guint64
-macs_between_gates (StenoDeviceType type)
+get_max_piece_macs (StenoDeviceType type)
 {
   const guint64 million = 1000000;
 
   if (type == STENO_DEVICE_SOFTWARE)
     return 100 * million;
-  return (type == STENO_DEVICE_DISCRETE ? 100000 : 10000) * million;
+  return (type == STENO_DEVICE_DISCRETE ? 10000 : 1000) * million;
 }
 
-/* A submission cannot be recalled. So a long one fetches the valid row counts again at gates, where
- * no dispatch is running; once the host has zeroed them, the remaining dispatches exit at once. */
-static void
-record_dispatches (Recorder *recorder)
+/* Where the piece that starts with step @first ends. */
+static guint
+find_piece_end (const StenoVkPlan *plan, guint first)
 {
-  const StenoVkPlan *plan = recorder->plan;
   guint64 n_macs = 0;
+  guint end = first;
 
-  for (guint i = 0; i < plan->steps->len; i++) {
-    if (n_macs >= macs_between_gates (recorder->gpu->info.type)) {
-      fence_off (recorder);
-      copy (recorder, &plan->table.host, &plan->table.staged, sizeof (StenoVkTable));
-      fence_off (recorder);
-      n_macs = 0;
-    }
-    dispatch (recorder, i);
-    n_macs += steno_vk_plan_step (plan, i)->n_macs;
+  for (; end < plan->steps->len; end++) {
+    n_macs += steno_vk_plan_step (plan, end)->n_macs;
+    if (end > first && n_macs > get_max_piece_macs (plan->gpu->info.type))
+      break;
   }
+  return end;
 }
 
 static void
-record_commands (Recorder *recorder)
+record_start (Recorder *recorder)
 {
   StenoVkPlan *plan = recorder->plan;
-  gboolean copied_out = FALSE;
 
-  /* Every command buffer ends fenced off, so none need start so. */
   plan->copied_bytes = 0;
   copy (recorder, &plan->table.host, &plan->table.staged,
       steno_vk_plan_grid_offset (plan, plan->grids->len));
@@ -150,9 +144,13 @@ record_commands (Recorder *recorder)
     recorder->gpu->CmdFillBuffer (
         recorder->commands, plan->arrivals.buffer, plan->arrivals.offset, plan->arrivals.size, 0);
   fence_off (recorder);
+}
 
-  record_dispatches (recorder);
-  fence_off (recorder);
+static void
+record_end (Recorder *recorder)
+{
+  const StenoVkPlan *plan = recorder->plan;
+  gboolean copied_out = FALSE;
 
   for (const StenoVkPort *out = plan->outputs; out < plan->outputs + STENO_MAX_PORTS; out++) {
     if (out->staged.buffer) {
@@ -164,13 +162,28 @@ record_commands (Recorder *recorder)
     fence_off (recorder);
 }
 
-static void
-close_commands (StenoCaptureEnd outcome, gpointer data)
+/* Every command buffer ends fenced off, so none need start so. */
+static gboolean
+record_piece (Recorder *recorder, guint first, guint end, GError **error)
 {
-  Recorder *recorder = data;
+  StenoVkPlan *plan = recorder->plan;
+  gboolean begun;
 
-  recorder->result = recorder->gpu->EndCommandBuffer (recorder->commands);
-  recorder->plan->recorded = recorder->result == VK_SUCCESS;
+  recorder->piece = (StenoVkCommands){ 0 };
+  begun = steno_vk_commands_begin (plan->gpu, &recorder->piece, error);
+  g_array_append_val (plan->pieces, recorder->piece);
+  if (!begun)
+    return FALSE;
+  recorder->commands = recorder->piece.buffer;
+  if (first == 0)
+    record_start (recorder);
+  for (guint i = first; i < end; i++)
+    dispatch (recorder, i);
+  fence_off (recorder);
+  if (end == plan->steps->len)
+    record_end (recorder);
+  return steno_vk_check (
+      plan->gpu->EndCommandBuffer (recorder->commands), "recording a plan", error);
 }
 
 gboolean
@@ -178,17 +191,30 @@ steno_vk_plan_record (StenoVkPlan *plan, GError **error)
 {
   StenoVkGpu *gpu = plan->gpu;
   g_autoptr (GArray) pending = g_array_new (FALSE, FALSE, sizeof (Access));
-  Recorder recorder = { plan, gpu, .pending = pending, .result = VK_ERROR_UNKNOWN };
+  Recorder recorder = { .plan = plan, .gpu = gpu, .pending = pending };
+  guint first = 0;
 
-  if (steno_capture_state_prepare (gpu->capture, plan) &&
-      steno_capture_state_begin (gpu->capture)) {
-    if (!steno_vk_commands_begin (gpu, &plan->commands, error)) {
+  /* Neither is refused: the device has one lane, and so its state is idle. */
+  steno_capture_state_prepare (gpu->capture, plan);
+  steno_capture_state_begin (gpu->capture);
+  do {
+    guint end = find_piece_end (plan, first);
+
+    if (!record_piece (&recorder, first, end, error)) {
       steno_capture_state_abort (gpu->capture);
+      steno_vk_plan_forget_recording (plan);
       return FALSE;
     }
-    recorder.commands = plan->commands.buffer;
-    record_commands (&recorder);
-    steno_capture_state_end (gpu->capture, plan, close_commands, &recorder);
-  }
-  return steno_vk_check (recorder.result, "recording a plan", error);
+    first = end;
+  } while (first < plan->steps->len);
+  steno_capture_state_end (gpu->capture, plan, NULL, NULL);
+  return TRUE;
+}
+
+void
+steno_vk_plan_forget_recording (StenoVkPlan *plan)
+{
+  for (guint i = 0; i < plan->pieces->len; i++)
+    steno_vk_commands_clear (plan->gpu, &g_array_index (plan->pieces, StenoVkCommands, i));
+  g_array_set_size (plan->pieces, 0);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * Runs a plan: writes its table and inputs, submits its one command buffer, and reads the outputs.
+ * Runs a plan: writes its table and inputs, submits its command buffers, and reads the outputs.
  */
 #include "plan.h"
 #include "state.h"
@@ -97,8 +97,7 @@ steno_vk_plan_run (StenoVkPlan *plan, const StenoRun *run, GError **error)
 
   if (g_cancellable_set_error_if_cancelled (run->cancellable, error))
     return FALSE;
-  steno_vk_gpu_settle (gpu);
-  if (!plan->recorded) {
+  if (plan->pieces->len == 0) {
     if (!steno_vk_plan_record (plan, error))
       return FALSE;
     counters->captures++;
@@ -107,10 +106,11 @@ steno_vk_plan_run (StenoVkPlan *plan, const StenoRun *run, GError **error)
   write_table (plan, run);
   for (guint i = 0; i < STENO_MAX_PORTS; i++)
     counters->bytes_moved += copy_port (&plan->inputs[i], run, run->inputs[i], NULL);
-  if (!steno_vk_gpu_execute (gpu, &plan->commands, gpu->run_fence, run->cancellable, error)) {
-    /* Shuts the gates of a cancelled run: see record.c. */
-    memset (plan->table.host.data, 0, sizeof (StenoVkTable));
-    return FALSE;
+  for (guint i = 0; i < plan->pieces->len; i++) {
+    if (g_cancellable_set_error_if_cancelled (run->cancellable, error) ||
+        !steno_vk_gpu_execute (
+            gpu, &g_array_index (plan->pieces, StenoVkCommands, i), gpu->run_fence, error))
+      return FALSE;
   }
   for (guint i = 0; i < STENO_MAX_PORTS; i++)
     counters->bytes_moved += copy_port (&plan->outputs[i], run, NULL, run->outputs[i]);

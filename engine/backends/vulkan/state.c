@@ -41,7 +41,6 @@ steno_vk_state_new (StenoVkGpu *gpu, const StenoCacheShape *shapes, guint n_cach
 void
 steno_vk_state_free (StenoVkGpu *gpu, StenoVkState *state)
 {
-  steno_vk_gpu_settle (gpu);
   steno_vk_memory_release (gpu->memory, &state->span);
   g_free (state);
 }

@@ -86,7 +86,7 @@ steno_vk_transfer_copy (StenoVkTransfer *transfer, StenoVkDirection direction, g
     record_window (transfer, direction, span, pieces, start, start + size);
     steno_vk_commands_fence_off (gpu, commands);
     if (!steno_vk_check (gpu->EndCommandBuffer (commands->buffer), "recording a copy", error) ||
-        !steno_vk_gpu_execute (gpu, commands, transfer->fence, NULL, error))
+        !steno_vk_gpu_execute (gpu, commands, transfer->fence, error))
       return FALSE;
     if (direction == STENO_VK_DOWNLOAD)
       memcpy ((guint8 *) host + start, transfer->staging.data, size);

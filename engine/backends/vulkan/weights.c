@@ -102,7 +102,6 @@ steno_vk_weights_load (StenoVkGpu *gpu, const StenoWeights *source, StenoPrecisi
 void
 steno_vk_weights_free (StenoVkGpu *gpu, StenoVkWeights *weights)
 {
-  steno_vk_gpu_settle (gpu);
   for (guint i = 0; i < weights->n_items; i++)
     steno_vk_memory_release (gpu->memory, &weights->items[i].span);
   g_free (weights);

@@ -84,6 +84,7 @@ CreateInstance (
   if (result != VK_SUCCESS)
     return result;
   instance = *out;
+  count (&stand_in.n_instances);
   return REAL (CreateDebugUtilsMessengerEXT) (instance, &listener, NULL, &messenger);
 }
 
@@ -104,6 +105,8 @@ EnumeratePhysicalDevices (VkInstance handle, uint32_t *n, VkPhysicalDevice *card
 
   if (stand_in.no_cards)
     *n = 0;
+  if (stand_in.two_drivers)
+    cards[(*n)++] = cards[0];
   return result;
 }
 
@@ -112,6 +115,8 @@ dress_up (VkPhysicalDeviceProperties *properties)
 {
   VkPhysicalDeviceLimits *limits = &properties->limits;
 
+  if (stand_in.vendor)
+    properties->vendorID = stand_in.vendor;
   if (stand_in.storage_range)
     limits->maxStorageBufferRange = stand_in.storage_range;
   if (stand_in.card == CARD_DISCRETE)
@@ -133,8 +138,14 @@ GetPhysicalDeviceProperties (VkPhysicalDevice card, VkPhysicalDeviceProperties *
 static void
 GetPhysicalDeviceProperties2 (VkPhysicalDevice card, VkPhysicalDeviceProperties2 *all)
 {
+  static guint n_calls;
+
   REAL (GetPhysicalDeviceProperties2) (card, all);
   dress_up (&all->properties);
+  for (VkBaseOutStructure *part = all->pNext; part && stand_in.two_drivers; part = part->pNext)
+    if (part->sType == VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_DRIVER_PROPERTIES)
+      ((VkPhysicalDeviceDriverProperties *) part)->driverID =
+          count (&n_calls) % 2 ? VK_DRIVER_ID_MESA_RADV : VK_DRIVER_ID_AMD_OPEN_SOURCE;
 }
 
 static void
@@ -284,6 +295,13 @@ is_lost (void)
       (guint) g_atomic_int_get (&stand_in.n_submits) >= stand_in.lose_at_submit;
 }
 
+static gboolean
+is_hung (void)
+{
+  return stand_in.hang_at_submit &&
+      (guint) g_atomic_int_get (&stand_in.n_submits) >= stand_in.hang_at_submit;
+}
+
 /* As on a real card, the submission that hangs succeeds, and the wait for it fails. */
 static VkResult
 QueueSubmit (VkQueue queue, uint32_t n, const VkSubmitInfo *infos, VkFence fence)
@@ -291,7 +309,7 @@ QueueSubmit (VkQueue queue, uint32_t n, const VkSubmitInfo *infos, VkFence fence
   if (is_lost ())
     return VK_ERROR_DEVICE_LOST;
   count (&stand_in.n_submits);
-  if (is_lost ())
+  if (is_lost () || is_hung ())
     return VK_SUCCESS;
   g_cancellable_cancel (stand_in.cancel_on_submit);
   return REAL (QueueSubmit) (queue, n, infos, fence);
@@ -300,7 +318,34 @@ QueueSubmit (VkQueue queue, uint32_t n, const VkSubmitInfo *infos, VkFence fence
 static VkResult
 WaitForFences (VkDevice device, uint32_t n, const VkFence *fences, VkBool32 all, uint64_t timeout)
 {
+  if (is_hung ()) {
+    g_assert_cmpuint (timeout, <=, G_GUINT64_CONSTANT (60) * 1000000000);
+    return VK_TIMEOUT;
+  }
   return is_lost () ? VK_ERROR_DEVICE_LOST : REAL (WaitForFences) (device, n, fences, all, timeout);
+}
+
+/* These would block on a hung device. */
+
+static VkResult
+QueueWaitIdle (VkQueue queue)
+{
+  g_assert_false (is_hung ());
+  return REAL (QueueWaitIdle) (queue);
+}
+
+static void
+FreeMemory (VkDevice device, VkDeviceMemory memory, const VkAllocationCallbacks *alloc)
+{
+  g_assert_false (is_hung ());
+  REAL (FreeMemory) (device, memory, alloc);
+}
+
+static void
+DestroyDevice (VkDevice device, const VkAllocationCallbacks *alloc)
+{
+  g_assert_false (is_hung ());
+  REAL (DestroyDevice) (device, alloc);
 }
 
 /* Look-up */
@@ -326,7 +371,8 @@ find_wrapper (const char *name)
     CALL (GetBufferMemoryRequirements), CALL (GetDeviceProcAddr), CALL (GetPhysicalDeviceFeatures2),
     CALL (GetPhysicalDeviceMemoryProperties), CALL (GetPhysicalDeviceMemoryProperties2),
     CALL (GetPhysicalDeviceProperties), CALL (GetPhysicalDeviceProperties2), CALL (MapMemory),
-    CALL (QueueSubmit), CALL (WaitForFences) };
+    CALL (DestroyDevice), CALL (FreeMemory), CALL (QueueSubmit), CALL (QueueWaitIdle),
+    CALL (WaitForFences) };
 
   for (guint i = 0; i < G_N_ELEMENTS (wrappers); i++) {
     if (g_str_equal (wrappers[i].name, name))

@@ -21,14 +21,18 @@ typedef struct {
   guint64 heap_bytes;
   guint32 storage_range;
   gboolean no_cards;
+  gboolean two_drivers; /* list the card twice, under two driver ids */
+  guint32 vendor;
   gboolean no_addresses;
   gboolean skip_attention; /* which makes every answer wrong */
-  guint lose_at_submit;    /* these three compare with the counts below */
+  guint lose_at_submit;    /* these four compare with the counts below */
+  guint hang_at_submit;    /* destroying memory or the device afterwards aborts */
   guint drop_barrier;
   guint refuse_from_request;
   GCancellable *cancel_on_submit;
   gboolean expect_hazards; /* otherwise, any message of the validation layer aborts */
 
+  guint n_instances;
   guint n_submits;
   guint n_barriers;
   guint n_requests; /* calls that make or record something, and so may run out of memory */
