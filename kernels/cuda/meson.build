@@ -23,6 +23,23 @@ have_cuda = bin2c.found() and cc.has_header_symbol(
 if not have_cuda
   subdir_done()
 endif
+
+# An installed toolkit may be unable to compile anything, for a compiler or a glibc that is too new.
+trial = run_command(
+  nvcc,
+  ['--std=c++17', '--gpu-architecture=compute_75', '--ptx', '-o', meson.current_build_dir() / 'trial.ptx'],
+  files('trial.cu'),
+  check: false,
+)
+if trial.returncode() != 0
+  have_cuda = false
+  cause = 'nvcc cannot compile for CUDA here:\n' + trial.stdout() + trial.stderr()
+  if get_option('cuda').enabled()
+    error(cause)
+  endif
+  warning(cause + 'Building without CUDA.')
+  subdir_done()
+endif
 # Only the headers: the libraries are opened at run time.
 cuda_headers_dep = declare_dependency(compile_args: cuda_args)
 

@@ -16,6 +16,8 @@ test(
   suite: ['cuda'],
 )
 
+test('cuda-broken-nvcc', find_program('test-broken-nvcc'), args: nvcc.full_path(), suite: ['cuda', 'slow'], timeout: 300)
+
 if not have_stand_in
   test(
     'cuda-stand-in',

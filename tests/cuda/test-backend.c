@@ -297,6 +297,52 @@ test_too_wide (void)
   g_assert_error (error, STENO_ERROR, STENO_ERROR_NO_DEVICE);
 }
 
+static gboolean
+read_zeros (const StenoWeight *weight, guint first_row, guint n_rows, float *out, GError **error)
+{
+  memset (out, 0, (gsize) n_rows * weight->n_cols * sizeof *out);
+  return TRUE;
+}
+
+/* The stand-in is told to fail the wait, and so never does the work. */
+static void
+test_long_pass_sleeps (void)
+{
+  static const StenoWeight matrix = {
+    .name = "square",
+    .role = STENO_WEIGHT_MATRIX,
+    .n_rows = 512,
+    .n_cols = 512,
+    .read = read_zeros,
+  };
+  static const StenoWeights source = { .items = &matrix, .n_items = 1 };
+  float row[512] = { 0 };
+  const StenoRun run = {
+    .segments = &(StenoSegment){ .n_rows = 1 },
+    .n_segments = 1,
+    .n_rows = 1,
+    .inputs = { row },
+    .outputs = { row },
+  };
+  RigSetup setup = rig_setup ();
+  g_autoptr (GError) error = NULL;
+  g_autoptr (StenoDevice) device =
+      steno_device_open_index (STENO_BACKEND_CUDA, 0, &setup.options, NULL);
+  g_autoptr (StenoDeviceWeights) weights =
+      steno_device_weights_load (device, &source, STENO_PRECISION_F16, NULL, NULL);
+  g_autoptr (StenoPlan) plan = NULL;
+  StenoGraph *graph = steno_graph_new (&source, NULL, 0, 1024, 0);
+  gint x = steno_graph_input (graph, STENO_ROWS_RUN, 0, 512);
+
+  for (guint i = 0; i < 80; i++)
+    x = steno_graph_matmul (graph, x, 0);
+  steno_graph_output (graph, x);
+  plan = steno_plan_compile (graph, device, weights, &setup.profile, NULL, NULL);
+  stand_in_set (0, "fail=cuEventSynchronize,code=702");
+  g_assert_false (steno_plan_run (plan, &run, &error));
+  g_assert_true (g_pattern_match_simple ("*cuEventSynchronize failed*restarted", error->message));
+}
+
 /* States of random sizes come and go. Each must keep what was written to it. */
 static void
 test_pool_keeps_blocks_apart (void)
@@ -332,6 +378,8 @@ test_pool_keeps_blocks_apart (void)
   }
   for (guint i = 0; i < G_N_ELEMENTS (states); i++)
     g_clear_pointer (&states[i], steno_device_state_free);
+  g_assert_cmpint (count ("bytes"), ==, 6000);
+  g_clear_pointer (&device, steno_device_unref);
   g_assert_cmpint (count ("bytes"), ==, 0);
 }
 
@@ -503,6 +551,7 @@ main (int argc, char **argv)
   g_test_add_func ("/field/max-streams", test_max_streams);
   g_test_add_func ("/plan/steady-state", test_steady_state);
   g_test_add_func ("/plan/base-decoder-kernels", test_base_decoder_kernels);
+  g_test_add_func ("/plan/long-pass-sleeps", test_long_pass_sleeps);
   g_test_add_func ("/plan/too-wide", test_too_wide);
   g_test_add_func ("/memory/pool-keeps-blocks-apart", test_pool_keeps_blocks_apart);
   g_test_add_func ("/memory/no-room-for-a-block", test_no_room_for_a_block);

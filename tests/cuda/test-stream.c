@@ -193,6 +193,27 @@ test_configurations_share_a_context (void)
   g_assert_cmpuint (without.dispatches, ==, with_graphs.dispatches);
 }
 
+/* The build's own cuBLAS is hidden, and the stand-in poses as that of another toolkit. */
+static void
+test_cublas_12_in_its_toolkit (void)
+{
+  g_autoptr (StenoTestFolder) toolkit = NULL;
+  g_autoptr (Listener) listener = NULL;
+  g_autofree gchar *real = NULL, *folder = NULL, *link = NULL;
+
+  if (!in_subprocess ("", CUBLAS_LIBRARY))
+    return;
+  toolkit = steno_test_folder_new ();
+  real = g_build_filename (g_getenv ("CUDA_HOME"), CUBLAS_LIBRARY, NULL);
+  folder = g_build_filename (toolkit, "lib64", NULL);
+  link = g_build_filename (folder, "libcublas.so.12", NULL);
+  g_assert_no_errno (g_mkdir_with_parents (folder, 0700));
+  g_assert_no_errno (symlink (real, link));
+  g_setenv ("CUDA_HOME", toolkit, TRUE);
+  listener = listener_new (mini_model (), STENO_BACKEND_CUDA, STENO_PRECISION_F32);
+  hear_on (listener, NULL, STENO_SAMPLE_RATE, "cuda:0");
+}
+
 typedef struct {
   const gchar *name;
   const gchar *cards;
@@ -210,7 +231,8 @@ static const Fault faults[] = {
   { "broken-driver", "fail=cuInit,code=803,times=9", NULL, -1, STENO_ERROR_DEVICE_FAILED,
       "*cuInit*803*" },
   { "no-cublas", "", CUBLAS_LIBRARY, -1, STENO_ERROR_DEVICE_FAILED, "*install cuBLAS*" },
-  { "no-code", "arch=70", NULL, -1, STENO_ERROR_NO_DEVICE, "*no code for the card*7.5*" },
+  { "no-code", "arch=70,fail=cuDevicePrimaryCtxRetain", NULL, -1, STENO_ERROR_NO_DEVICE,
+      "*no code for the card*7.5*" },
   { "wrong-device-id", ";", NULL, 2, STENO_ERROR_NO_DEVICE, "*device-id*" },
   { "out-of-memory", "memory-mib=8", NULL, -1, STENO_ERROR_OUT_OF_MEMORY, "*out of memory*" },
   { "mid-stream", "fail=cuGraphLaunch,after=3,times=1000", NULL, -1, STENO_ERROR_DEVICE_FAILED,
@@ -275,6 +297,7 @@ main (int argc, char **argv)
   g_test_add_func ("/tiny/words", test_words);
   g_test_add_func ("/tiny/failure-in-mid-sentence", test_failure_in_mid_sentence);
   g_test_add_func ("/mini/configurations-share-a-context", test_configurations_share_a_context);
+  g_test_add_func ("/mini/cublas-12-in-its-toolkit", test_cublas_12_in_its_toolkit);
   for (guint i = 0; i < G_N_ELEMENTS (faults); i++) {
     g_autofree gchar *with_auto = g_strconcat ("/mini/auto-", faults[i].name, NULL);
     g_autofree gchar *with_cuda = g_strconcat ("/mini/cuda-", faults[i].name, NULL);

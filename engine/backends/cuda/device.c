@@ -8,6 +8,7 @@
 
 /* No card runs more kernels at once. */
 #define MAX_LANES 128
+#define MIN_COMPUTE_CAPABILITY 75
 
 extern const unsigned long long steno_cuda_fatbin[];
 
@@ -26,8 +27,10 @@ describe (int index, StenoDeviceInfo *info, GError **error)
   CUdevice card;
   CUuuid uuid;
   size_t memory_bytes;
+  int version;
 
-  if (!STENO_CU (error, cuDeviceGet, &card, index) ||
+  if (!STENO_CU (error, cuDriverGetVersion, &version) ||
+      !STENO_CU (error, cuDeviceGet, &card, index) ||
       !STENO_CU (error, cuDeviceGetName, info->name, sizeof info->name - 1, card) ||
       !STENO_CU (error, cuDeviceGetUuid, &uuid, card) ||
       !STENO_CU (error, cuDeviceTotalMem, &memory_bytes, card))
@@ -35,6 +38,8 @@ describe (int index, StenoDeviceInfo *info, GError **error)
   info->type = attribute (card, CU_DEVICE_ATTRIBUTE_INTEGRATED) ? STENO_DEVICE_INTEGRATED
                                                                 : STENO_DEVICE_DISCRETE;
   info->memory_bytes = memory_bytes;
+  info->vendor = STENO_VENDOR_NVIDIA;
+  g_snprintf (info->driver, sizeof info->driver, "CUDA %d.%d", version / 1000, version % 1000 / 10);
   memcpy (info->uuid, uuid.bytes, sizeof info->uuid);
   return TRUE;
 }
@@ -109,6 +114,22 @@ load_kernels (StenoCudaDevice *device, GError **error)
   return TRUE;
 }
 
+/* Asked before a context is made, which takes a tenth of a second and half a gigabyte. */
+static gboolean
+check_capability (CUdevice card, GError **error)
+{
+  int major = attribute (card, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
+  int minor = attribute (card, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+
+  if (10 * major + minor >= MIN_COMPUTE_CAPABILITY)
+    return TRUE;
+  g_set_error (error, STENO_ERROR, STENO_ERROR_NO_DEVICE,
+      "This build has no code for the card: its compute capability is %d.%d, and CUDA needs 7.5 or "
+      "later; try backend=vulkan",
+      major, minor);
+  return FALSE;
+}
+
 gpointer
 steno_cuda_open (guint index, const StenoDeviceOptions *options, StenoCaptureRecord *record,
     guint *n_lanes, GError **error)
@@ -118,7 +139,7 @@ steno_cuda_open (guint index, const StenoDeviceOptions *options, StenoCaptureRec
   CUdevice card;
 
   if (!steno_cuda_config_validate (&options->cuda, error) || !steno_cuda_load (error) ||
-      !STENO_CU (error, cuDeviceGet, &card, (int) index) ||
+      !STENO_CU (error, cuDeviceGet, &card, (int) index) || !check_capability (card, error) ||
       !STENO_CU (error, cuDevicePrimaryCtxRetain, &context, card))
     return NULL;
 
@@ -159,6 +180,8 @@ clear_lane (StenoCudaDevice *device, StenoCudaLane *lane)
 {
   if (lane->blas)
     steno_cuda_api.cublasDestroy (lane->blas);
+  if (lane->done)
+    steno_cuda_api.cuEventDestroy (lane->done);
   if (lane->stream) {
     steno_cuda_api.cuStreamDestroy (lane->stream);
     steno_capture_state_free (lane->capture);
@@ -175,6 +198,7 @@ tear_down (gpointer data)
 
   for (guint i = 0; i < device->n_lanes; i++)
     clear_lane (device, &device->lanes[i]);
+  steno_cuda_pool_trim (device);
   if (device->module)
     steno_cuda_api.cuModuleUnload (device->module);
   g_clear_pointer (&scope, steno_cuda_leave);
@@ -237,6 +261,20 @@ steno_cuda_lane_ensure_blas (StenoCudaDevice *device, StenoCudaLane *lane, GErro
   }
   steno_cuda_free (device, workspace);
   return FALSE;
+}
+
+gboolean
+steno_cuda_lane_sleep (StenoCudaLane *lane, GError **error)
+{
+  CUevent done;
+
+  if (!lane->done) {
+    if (!STENO_CU (error, cuEventCreate, &done, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING))
+      return FALSE;
+    lane->done = done;
+  }
+  return STENO_CU (error, cuEventRecord, lane->done, lane->stream) &&
+      STENO_CU (error, cuEventSynchronize, lane->done);
 }
 
 gboolean

@@ -25,6 +25,7 @@ typedef enum {
 typedef struct {
   GMutex lock;
   CUstream stream;
+  CUevent done;
   StenoCaptureState *capture;
   cublasHandle_t blas;
   CUdeviceptr blas_workspace;
@@ -70,6 +71,8 @@ void steno_cuda_leave (StenoCudaScope *scope);
 StenoCudaLane *steno_cuda_lane_take (StenoCudaDevice *device, guint index, GError **error);
 void steno_cuda_lane_release (StenoCudaLane *lane);
 gboolean steno_cuda_lane_ensure_blas (StenoCudaDevice *device, StenoCudaLane *lane, GError **error);
+/* Waits for the lane's work without spinning, as the driver otherwise does, but wakes later. */
+gboolean steno_cuda_lane_sleep (StenoCudaLane *lane, GError **error);
 /* Waits for the lane's work, even if not all of it was @queued. Returns whether all went well. */
 gboolean steno_cuda_lane_finish (StenoCudaLane *lane, gboolean queued, GError **error);
 

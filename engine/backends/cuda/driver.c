@@ -18,6 +18,7 @@ typedef struct {
 
 /* G_STRINGIFY expands the name first. The unversioned names resolve too, to other signatures. */
 #define SYMBOL(name) { G_STRINGIFY (name), (gpointer *) &steno_cuda_api.name },
+static const Symbol starting_symbols[] = { STENO_CUDA_STARTING_CALLS (SYMBOL){ NULL } };
 static const Symbol driver_symbols[] = { STENO_CUDA_DRIVER_CALLS (SYMBOL){ NULL } };
 static const Symbol blas_symbols[] = { STENO_CUDA_BLAS_CALLS (SYMBOL){ NULL } };
 
@@ -40,11 +41,15 @@ steno_cuda_check (CUresult result, const gchar *call, GError **error)
       break;
     case CUDA_ERROR_NO_BINARY_FOR_GPU:
       code = STENO_ERROR_NO_DEVICE;
-      remedy = "; this build has no code for the card: CUDA needs compute capability 7.5 or "
-               "later, so try backend=vulkan";
+      remedy = "; this build has no code for the card, so try backend=vulkan";
       break;
     case CUDA_ERROR_UNSUPPORTED_PTX_VERSION:
       remedy = "; update the NVIDIA driver";
+      break;
+    case CUDA_ERROR_ILLEGAL_ADDRESS:
+    case CUDA_ERROR_LAUNCH_TIMEOUT:
+    case CUDA_ERROR_LAUNCH_FAILED:
+      remedy = "; CUDA may stay unusable until the process is restarted";
       break;
     default:
       break;
@@ -69,15 +74,12 @@ steno_cuda_check_blas (cublasStatus_t status, const gchar *call, GError **error)
 
 /* NVIDIA's libraries run threads of their own, so they are never closed. */
 static GModule *
-open_library (const gchar *name, StenoError code, const gchar *remedy, GError **error)
+open_library (const gchar *name)
 {
   GModule *library = g_module_open (name, G_MODULE_BIND_LAZY | G_MODULE_BIND_LOCAL);
 
   if (library)
     g_module_make_resident (library);
-  else
-    g_set_error (
-        error, STENO_ERROR, code, "Cannot open %s (%s); %s", name, g_module_error (), remedy);
   return library;
 }
 
@@ -111,22 +113,45 @@ check_version (GError **error)
   return FALSE;
 }
 
+/* The driver's age matters only once it has found a card. */
 static gboolean
 load_driver (GError **error)
 {
-  GModule *library =
-      open_library (DRIVER_LIBRARY, STENO_ERROR_NO_DEVICE, "install the NVIDIA driver", error);
+  GModule *library = open_library (DRIVER_LIBRARY);
 
-  return library && resolve (library, driver_symbols, error) && check_version (error) &&
-      STENO_CU (error, cuInit, 0);
+  if (!library) {
+    g_set_error (error, STENO_ERROR, STENO_ERROR_NO_DEVICE,
+        "Cannot open " DRIVER_LIBRARY " (%s); install the NVIDIA driver", g_module_error ());
+    return FALSE;
+  }
+  return resolve (library, starting_symbols, error) && STENO_CU (error, cuInit, 0) &&
+      check_version (error) && resolve (library, driver_symbols, error);
 }
 
+/* The calls in use are the same in cuBLAS 12 and 13. */
 static gboolean
 load_blas (GError **error)
 {
-  GModule *library = open_library (BLAS_LIBRARY, STENO_ERROR_DEVICE_FAILED,
-      "install cuBLAS, or add its folder to LD_LIBRARY_PATH", error);
+  static const gchar *const names[] = { BLAS_LIBRARY, "libcublas.so.13", "libcublas.so.12" };
+  static const gchar *const folders[] = { "lib64", "lib" };
+  const gchar *toolkit = secure_getenv ("CUDA_HOME");
+  GModule *library = open_library (names[0]);
+  g_autofree gchar *cause = g_strdup (g_module_error ());
 
+  for (guint i = 0; !library && i < G_N_ELEMENTS (names); i++) {
+    library = open_library (names[i]);
+    for (guint k = 0; !library && k < G_N_ELEMENTS (folders); k++) {
+      g_autofree gchar *path = g_build_filename (
+          toolkit && *toolkit ? toolkit : CUDA_TOOLKIT, folders[k], names[i], NULL);
+
+      library = open_library (path);
+    }
+  }
+  if (!library)
+    g_set_error (error, STENO_ERROR, STENO_ERROR_DEVICE_FAILED,
+        "Cannot open " BLAS_LIBRARY " (%s); install cuBLAS 12 or 13, and set CUDA_HOME or "
+        "LD_LIBRARY_PATH if it is in an unusual place",
+        cause);
   return library && resolve (library, blas_symbols, error);
 }
 

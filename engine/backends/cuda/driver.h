@@ -10,11 +10,15 @@
 #include <cublas_v2.h>
 #include <cuda.h>
 
-#define STENO_CUDA_DRIVER_CALLS(X)                                                                 \
+/* Every driver has these. */
+#define STENO_CUDA_STARTING_CALLS(X)                                                               \
   X (cuDriverGetVersion)                                                                           \
   X (cuInit)                                                                                       \
   X (cuGetErrorName)                                                                               \
-  X (cuGetErrorString)                                                                             \
+  X (cuGetErrorString)
+
+#define STENO_CUDA_DRIVER_CALLS(X)                                                                 \
+  STENO_CUDA_STARTING_CALLS (X)                                                                    \
   X (cuDeviceGetCount)                                                                             \
   X (cuDeviceGet)                                                                                  \
   X (cuDeviceGetName)                                                                              \
@@ -41,6 +45,10 @@
   X (cuStreamCreate)                                                                               \
   X (cuStreamSynchronize)                                                                          \
   X (cuStreamDestroy)                                                                              \
+  X (cuEventCreate)                                                                                \
+  X (cuEventRecord)                                                                                \
+  X (cuEventSynchronize)                                                                           \
+  X (cuEventDestroy)                                                                               \
   X (cuStreamBeginCapture)                                                                         \
   X (cuStreamEndCapture)                                                                           \
   X (cuGraphInstantiateWithFlags)                                                                  \

@@ -16,6 +16,7 @@ cuda_module = shared_module(
     'storage.c',
   ),
   cuda_kernels[0],
+  c_args: '-DCUDA_TOOLKIT="@0@"'.format(cuda_root),
   dependencies: [module_dep, cuda_headers_dep],
   gnu_symbol_visibility: 'hidden',
   install: true,

@@ -7,6 +7,9 @@
 #include "pool.h"
 #include "step.h"
 
+/* A pass of this many multiply-adds takes long enough to sleep through. */
+#define LONG_PASS_MACS 2e10
+
 /* Memory that a lane's plans take turns in. Captured graphs hold its addresses, so it never grows:
  * a plan that fits none gets another, and an arena goes with its last plan. */
 typedef struct {
@@ -23,6 +26,7 @@ struct StenoCudaInstance {
   Arena *arena;
   GArray *steps; /* an upload, the kernels and products, and perhaps a download */
   guint n_kernels;
+  gboolean is_long;
   CUgraphExec graph; /* NULL: launch the steps directly */
 };
 
@@ -65,7 +69,12 @@ obtain_arena (
     }
   }
   arena = g_new (Arena, 1);
-  *arena = (Arena){ 1, layout->end, layout->values, steno_cuda_alloc (device, layout->end, error) };
+  *arena = (Arena){
+    .n_users = 1,
+    .card_bytes = layout->end,
+    .pinned_bytes = layout->values,
+    .card = steno_cuda_alloc (device, layout->end, error),
+  };
   lane->arenas = g_list_insert_sorted (lane->arenas, arena, compare_arenas);
   if (arena->card)
     arena->pinned = steno_cuda_alloc_pinned (device, arena->pinned_bytes, &arena->mapped, error);
@@ -79,8 +88,12 @@ static void
 add_copy (StenoCudaInstance *instance, StenoCudaStepKind kind, gsize start, gsize end)
 {
   const Arena *arena = instance->arena;
-  StenoCudaStep step = { kind,
-    .args.copy = { arena->pinned + start, arena->card + start, end - start } };
+  StenoCudaStep step = {
+    .kind = kind,
+    .args.copy = { .host = arena->pinned + start,
+        .card = arena->card + start,
+        .n_bytes = end - start },
+  };
 
   if (end > start)
     g_array_append_val (instance->steps, step);
@@ -108,6 +121,20 @@ step_at (const StenoCudaInstance *instance, guint index)
   return (const StenoCudaStep *) instance->steps->data + index;
 }
 
+static gdouble
+count_macs (const StenoCudaInstance *instance)
+{
+  gdouble n_macs = 0;
+
+  for (guint i = 0; i < instance->steps->len; i++) {
+    const StenoCudaProduct *product = &step_at (instance, i)->args.product;
+
+    if (step_at (instance, i)->kind == STENO_CUDA_STEP_PRODUCT)
+      n_macs += (gdouble) product->n_rows * product->n_cols * product->depth;
+  }
+  return n_macs;
+}
+
 static void
 end_capture (StenoCaptureEnd outcome, gpointer data)
 {
@@ -123,7 +150,7 @@ capture (StenoCudaDevice *device, StenoCudaLane *lane, StenoCudaInstance *instan
 {
   gboolean with_copies = device->config.enable_async_ops, ok = TRUE;
   guint end_step = with_copies ? instance->steps->len : 1 + instance->n_kernels;
-  CaptureEnd end = { lane->stream };
+  CaptureEnd end = { .stream = lane->stream };
   CUgraphExec graph;
 
   /* Neither is refused: the lane is ours, and its state idle. */
@@ -161,6 +188,7 @@ new_instance (StenoCudaDevice *device, StenoCudaLane *lane, const StenoCudaPlan 
   instance = g_new0 (StenoCudaInstance, 1);
   instance->arena = arena;
   add_steps (device, plan, instance);
+  instance->is_long = count_macs (instance) >= LONG_PASS_MACS;
   if (device->config.enable_cuda_graphs && capture (device, lane, instance, fault))
     counters->captures++;
   return instance;
@@ -176,8 +204,10 @@ launch (
   if (!instance->graph)
     return steno_cuda_steps_run (device, lane, step_at (instance, 0), n_steps, error);
   return steno_cuda_steps_run (device, lane, step_at (instance, 0), n_outside, error) &&
-      steno_cuda_lane_finish (
-          lane, STENO_CU (error, cuGraphLaunch, instance->graph, lane->stream), error) &&
+      steno_cuda_lane_finish (lane,
+          STENO_CU (error, cuGraphLaunch, instance->graph, lane->stream) &&
+              (!instance->is_long || steno_cuda_lane_sleep (lane, error)),
+          error) &&
       steno_cuda_steps_run (
           device, lane, step_at (instance, n_steps - 1), MIN (n_outside, n_downloads), error);
 }
@@ -251,7 +281,7 @@ steno_cuda_compile (gpointer opened, const StenoGraph *graph, gpointer weights,
   const StenoCudaDevice *device = opened;
   StenoCudaPlan *plan = g_new (StenoCudaPlan, 1);
 
-  *plan = (StenoCudaPlan){ graph, weights, *profile };
+  *plan = (StenoCudaPlan){ .graph = graph, .weights = weights, .profile = *profile };
   plan->instances = g_new0 (StenoCudaInstance *, device->n_lanes);
   steno_cuda_layout_init (&plan->layout, graph, profile->precision);
   if (check_limits (device, plan, error))

@@ -14,7 +14,8 @@ typedef struct {
 
 typedef struct {
   Range whole;
-  GArray *used; /* Range, ascending; never empty */
+  gboolean is_shared; /* of the pool's own size, and not made for one request */
+  GArray *used;       /* Range, ascending; empty in at most one block */
 } Block;
 
 /* Memory on its way back to the driver. */
@@ -54,6 +55,7 @@ add_block (StenoCudaDevice *device, CUdeviceptr start, gsize block_bytes, gsize 
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&device->pool_lock);
   Block block = { .whole = { start, start + block_bytes },
+    .is_shared = block_bytes > used_bytes,
     .used = g_array_new (FALSE, FALSE, sizeof (Range)) };
   Range used = { start, start + used_bytes };
 
@@ -102,8 +104,8 @@ steno_cuda_alloc (StenoCudaDevice *device, gsize n_bytes, GError **error)
   address = take_from_pool (device, n_bytes);
   if (address)
     return address;
-  /* A card too full for another block may still have room for the request itself. */
-  if (growth_bytes > n_bytes && STENO_CU (NULL, cuMemAlloc, &address, growth_bytes))
+  /* A large request gets a block of its own size, as does any when the card is nearly full. */
+  if (n_bytes <= growth_bytes / 2 && STENO_CU (NULL, cuMemAlloc, &address, growth_bytes))
     return add_block (device, address, growth_bytes, n_bytes);
   if (STENO_CU (error, cuMemAlloc, &address, n_bytes))
     return add_block (device, address, n_bytes, n_bytes);
@@ -147,7 +149,18 @@ steno_cuda_alloc_managed (StenoCudaDevice *device, gsize n_bytes, GError **error
   return 0;
 }
 
-/* Returns the block, off the list, if that leaves it empty. */
+static guint
+count_empty_blocks (const StenoCudaDevice *device)
+{
+  guint n_empty = 0;
+
+  for (const GList *link = device->blocks; link; link = link->next)
+    n_empty += ((const Block *) link->data)->used->len == 0;
+  return n_empty;
+}
+
+/* Returns the block, off the list, if that leaves it empty. One empty block stays, because the
+ * driver's free waits for the work of every stream. */
 static Block *
 return_to_pool (StenoCudaDevice *device, CUdeviceptr address)
 {
@@ -159,7 +172,8 @@ return_to_pool (StenoCudaDevice *device, CUdeviceptr address)
     for (guint i = 0; i < block->used->len; i++) {
       if (g_array_index (block->used, Range, i).start != address)
         continue;
-      if (g_array_remove_index (block->used, i)->len > 0)
+      if (g_array_remove_index (block->used, i)->len > 0 ||
+          (block->is_shared && count_empty_blocks (device) == 1))
         return NULL;
       device->blocks = g_list_delete_link (device->blocks, link);
       return block;
@@ -168,15 +182,29 @@ return_to_pool (StenoCudaDevice *device, CUdeviceptr address)
   return NULL;
 }
 
+static void
+release_block (StenoCudaDevice *device, Block *block)
+{
+  release_later (device, block->whole.start, NULL);
+  g_array_unref (block->used);
+  g_free (block);
+}
+
 void
 steno_cuda_free (StenoCudaDevice *device, CUdeviceptr address)
 {
-  g_autofree Block *emptied = return_to_pool (device, address);
+  Block *emptied = return_to_pool (device, address);
 
-  if (emptied) {
-    release_later (device, emptied->whole.start, NULL);
-    g_array_unref (emptied->used);
-  }
+  if (emptied)
+    release_block (device, emptied);
+}
+
+void
+steno_cuda_pool_trim (StenoCudaDevice *device)
+{
+  if (device->blocks)
+    release_block (device, device->blocks->data);
+  g_clear_pointer (&device->blocks, g_list_free);
 }
 
 guint64

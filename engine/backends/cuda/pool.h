@@ -12,6 +12,8 @@ CUdeviceptr steno_cuda_alloc (StenoCudaDevice *device, gsize n_bytes, GError **e
  * it comes zeroed. It uses lane 0. */
 CUdeviceptr steno_cuda_alloc_managed (StenoCudaDevice *device, gsize n_bytes, GError **error);
 void steno_cuda_free (StenoCudaDevice *device, CUdeviceptr address);
+/* Once all is freed: gives back the block that the pool has kept. */
+void steno_cuda_pool_trim (StenoCudaDevice *device);
 /* What the card and the pool have free. */
 guint64 steno_cuda_get_free_bytes (gpointer opened);
 /* It uses lane 0. */

@@ -332,6 +332,7 @@ cuDeviceGetAttribute (int *pi, CUdevice_attribute attrib, CUdevice dev)
     { CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH, card->cooperative },
     { CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, card->processors },
     { CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, card->arch / 10 },
+    { CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, card->arch % 10 },
   };
 
   for (guint i = 0; i < G_N_ELEMENTS (values); i++) {

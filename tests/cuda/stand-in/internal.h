@@ -27,7 +27,7 @@ struct CUctx_st {
 
   GHashTable *counts;
   int n_retains;
-  int n_objects; /* modules, graphs and cuBLAS handles */
+  int n_objects; /* modules, events, graphs and cuBLAS handles */
   CUresult sticky;
   GList *streams;
   GList *allocations;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * The stand-in's streams, captures and graphs.
+ * The stand-in's streams, events, captures and graphs.
  */
 #include "internal.h"
 
@@ -12,6 +12,11 @@ struct CUstream_st {
   CUstreamCaptureMode mode;
   GThread *capturer;
   gboolean invalidated;
+};
+
+struct CUevent_st {
+  Card *card;
+  Stream *stream; /* where it was last recorded */
 };
 
 struct CUgraph_st {
@@ -180,6 +185,46 @@ cuStreamSynchronize (CUstream hStream)
   if (!refusal)
     stand_in_wait (&call, hStream);
   return refusal;
+}
+
+CUresult
+cuEventCreate (CUevent *phEvent, unsigned int Flags)
+{
+  BEGIN_CALL (NEEDS_CONTEXT, NULL);
+  *phEvent = g_new0 (struct CUevent_st, 1);
+  (*phEvent)->card = call.card;
+  call.card->n_objects++;
+  return CUDA_SUCCESS;
+}
+
+CUresult
+cuEventRecord (CUevent hEvent, CUstream hStream)
+{
+  BEGIN_CALL (NEEDS_CONTEXT, hEvent->card);
+  if (stand_in_stream_is_capturing (hStream))
+    return stand_in_spoil (&call, hStream, CUDA_ERROR_CAPTURED_EVENT, "not modelled in a capture");
+  hEvent->stream = hStream;
+  return CUDA_SUCCESS;
+}
+
+CUresult
+cuEventSynchronize (CUevent hEvent)
+{
+  BEGIN_CALL (NEEDS_CONTEXT, hEvent->card);
+  CUresult refusal = stand_in_check_captures (&call, FALSE);
+
+  if (!refusal)
+    stand_in_wait (&call, hEvent->stream);
+  return refusal;
+}
+
+CUresult
+cuEventDestroy (CUevent hEvent)
+{
+  BEGIN_FREE (hEvent->card);
+  call.card->n_objects--;
+  g_free (hEvent);
+  return call.refusal;
 }
 
 CUresult
