@@ -44,7 +44,7 @@ typedef struct {
 #define STENO_VENDOR_NVIDIA 0x10de
 
 typedef struct {
-  gpointer state; /* from new_state; NULL if the graph has no caches */
+  gpointer state; /* from new_state; may be NULL if the graph has no caches */
   guint first_row;
   guint n_rows;
   guint position;
@@ -110,7 +110,8 @@ typedef struct {
   gpointer (*new_state) (gpointer device, const StenoCacheShape *caches, guint n_caches,
       StenoPrecision precision, GError **error);
   void (*free_state) (gpointer device, gpointer state);
-  /* @rows is [n_rows, 2, n_heads * 64]: each row's key, then its value. */
+  /* @rows is [n_rows, 2, n_heads * 64]: each row's key, then its value. A ring's is
+   * [n_rows, n_cols], and @first_row counts its rows, not positions. */
   gboolean (*read_cache) (gpointer device, gpointer state, guint cache, guint first_row,
       guint n_rows, float *rows, GError **error);
   gboolean (*write_cache) (gpointer device, gpointer state, guint cache, guint first_row,

@@ -55,9 +55,10 @@ describe_arithmetic (const StenoDevice *device, const StenoProfile *profile)
       ? device->backend->describe_arithmetic (device->handle, profile->precision)
       : NULL;
 
-  return g_strdup_printf ("%s card=%.*s kernels=%s precision=%d fusion=%d",
+  return g_strdup_printf ("%s card=%.*s driver=%.*s kernels=%s precision=%d fusion=%d",
       steno_backend_kind_get_name (card->kind), (gint) sizeof card->info.name, card->info.name,
-      kernels ? kernels : "", profile->precision, profile->fusion);
+      (gint) sizeof card->info.driver, card->info.driver, kernels ? kernels : "",
+      profile->precision, profile->fusion);
 }
 
 /* The old place is given up only once the new one stands. */

@@ -56,14 +56,14 @@ absorb (const StenoGraph *graph, StenoOp *matmul, const StenoOp *next, guint k)
   gboolean grouped = steno_graph_value (graph, matmul->in[0])->n_cols != n_in;
   gboolean before_add = steno_op_get_addend (matmul) == STENO_NONE;
   gboolean before_positions = before_add && matmul->positions == STENO_NONE;
-  gboolean before_gelu = before_positions && !matmul->gelu;
+  gboolean before_activation = before_positions && matmul->activation == STENO_ACTIVATION_NONE;
 
-  if (grouped && next->code != STENO_OP_GELU)
+  if (grouped && next->code != STENO_OP_ACTIVATION)
     return FALSE;
-  if (next->code == STENO_OP_BIAS && before_gelu && matmul->bias == STENO_NONE)
+  if (next->code == STENO_OP_BIAS && before_activation && matmul->bias == STENO_NONE)
     matmul->bias = next->bias;
-  else if (next->code == STENO_OP_GELU && before_gelu)
-    matmul->gelu = TRUE;
+  else if (next->code == STENO_OP_ACTIVATION && before_activation)
+    matmul->activation = next->activation;
   else if (next->code == STENO_OP_POSITIONS && before_positions)
     matmul->positions = next->positions;
   else if (next->code == STENO_OP_ADD && before_add)

@@ -111,8 +111,25 @@ key_cols (const StenoGraph *graph, gint cache)
 {
   guint n_heads = get_cache (graph, cache)->n_heads;
 
-  REQUIRE (n_heads > 0 && n_heads <= STENO_MAX_HEADS);
+  REQUIRE (n_heads > 0 && n_heads <= STENO_MAX_HEADS && get_cache (graph, cache)->n_cols == 0);
   return n_heads * STENO_HEAD_SIZE;
+}
+
+static guint
+ring_cols (const StenoGraph *graph, gint cache, guint n_past)
+{
+  const StenoCacheShape *ring = get_cache (graph, cache);
+
+  REQUIRE (ring->n_cols > 0 && ring->n_heads == 0);
+  REQUIRE (n_past < ring->n_rows);
+  return ring->n_cols;
+}
+
+static StenoActivation
+check_activation (StenoActivation activation)
+{
+  REQUIRE ((guint) activation <= STENO_ACTIVATION_RELU);
+  return activation;
 }
 
 /* Values and ops */
@@ -279,9 +296,21 @@ steno_graph_bias (StenoGraph *graph, gint x, gint bias)
 }
 
 gint
+steno_graph_activation (StenoGraph *graph, gint x, StenoActivation activation)
+{
+  StenoOp *op;
+
+  if (check_activation (activation) == STENO_ACTIVATION_NONE)
+    return x;
+  op = add_row_op (graph, STENO_OP_ACTIVATION, x, STENO_NONE, cols (graph, x));
+  op->activation = activation;
+  return op->out;
+}
+
+gint
 steno_graph_gelu (StenoGraph *graph, gint x)
 {
-  return add_row_op (graph, STENO_OP_GELU, x, STENO_NONE, cols (graph, x))->out;
+  return steno_graph_activation (graph, x, STENO_ACTIVATION_GELU);
 }
 
 gint
@@ -379,5 +408,115 @@ steno_graph_pick (StenoGraph *graph, gint logits, gint banned, guint column, gui
   op = add_row_op (graph, STENO_OP_PICK, logits, STENO_NONE, STENO_PICK_RAW + n_raw);
   op->weight = banned;
   op->column = column;
+  return op->out;
+}
+
+gint
+steno_graph_glu (StenoGraph *graph, gint x)
+{
+  REQUIRE (cols (graph, x) % 2 == 0);
+  return add_row_op (graph, STENO_OP_GLU, x, STENO_NONE, cols (graph, x) / 2)->out;
+}
+
+gint
+steno_graph_slice (StenoGraph *graph, gint x, guint column, guint n_cols)
+{
+  StenoOp *op;
+
+  REQUIRE (has_columns (graph, x, column, n_cols));
+  op = add_row_op (graph, STENO_OP_SLICE, x, STENO_NONE, n_cols);
+  op->column = column;
+  return op->out;
+}
+
+gint
+steno_graph_lstm (StenoGraph *graph, gint gates, gint state, guint column)
+{
+  guint size = cols (graph, gates) / 4;
+  StenoOp *op;
+
+  REQUIRE (cols (graph, gates) % 4 == 0);
+  REQUIRE (have_same_rows (graph, gates, state) && has_columns (graph, state, column, size));
+  op = add_row_op (graph, STENO_OP_LSTM, gates, state, 2 * size);
+  op->column = column;
+  return op->out;
+}
+
+gint
+steno_graph_conv2d (StenoGraph *graph, gint x, gint weight, gint bias, const StenoImage *image,
+    StenoActivation activation)
+{
+  guint n_channels = vector_cols (graph, bias);
+  guint64 n_pixels = (guint64) image->height * image->width;
+  guint64 n_cols = (guint64) (image->height / 2) * (image->width / 2) * n_channels;
+  StenoOp *op;
+
+  REQUIRE (has_run_rows (graph, x));
+  REQUIRE (image->height >= 3 && image->height % 2 == 1 && image->width % 2 == 0);
+  REQUIRE (image->n_channels == 1 || image->n_channels == n_channels);
+  REQUIRE (image->n_padding_lines <= image->height);
+  REQUIRE (n_pixels <= G_MAXINT32 && n_pixels * image->n_channels == cols (graph, x));
+  REQUIRE (vector_cols (graph, weight) == (guint64) 9 * n_channels && n_cols <= G_MAXINT32);
+  op = add_row_op (graph, STENO_OP_CONV2D, x, STENO_NONE, (guint) n_cols);
+  op->weight = weight;
+  op->bias = bias;
+  op->image = *image;
+  op->activation = check_activation (activation);
+  return op->out;
+}
+
+void
+steno_graph_store_rows (StenoGraph *graph, gint x, guint column, gint cache, guint n_past)
+{
+  StenoOp *op;
+
+  REQUIRE (has_run_rows (graph, x));
+  REQUIRE (has_columns (graph, x, column, ring_cols (graph, cache, n_past)));
+  op = add_op (graph, STENO_OP_STORE_ROWS, x, STENO_NONE, STENO_NONE);
+  op->column = column;
+  op->cache = cache;
+  op->n_past = n_past;
+}
+
+gint
+steno_graph_depthwise (
+    StenoGraph *graph, gint x, gint cache, gint weight, gint bias, StenoActivation activation)
+{
+  guint n_channels = cols (graph, x), n_taps = vector_cols (graph, weight) / n_channels;
+  StenoOp *op;
+
+  REQUIRE (has_run_rows (graph, x));
+  REQUIRE (vector_cols (graph, weight) % n_channels == 0 && n_taps % 2 == 1);
+  REQUIRE (vector_cols (graph, bias) == n_channels);
+  REQUIRE (ring_cols (graph, cache, n_taps / 2) == n_channels);
+  op = add_row_op (graph, STENO_OP_DEPTHWISE, x, STENO_NONE, n_channels);
+  op->cache = cache;
+  op->weight = weight;
+  op->bias = bias;
+  op->n_past = n_taps / 2;
+  op->activation = check_activation (activation);
+  return op->out;
+}
+
+gint
+steno_graph_relative_attention (
+    StenoGraph *graph, gint x, gint cache, gint table, gint biases, const StenoRelative *relative)
+{
+  const StenoWeight *distances = get_weight (graph, table, ROLE (DISTANCES));
+  guint width = distances->n_cols;
+  StenoOp *op;
+
+  REQUIRE (has_run_rows (graph, x));
+  REQUIRE (relative->head_size == 64 || relative->head_size == 128);
+  REQUIRE (width % relative->head_size == 0 && width / relative->head_size <= STENO_MAX_HEADS);
+  REQUIRE (cols (graph, x) == 3 * width && vector_cols (graph, biases) == 2 * width);
+  REQUIRE (ring_cols (graph, cache, relative->n_past) == 2 * width);
+  REQUIRE (distances->n_rows > 2 * (guint64) relative->zero_row + relative->n_past);
+  op = add_row_op (graph, STENO_OP_RELATIVE_ATTENTION, x, STENO_NONE, width);
+  op->cache = cache;
+  op->weight = table;
+  op->bias = biases;
+  op->n_past = relative->n_past;
+  op->relative = *relative;
   return op->out;
 }

@@ -16,7 +16,7 @@ G_BEGIN_DECLS
 #define STENO_HEAD_SIZE 64
 #define STENO_MAX_HEADS 64
 #define STENO_MAX_SEGMENTS 64
-#define STENO_MAX_PORTS 2 /* inputs a graph, and outputs */
+#define STENO_MAX_PORTS 4 /* inputs a graph, and outputs */
 #define STENO_NONE (-1)
 
 /* Weights */
@@ -27,6 +27,7 @@ typedef enum {
   STENO_WEIGHT_VOCABULARY, /* a matrix that EMBED may read too, and whose product PICK may read */
   STENO_WEIGHT_TABLE,      /* rows for EMBED or POSITIONS; f16 or better */
   STENO_WEIGHT_VECTOR,     /* one row, always f32 */
+  STENO_WEIGHT_DISTANCES,  /* rows for RELATIVE_ATTENTION alone; f16 or better */
 } StenoWeightRole;
 
 typedef struct StenoWeight StenoWeight;
@@ -49,12 +50,28 @@ typedef struct {
   guint n_items;
 } StenoWeights;
 
-/* A stream's state is a list of caches. Each holds keys and values [n_rows, n_heads * 64], as f16
- * or in another form of the back end's choice. Rows never written are undefined and never count. */
+/* A stream's state is a list of caches, which a stage need not use. Rows never written are
+ * undefined and never count. One of n_heads and n_cols is 0.
+ *
+ * With n_heads, it holds keys and values [n_rows, n_heads * 64], as f16 or in another form of the
+ * back end's choice.
+ *
+ * With n_cols, it is a ring of plain rows [n_rows, n_cols], f16 or better, and f32 at that
+ * precision. Position p, which may reach 2^31, lives in row p % n_rows. A segment's past is the
+ * MIN (position, n_past) positions before its first row. Ops read only that from the ring; they
+ * read the segment's own rows from x, and ignore its n_keys. */
 typedef struct {
   guint n_rows;
   guint n_heads;
+  guint n_cols;
 } StenoCacheShape;
+
+/* The floats in a row, as read_cache and write_cache have it. */
+static inline gsize
+steno_cache_row_floats (const StenoCacheShape *shape)
+{
+  return shape->n_cols + (gsize) 2 * shape->n_heads * STENO_HEAD_SIZE;
+}
 
 /* Values */
 
@@ -90,14 +107,14 @@ typedef enum {
   STENO_OP_UNFOLD,
   /* out = x weight^T. x may be g times as wide as the weight's n_in: it is then read as g times as
    * many rows, and out is g n_out wide. The compiler fuses what follows, applied in this order:
-   * + bias, GELU, + positions[pos(r)], + y. Only GELU is fused when g > 1. */
+   * + bias, activation, + positions[pos(r)], + y. Only the activation is fused when g > 1. */
   STENO_OP_MATMUL,
   /* out = x y, of FIXED values [m, k] and [k, n], in f32 at every precision. */
   STENO_OP_PRODUCT,
   /* out[r] = x[r] + bias */
   STENO_OP_BIAS,
-  /* The exact, erf form. */
-  STENO_OP_GELU,
+  /* out = activation (x), which is not NONE */
+  STENO_OP_ACTIVATION,
   /* out = x + y */
   STENO_OP_ADD,
   /* Layer norm with epsilon 1e-5, times weight, plus bias. */
@@ -115,7 +132,37 @@ typedef enum {
   /* Sums up each row of logits x as a StenoPickField row. weight is 1 where a token is banned and 0
    * where it is allowed; at least one is. */
   STENO_OP_PICK,
+  /* out = x[:, :n] sigmoid (x[:, n:]), where x is 2 n wide. */
+  STENO_OP_GLU,
+  /* out[r] is x[r] from column on. */
+  STENO_OP_SLICE,
+  /* An LSTM cell of size H. x[r] is the gates [i | f | g | o], and c is y[r] from column on. out[r]
+   * is [h' | c']: c' = sigmoid (f) c + sigmoid (i) tanh (g), and h' = sigmoid (o) tanh (c'). */
+  STENO_OP_LSTM,
+  /* A depthwise 3 x 3 convolution of stride 2 over each row of x, which is an image. weight is
+   * [3][3][C] and bias [C]. out[r] is [(height - 1) / 2, width / 2, C]: its pixel (i, j) is
+   * activation (bias + the sum of weight[a][b] x[2 i + a][2 j + b - 1]), with zeros left of x. */
+  STENO_OP_CONV2D,
+  /* No out. The ring takes x[r] from column on at pos(r), for the first MIN (n_rows, the ring's
+   * n_rows - n_past) rows of each segment. So it never overwrites the past. */
+  STENO_OP_STORE_ROWS,
+  /* A centred depthwise convolution along the rows. weight is [2 n_past + 1][C], and bias [C].
+   * out[r] = activation (bias + the sum of weight[t] times the row at pos(r) + t - n_past). The
+   * ring has the past. Rows before position 0 and after the segment's last are zeros. */
+  STENO_OP_DEPTHWISE,
+  /* x is [q | k | v], each W wide, and the ring holds [k | v]. bias is [u | v'], and weight a table
+   * [., W] whose row zero_row + i - j is P for a query at position i and a key at j. Each query
+   * sees the past and all rows of its segment, a head at a time:
+   * out[r] = softmax (scale ((q + u) . k + (q + v') . P)) V. */
+  STENO_OP_RELATIVE_ATTENTION,
 } StenoOpCode;
+
+typedef enum {
+  STENO_ACTIVATION_NONE,
+  STENO_ACTIVATION_GELU, /* the exact, erf form */
+  STENO_ACTIVATION_SILU, /* x sigmoid (x) */
+  STENO_ACTIVATION_RELU,
+} StenoActivation;
 
 typedef enum {
   STENO_PICK_TOKEN,       /* the best allowed token, as a float; the lowest of equals */
@@ -136,6 +183,23 @@ typedef struct {
   guint spare_stride;
 } StenoKeys;
 
+/* A row as [height, width, n_channels]. */
+typedef struct {
+  guint height;          /* odd, and at least 3 */
+  guint width;           /* even */
+  guint n_channels;      /* C, or 1 to feed all C from one */
+  guint n_padding_lines; /* so many first lines count as zeros in a row at position 0 */
+} StenoImage;
+
+/* A segment has at most zero_row + 1 rows, whatever the graph's capacity, and the table has at
+ * least 2 zero_row + 1 + n_past. */
+typedef struct {
+  guint head_size; /* 64 or 128 */
+  guint n_past;
+  guint zero_row;
+  float scale;
+} StenoRelative;
+
 /* Indices that an op does not use are STENO_NONE. */
 typedef struct {
   StenoOpCode code;
@@ -144,12 +208,15 @@ typedef struct {
   gint weight; /* weights */
   gint bias;
   gint positions;
-  gboolean gelu;
+  StenoActivation activation;
   gint cache;
   guint column;
   StenoKeys keys;
   guint64 heads; /* ALIGN: a bit a head */
   float share;
+  guint n_past; /* of each op that uses a ring */
+  StenoImage image;
+  StenoRelative relative;
 } StenoOp;
 
 const gchar *steno_op_get_name (StenoOpCode code);
@@ -206,6 +273,8 @@ gint steno_graph_unfold (StenoGraph *graph, gint frames, guint tap_cols);
 gint steno_graph_matmul (StenoGraph *graph, gint x, gint weight);
 gint steno_graph_product (StenoGraph *graph, gint x, gint y);
 gint steno_graph_bias (StenoGraph *graph, gint x, gint bias);
+/* With NONE it returns @x. */
+gint steno_graph_activation (StenoGraph *graph, gint x, StenoActivation activation);
 gint steno_graph_gelu (StenoGraph *graph, gint x);
 gint steno_graph_add (StenoGraph *graph, gint x, gint y);
 gint steno_graph_norm (StenoGraph *graph, gint x, gint weight, gint bias);
@@ -215,6 +284,16 @@ gint steno_graph_align (StenoGraph *graph, gint x, gint so_far, gint cache, cons
     guint64 heads, float share, guint n_cols);
 gint steno_graph_select (StenoGraph *graph, gint x);
 gint steno_graph_pick (StenoGraph *graph, gint logits, gint banned, guint column, guint n_raw);
+gint steno_graph_glu (StenoGraph *graph, gint x);
+gint steno_graph_slice (StenoGraph *graph, gint x, guint column, guint n_cols);
+gint steno_graph_lstm (StenoGraph *graph, gint gates, gint state, guint column);
+gint steno_graph_conv2d (StenoGraph *graph, gint x, gint weight, gint bias, const StenoImage *image,
+    StenoActivation activation);
+void steno_graph_store_rows (StenoGraph *graph, gint x, guint column, gint cache, guint n_past);
+gint steno_graph_depthwise (
+    StenoGraph *graph, gint x, gint cache, gint weight, gint bias, StenoActivation activation);
+gint steno_graph_relative_attention (
+    StenoGraph *graph, gint x, gint cache, gint table, gint biases, const StenoRelative *relative);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (StenoGraph, steno_graph_free)
 

@@ -23,4 +23,7 @@ struct StenoNetwork {
   guint n_caches;
   const StenoStage *stages;
   guint n_stages;
+  /* About how often a second of live audio uses each weight, to estimate the load of a stream that
+   * is not measured yet. 0 means as often as Whisper does. */
+  guint uses_per_s;
 };

@@ -20,8 +20,8 @@ steno_op_get_name (StenoOpCode code)
       return "product";
     case STENO_OP_BIAS:
       return "bias";
-    case STENO_OP_GELU:
-      return "gelu";
+    case STENO_OP_ACTIVATION:
+      return "activation";
     case STENO_OP_ADD:
       return "add";
     case STENO_OP_NORM:
@@ -36,6 +36,20 @@ steno_op_get_name (StenoOpCode code)
       return "select";
     case STENO_OP_PICK:
       return "pick";
+    case STENO_OP_GLU:
+      return "glu";
+    case STENO_OP_SLICE:
+      return "slice";
+    case STENO_OP_LSTM:
+      return "lstm";
+    case STENO_OP_CONV2D:
+      return "conv2d";
+    case STENO_OP_STORE_ROWS:
+      return "store rows";
+    case STENO_OP_DEPTHWISE:
+      return "depthwise";
+    case STENO_OP_RELATIVE_ATTENTION:
+      return "relative attention";
   }
   g_assert_not_reached ();
 }

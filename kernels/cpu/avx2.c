@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * AVX2 with FMA. Pairs of byte products are summed in 16 bits, so one operand has only seven.
+ * AVX2 with FMA and F16C. Pairs of byte products are summed in 16 bits, so one operand has only
+ * seven.
  */
 #include "vector-256.h"
 
@@ -26,4 +27,5 @@ steno_cpu_init_avx2 (StenoCpuKernels *kernels)
 {
   use_byte_kernels (kernels);
   use_float_kernels (kernels);
+  steno_cpu_init_avx2_layers (kernels);
 }

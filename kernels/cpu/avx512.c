@@ -26,4 +26,5 @@ steno_cpu_init_avx512 (StenoCpuKernels *kernels)
 {
   use_byte_kernels (kernels);
   use_float_kernels (kernels);
+  steno_cpu_init_avx512_layers (kernels);
 }

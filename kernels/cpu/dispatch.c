@@ -37,7 +37,8 @@ has_instructions (StenoCpuLevel level)
 
   switch (level) {
     case STENO_CPU_LEVEL_AVX2:
-      return __builtin_cpu_supports ("avx2") && __builtin_cpu_supports ("fma");
+      return __builtin_cpu_supports ("avx2") && __builtin_cpu_supports ("fma") &&
+          __get_cpuid (1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
     case STENO_CPU_LEVEL_AVX_VNNI:
       return __get_cpuid_count (7, 1, &eax, &ebx, &ecx, &edx) && (eax & bit_AVXVNNI);
     case STENO_CPU_LEVEL_AVX512:

@@ -4,86 +4,7 @@
  */
 #pragma once
 
-#include <math.h>
-
-#define LOG2_E 1.44269504f
-
-INLINE Floats
-sum_lanes (Floats x)
-{
-  UNROLL
-  for (size_t distance = LANES / 2; distance > 0; distance /= 2)
-    x += swap_lanes (x, distance);
-  return x;
-}
-
-INLINE Floats
-largest_lane (Floats x)
-{
-  UNROLL
-  for (size_t distance = LANES / 2; distance > 0; distance /= 2)
-    x = larger (x, swap_lanes (x, distance));
-  return x;
-}
-
-/* The functions below take @n vectors, at most ABREAST, through each step together. One vector's
- * steps wait for each other, and too many of them wait for the CPU to overlap the next one's. */
-#define ABREAST TILE_VECTORS
-#define FOR_EACH(v, n)                                                                             \
-  UNROLL                                                                                           \
-  for (size_t v = 0; (v) < (n); (v)++)
-
-/* @terms start with the highest power's. */
-INLINE void
-polynomial (size_t n, const Floats *x, const float *terms, size_t n_terms, Floats *out)
-{
-  FOR_EACH (v, n)
-    out[v] = splat (terms[0]);
-  FOR_EACH (i, n_terms - 1) {
-    FOR_EACH (v, n)
-      out[v] = fused (out[v], x[v], splat (terms[i + 1]));
-  }
-}
-
-/* 2^x in place, for x up to 127, and exactly 0 from -127 down. The polynomials are minimax fits on
- * [-0.5, 0.5], with relative errors of 1e-7 and, if @rough, 1e-4. */
-INLINE void
-power_of_two (size_t n, Floats *x, bool rough)
-{
-  static const float fine_terms[] = { 0.00132647425f, 0.009671518f, 0.0555073376f, 0.24022242f,
-    0.693146978f, 1 };
-  static const float rough_terms[] = { 0.0550091178f, 0.242211458f, 0.693282962f, 1 };
-  /* Adding this rounds x and leaves its biased exponent in the lowest bits. */
-  const float shifter = 0x1.8p23f + 127;
-  Floats shifted[ABREAST], fractions[ABREAST];
-
-  FOR_EACH (v, n) {
-    x[v] = larger (splat (-127), x[v]);
-    shifted[v] = x[v] + shifter;
-  }
-  FOR_EACH (v, n)
-    fractions[v] = x[v] - (shifted[v] - shifter);
-  polynomial (n, fractions, rough ? rough_terms : fine_terms, rough ? 4 : 6, x);
-  FOR_EACH (v, n)
-    x[v] *= (Floats) ((Bits) shifted[v] << 23);
-}
-
-/* max (x, 0) - |x| Q (|x|) in place, with a minimax fit to log2 of the normal tail Q. Within 1e-6.
- */
-INLINE void
-gelu (size_t n, Floats *x)
-{
-  static const float terms[] = { -0.000491607218f, 0.0072238612f, -0.0522094178f, -0.459531819f,
-    -1.15102274f, -1 };
-  Floats sizes[ABREAST], tails[ABREAST];
-
-  FOR_EACH (v, n)
-    sizes[v] = magnitude (x[v]);
-  polynomial (n, sizes, terms, 6, tails);
-  power_of_two (n, tails, false);
-  FOR_EACH (v, n)
-    x[v] = fused (-sizes[v], tails[v], larger (splat (0), x[v]));
-}
+#include "vector-math.h"
 
 INLINE void
 float_tile (size_t n_rows, size_t n_vectors, size_t n_lanes, const StenoCpuFloatProduct *p,
@@ -131,8 +52,14 @@ multiply_floats (const StenoCpuFloatProduct *product)
       CALL_TILE (float_tile, n, TILE_VECTORS, LANES, &p, row, col)
     }
   }
-  for (size_t row = 0; row < p.n_rows; row++)
-    FOR_VECTORS (i, count, p.n_cols - col, float_tile (1, 1, count, &p, row, col + i));
+  for (; col + LANES <= p.n_cols; col += LANES) {
+    for (size_t row = 0, n; row < p.n_rows; row += n) {
+      n = next_tile_rows (p.n_rows - row);
+      CALL_TILE (float_tile, n, 1, LANES, &p, row, col)
+    }
+  }
+  for (size_t row = 0; row < p.n_rows && col < p.n_cols; row++)
+    float_tile (1, 1, (p.n_cols - col) % LANES, &p, row, col);
 }
 
 /* @n vectors of @count lanes each. */
@@ -147,8 +74,7 @@ finish_vectors (const StenoCpuFinish *f, size_t row, size_t col, size_t n, size_
     FOR_EACH (v, n)
       x[v] += load_some (f->bias + col + v * LANES, count, 0);
   }
-  if (f->gelu)
-    gelu (n, x);
+  activate (f->activation, n, x);
   if (f->addend) {
     FOR_EACH (v, n)
       x[v] += load_some (f->addend + row * f->addend_stride + col + v * LANES, count, 0);

@@ -103,19 +103,50 @@ typedef struct {
   const void *next;     /* as in StenoCpuByteProduct */
 } StenoCpuMix;
 
-/* out = gelu (x + bias) + addend, each step optional. out may be x. */
+typedef enum {
+  STENO_CPU_ACTIVATION_NONE,
+  STENO_CPU_ACTIVATION_GELU,
+  STENO_CPU_ACTIVATION_SILU,
+  STENO_CPU_ACTIVATION_RELU,
+} StenoCpuActivation;
+
+/* out = activation (x + bias) + addend, each step optional. out may be x. */
 typedef struct {
   const float *x;
   size_t x_stride;
   size_t n_rows;
   size_t n_cols;
   const float *bias;
-  bool gelu;
+  StenoCpuActivation activation;
   const float *addend;
   size_t addend_stride;
   float *out;
   size_t out_stride;
 } StenoCpuFinish;
+
+/* A depthwise convolution. out[r][c] = activation (bias[c] + the sum over lines l and taps t of
+ * weights[l][t][c] x[l][r * step + t][c]). With one_channel, x[..][0] stands for every c. */
+typedef struct {
+  const float *x;
+  size_t x_stride; /* from tap to tap */
+  size_t x_line_stride;
+  bool one_channel;
+  const float *weights;
+  size_t weight_stride;
+  size_t weight_line_stride;
+  const float *bias;
+  StenoCpuActivation activation;
+  size_t n_lines;
+  size_t n_taps;
+  size_t step;
+  size_t n_rows;
+  size_t n_cols;
+  float *out;
+  size_t out_stride;
+} StenoCpuConvolution;
+
+/* Float products are quickest with a multiple of this many columns, and transpose needs it. */
+#define STENO_CPU_FLOAT_COLS 16
 
 typedef struct {
   StenoCpuLevel level;
@@ -153,6 +184,17 @@ typedef struct {
    * a block. Returns the sum of the exponentials, and may overwrite @scores. */
   float (*softmax_quantised) (float *scores, const float *value_scales, size_t n_blocks, float peak,
       int limit, uint8_t *probabilities, float *scales);
+
+  void (*convolve) (const StenoCpuConvolution *convolution);
+  /* out = x sigmoid (gates) */
+  void (*gate) (const float *x, const float *gates, size_t n, float *out);
+  /* From @gates [i | f | g | o] and @cell to [h' | c'], each @n wide. */
+  void (*lstm) (const float *gates, const float *cell, size_t n, float *out);
+  /* Whole blocks to IEEE half precision, and back. What is too large gives the largest value. */
+  void (*to_halves) (const float *x, size_t n, uint16_t *out);
+  void (*from_halves) (const uint16_t *x, size_t n, float *out);
+  /* From [STENO_CPU_FLOAT_COLS][STENO_CPU_BLOCK] to its transpose. */
+  void (*transpose) (const float *x, float *out, size_t out_stride);
 } StenoCpuKernels;
 
 /* As STENO_CPU_LEVEL spells it. */

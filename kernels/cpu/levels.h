@@ -10,6 +10,7 @@
 
 #define RUN ((size_t) STENO_CPU_RUN)
 #define NORM_EPSILON 1e-5f
+#define LARGEST_HALF 65504.0f
 /* Keeps the reciprocal of a block's largest share finite. */
 #define SHARE_FLOOR 1e-30f
 
@@ -23,8 +24,11 @@ extern const float steno_cpu_rotation_signs[STENO_CPU_BLOCK];
 
 void steno_cpu_init_plain (StenoCpuKernels *kernels);
 void steno_cpu_init_avx2 (StenoCpuKernels *kernels);
+void steno_cpu_init_avx2_layers (StenoCpuKernels *kernels);
 void steno_cpu_init_avx_vnni (StenoCpuKernels *kernels);
 void steno_cpu_init_avx512 (StenoCpuKernels *kernels);
+void steno_cpu_init_avx512_layers (StenoCpuKernels *kernels);
 void steno_cpu_init_avx512_vnni (StenoCpuKernels *kernels);
 void steno_cpu_init_neon (StenoCpuKernels *kernels);
+void steno_cpu_init_neon_layers (StenoCpuKernels *kernels);
 void steno_cpu_init_neon_dot (StenoCpuKernels *kernels);

@@ -3,7 +3,7 @@ cpu_kernel_args = ['-O3', '-ffp-contract=off', '-fno-math-errno']
 
 cpu_level_args = {}
 if host_machine.cpu_family() == 'x86_64'
-  avx2_args = ['-mavx2', '-mfma']
+  avx2_args = ['-mavx2', '-mfma', '-mf16c']
   avx512_args = avx2_args + ['-mavx512f', '-mavx512bw', '-mavx512dq', '-mavx512vl']
   cpu_level_args = {
     'avx2': avx2_args,
@@ -26,7 +26,7 @@ cpu_level_libs = []
 foreach level, args : cpu_level_args
   cpu_level_libs += static_library(
     'steno-cpu-' + level,
-    level + '.c',
+    [level + '.c'] + (level in ['avx2', 'avx512', 'neon'] ? [level + '-layers.c'] : []),
     c_args: cpu_kernel_args + cpu_vector_args + args,
     gnu_symbol_visibility: 'hidden',
   )
@@ -36,6 +36,7 @@ cpu_kernels_lib = static_library(
   'steno-cpu-kernels',
   ['dispatch.c', 'operands.c', 'plain.c'],
   c_args: cpu_kernel_args,
+  include_directories: root_inc,
   link_with: cpu_level_libs,
   dependencies: m_dep,
   gnu_symbol_visibility: 'hidden',

@@ -20,4 +20,5 @@ steno_cpu_init_neon (StenoCpuKernels *kernels)
 {
   use_byte_kernels (kernels);
   use_float_kernels (kernels);
+  steno_cpu_init_neon_layers (kernels);
 }

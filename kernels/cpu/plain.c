@@ -2,6 +2,7 @@
  *
  * Every kernel in plain C: the reference for the others, and what a CPU without them runs.
  */
+#include "engine/base/half.h"
 #include "levels.h"
 
 #include <math.h>
@@ -105,6 +106,28 @@ mix (const StenoCpuMix *m)
   }
 }
 
+static float
+sigmoid (float x)
+{
+  return 1 / (1 + expf (-x));
+}
+
+static float
+activate (StenoCpuActivation activation, float x)
+{
+  switch (activation) {
+    case STENO_CPU_ACTIVATION_NONE:
+      break;
+    case STENO_CPU_ACTIVATION_GELU:
+      return x * (0.5f * erfcf (-x * (float) M_SQRT1_2));
+    case STENO_CPU_ACTIVATION_SILU:
+      return x * sigmoid (x);
+    case STENO_CPU_ACTIVATION_RELU:
+      return x < 0 ? 0 : x;
+  }
+  return x;
+}
+
 static void
 finish (const StenoCpuFinish *f)
 {
@@ -114,8 +137,7 @@ finish (const StenoCpuFinish *f)
 
       if (f->bias)
         x += f->bias[c];
-      if (f->gelu)
-        x *= 0.5f * erfcf (-x * (float) M_SQRT1_2);
+      x = activate (f->activation, x);
       if (f->addend)
         x += f->addend[r * f->addend_stride + c];
       f->out[r * f->out_stride + c] = x;
@@ -263,11 +285,70 @@ softmax_quantised (float *scores, const float *value_scales, size_t n_blocks, fl
   return sum;
 }
 
+static void
+convolve (const StenoCpuConvolution *c)
+{
+  for (size_t r = 0; r < c->n_rows; r++) {
+    float *out = c->out + r * c->out_stride;
+
+    memcpy (out, c->bias, c->n_cols * sizeof (float));
+    for (size_t line = 0; line < c->n_lines; line++) {
+      for (size_t tap = 0; tap < c->n_taps; tap++) {
+        const float *x = c->x + line * c->x_line_stride + (r * c->step + tap) * c->x_stride;
+        const float *w = c->weights + line * c->weight_line_stride + tap * c->weight_stride;
+
+        for (size_t i = 0; i < c->n_cols; i++)
+          out[i] += w[i] * x[c->one_channel ? 0 : i];
+      }
+    }
+    for (size_t i = 0; i < c->n_cols; i++)
+      out[i] = activate (c->activation, out[i]);
+  }
+}
+
+static void
+gate (const float *x, const float *gates, size_t n, float *out)
+{
+  for (size_t i = 0; i < n; i++)
+    out[i] = x[i] * sigmoid (gates[i]);
+}
+
+static void
+lstm (const float *gates, const float *cell, size_t n, float *out)
+{
+  for (size_t i = 0; i < n; i++) {
+    out[n + i] = sigmoid (gates[n + i]) * cell[i] + sigmoid (gates[i]) * tanhf (gates[2 * n + i]);
+    out[i] = sigmoid (gates[3 * n + i]) * tanhf (out[n + i]);
+  }
+}
+
+static void
+to_halves (const float *x, size_t n, uint16_t *out)
+{
+  for (size_t i = 0; i < n; i++)
+    out[i] = steno_half_from_float (x[i]);
+}
+
+static void
+from_halves (const uint16_t *x, size_t n, float *out)
+{
+  for (size_t i = 0; i < n; i++)
+    out[i] = steno_half_to_float (x[i]);
+}
+
+static void
+transpose (const float *x, float *out, size_t out_stride)
+{
+  for (size_t col = 0; col < BLOCK; col++) {
+    for (size_t row = 0; row < STENO_CPU_FLOAT_COLS; row++)
+      out[col * out_stride + row] = x[row * BLOCK + col];
+  }
+}
+
 void
 steno_cpu_init_plain (StenoCpuKernels *kernels)
 {
   *kernels = (StenoCpuKernels){
-
     .panel_cols = STRIP,
     .row_limit = 127,
     .probability_limit = 255,
@@ -286,5 +367,11 @@ steno_cpu_init_plain (StenoCpuKernels *kernels)
     .ban = ban,
     .exponentiate = exponentiate,
     .softmax_quantised = softmax_quantised,
+    .convolve = convolve,
+    .gate = gate,
+    .lstm = lstm,
+    .to_halves = to_halves,
+    .from_halves = from_halves,
+    .transpose = transpose,
   };
 }

@@ -47,3 +47,23 @@ store_bytes (void *to, const Ints x[4], bool is_signed)
 
   _mm256_storeu_si256 (to, _mm256_permutevar8x32_epi32 (bytes, (__m256i) order));
 }
+
+INLINE Floats
+merge_lanes (Floats a, Floats b, size_t distance)
+{
+  if (distance == 1)
+    return _mm256_blend_ps (a, b, 0xaa);
+  return distance == 2 ? _mm256_blend_ps (a, b, 0xcc) : _mm256_blend_ps (a, b, 0xf0);
+}
+
+INLINE Floats
+load_halves (const void *from)
+{
+  return _mm256_cvtph_ps (_mm_loadu_si128 (from));
+}
+
+INLINE void
+store_halves (void *to, Floats x)
+{
+  _mm_storeu_si128 (to, _mm256_cvtps_ph (x, _MM_FROUND_TO_NEAREST_INT));
+}

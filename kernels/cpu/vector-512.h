@@ -47,3 +47,23 @@ store_bytes (void *to, const Ints x[4], bool is_signed)
 
   _mm512_storeu_si512 (to, _mm512_permutexvar_epi32 ((__m512i) order, bytes));
 }
+
+INLINE Floats
+merge_lanes (Floats a, Floats b, size_t distance)
+{
+  static const uint16_t masks[] = { [1] = 0xaaaa, [2] = 0xcccc, [4] = 0xf0f0, [8] = 0xff00 };
+
+  return _mm512_mask_blend_ps (masks[distance], a, b);
+}
+
+INLINE Floats
+load_halves (const void *from)
+{
+  return _mm512_cvtph_ps (_mm256_loadu_si256 (from));
+}
+
+INLINE void
+store_halves (void *to, Floats x)
+{
+  _mm256_storeu_si256 (to, _mm512_cvtps_ph (x, _MM_FROUND_TO_NEAREST_INT));
+}

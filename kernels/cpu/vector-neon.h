@@ -43,3 +43,21 @@ store_bytes (void *to, const Ints x[4], bool is_signed)
 
   vst1q_s8 (to, vuzp1q_s8 ((int8x16_t) low, (int8x16_t) high));
 }
+
+INLINE Floats
+merge_lanes (Floats a, Floats b, size_t distance)
+{
+  return vbslq_f32 ((uint32x4_t) (((Bits){ 0, 1, 2, 3 } & (uint32_t) distance) != 0), b, a);
+}
+
+INLINE Floats
+load_halves (const uint16_t *from)
+{
+  return vcvt_f32_f16 (vreinterpret_f16_u16 (vld1_u16 (from)));
+}
+
+INLINE void
+store_halves (uint16_t *to, Floats x)
+{
+  vst1_u16 (to, vreinterpret_u16_f16 (vcvt_f16_f32 (x)));
+}

@@ -8,6 +8,9 @@
  *   swap_lanes (x, d)      lane i takes lane i ^ d, for a power of two d
  *   round_to_ints (x)      to the nearest, ties to even
  *   store_bytes (...)      four vectors of integers as bytes, in order
+ *   merge_lanes (a, b, d)  lane i is b's where i & d is set, and otherwise a's
+ *   load_halves (...)      a vector from IEEE half precision
+ *   store_halves (...)     and back, to the nearest
  */
 #pragma once
 

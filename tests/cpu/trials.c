@@ -132,12 +132,105 @@ call_floats (const StenoCpuKernels *kernels, Operands *o)
       o->n_rows, o->depth, o->n_cols, o->seed % 2, o->out, o->n_cols + GAP });
 }
 
+static StenoCpuActivation
+choose_activation (const Operands *o)
+{
+  return (STENO_CPU_ACTIVATION_GELU + o->seed / 4) % (STENO_CPU_ACTIVATION_RELU + 1);
+}
+
 static void
 call_finish (const StenoCpuKernels *kernels, Operands *o)
 {
-  kernels->finish (
-      &(StenoCpuFinish){ o->x, o->n_cols + 1, o->n_rows, o->n_cols, o->seed & 1 ? NULL : o->z,
-          !(o->seed & 2), o->seed & 4 ? o->y : NULL, o->n_cols + 2, o->out, o->n_cols + GAP });
+  kernels->finish (&(StenoCpuFinish){ .x = o->x,
+      .x_stride = o->n_cols + 1,
+      .n_rows = o->n_rows,
+      .n_cols = o->n_cols,
+      .bias = o->seed & 1 ? NULL : o->z,
+      .activation = choose_activation (o),
+      .addend = o->seed & 2 ? o->y : NULL,
+      .addend_stride = o->n_cols + 2,
+      .out = o->out,
+      .out_stride = o->n_cols + GAP });
+}
+
+static void
+prepare_convolution (const StenoCpuKernels *kernels, Operands *o)
+{
+  o->n_rows = draw_size (o, 11, 20);
+  o->n_cols = draw_size (o, 150, BLOCK);
+  o->depth = draw_size (o, 9, 9);
+  fill (o, o->x, 3 * (2 * o->n_rows + o->depth) * (o->n_cols + 1), -2, 2);
+  fill (o, o->y, 3 * (o->depth + 1) * (o->n_cols + 2), -1, 1);
+  fill (o, o->z, o->n_cols, -1, 1);
+}
+
+static void
+call_convolve (const StenoCpuKernels *kernels, Operands *o)
+{
+  kernels->convolve (&(StenoCpuConvolution){ .x = o->x,
+      .x_stride = o->n_cols + 1,
+      .x_line_stride = (2 * o->n_rows + o->depth) * (o->n_cols + 1),
+      .one_channel = o->seed % 2,
+      .weights = o->y,
+      .weight_stride = o->n_cols + 2,
+      .weight_line_stride = (o->depth + 1) * (o->n_cols + 2),
+      .bias = o->z,
+      .activation = choose_activation (o),
+      .n_lines = 1 + o->seed % 3,
+      .n_taps = o->depth,
+      .step = 1 + o->seed / 2 % 2,
+      .n_rows = o->n_rows,
+      .n_cols = o->n_cols,
+      .out = o->out,
+      .out_stride = o->n_cols + GAP });
+}
+
+/* One seed in three goes far past where exp overflows. */
+static void
+prepare_gates (const StenoCpuKernels *kernels, Operands *o)
+{
+  float size = o->seed % 3 == 1 ? 300 : 6;
+
+  o->n_cols = draw_size (o, 200, 640);
+  fill (o, o->x, 4 * o->n_cols, -size, size);
+  fill (o, o->y, o->n_cols, -3, 3);
+}
+
+static void
+call_gate (const StenoCpuKernels *kernels, Operands *o)
+{
+  kernels->gate (o->y, o->x, o->n_cols, o->out);
+}
+
+static void
+call_lstm (const StenoCpuKernels *kernels, Operands *o)
+{
+  kernels->lstm (o->x, o->y, o->n_cols, o->out);
+}
+
+/* From below the subnormal halves to above the largest. */
+static void
+prepare_magnitudes (const StenoCpuKernels *kernels, Operands *o)
+{
+  o->depth = BLOCK * STENO_CPU_FLOAT_COLS;
+  fill (o, o->x, o->depth, -1, 1);
+  for (size_t i = 0; i < o->depth; i++)
+    o->x[i] = ldexpf (o->x[i], (int) (draw (o) % 46) - 26);
+}
+
+static void
+call_halves (const StenoCpuKernels *kernels, Operands *o)
+{
+  uint16_t halves[OUT_FLOATS];
+
+  kernels->to_halves (o->x, o->depth, halves);
+  kernels->from_halves (halves, o->depth, o->out);
+}
+
+static void
+call_transpose (const StenoCpuKernels *kernels, Operands *o)
+{
+  kernels->transpose (o->x, o->out, STENO_CPU_FLOAT_COLS + GAP);
 }
 
 static void
@@ -281,5 +374,10 @@ const Trial trials[] = {
   { "ban", prepare_vectors, call_ban, 0, 0 },
   { "exponentiate", prepare_scores, call_exponentiate, 0, 1e-5f },
   { "softmax_quantised", prepare_scores, call_softmax_quantised, 0, 2e-4f },
+  { "convolve", prepare_convolution, call_convolve, 5e-6f, 1e-6f },
+  { "gate", prepare_gates, call_gate, 1e-6f, 1e-6f },
+  { "lstm", prepare_gates, call_lstm, 1e-6f, 1e-6f },
+  { "halves", prepare_magnitudes, call_halves, 0, 0 },
+  { "transpose", prepare_magnitudes, call_transpose, 0, 0 },
   { NULL },
 };

@@ -72,7 +72,7 @@ spell (const StenoGraph *graph)
 {
   static const gchar letters[] = { [STENO_OP_MATMUL] = 'M',
     [STENO_OP_BIAS] = 'B',
-    [STENO_OP_GELU] = 'G',
+    [STENO_OP_ACTIVATION] = 'G',
     [STENO_OP_POSITIONS] = 'P',
     [STENO_OP_ADD] = 'A',
     [STENO_OP_NORM] = 'N',
@@ -85,7 +85,7 @@ spell (const StenoGraph *graph)
     g_string_append_c (text, letters[op->code]);
     if (op->code == STENO_OP_MATMUL)
       g_string_append_printf (text, "%s%s%s%s", op->bias != STENO_NONE ? "b" : "",
-          op->gelu ? "g" : "", op->positions != STENO_NONE ? "p" : "",
+          op->activation ? "g" : "", op->positions != STENO_NONE ? "p" : "",
           op->in[1] != STENO_NONE ? "a" : "");
   }
   return g_string_free (text, FALSE);

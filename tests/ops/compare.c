@@ -15,6 +15,7 @@ static const double tolerances[][STENO_PRECISION_INT8 + 1] = {
   [LOSS_CACHE] = { 0, 1e-3, 6e-3, 4e-2 },
   [LOSS_ATTENTION] = { 0, 1e-3, 6e-3, 9e-2 },
   [LOSS_STEEP] = { 0, 1e-3, 6e-2, 9e-2 },
+  [LOSS_RELATIVE] = { 0, 1e-4, 6e-3, 6e-3 },
   [LOSS_QUANTISED] = { 0, 2e-5, 3e-3, 9e-2 },
   [LOSS_CHAIN] = { 0, 3e-3, 1.2e-2, 1.3e-1 },
 };

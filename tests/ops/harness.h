@@ -35,6 +35,7 @@ typedef enum {
   LOSS_CACHE,     /* and keys and values pass through a cache */
   LOSS_ATTENTION, /* and their errors pass through a softmax */
   LOSS_STEEP,     /* with scores that would overflow exp */
+  LOSS_RELATIVE,  /* as LOSS_STORAGE, through a softmax */
   LOSS_QUANTISED, /* one product, with weights at the profile's precision */
   LOSS_CHAIN,     /* whole layers */
 } Loss;
@@ -55,8 +56,9 @@ typedef struct {
   gboolean large;
 } Case;
 
+/* Each list ends with a NULL name. */
 extern const Case cases[];
-extern const guint n_cases;
+extern const Case conformer_cases[];
 
 /* A case's graph, as built and not yet optimised, and its weights. */
 struct Subject {
@@ -67,12 +69,25 @@ struct Subject {
   StenoWeight items[MAX_WEIGHTS];
   StenoCacheShape caches[MAX_CACHES];
   guint n_positions;
-  guint n_tokens; /* bounds an index input */
+  guint n_tokens;         /* bounds an index input */
+  guint max_segment_rows; /* 0 if any will do */
+  gboolean has_rings;     /* so that positions may be of any size */
 };
 
 Subject *subject_new (const Case *spec);
 void subject_free (Subject *subject);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Subject, subject_free)
+
+/* For builders. Each returns an index, and makes up the weights that it needs. */
+gint add_weight (Subject *s, StenoWeightRole role, guint n_rows, guint n_cols, Data data);
+gint add_matrix (Subject *s, StenoWeightRole role, guint n_out, guint n_in);
+gint add_vector (Subject *s, guint n_cols, float offset);
+gint add_table (Subject *s, guint n_rows, guint n_cols);
+guint cols (const Subject *s, gint x);
+gint input (Subject *s, guint n_cols);
+gint bias (Subject *s, gint x);
+gint norm (Subject *s, gint x);
+gint linear (Subject *s, gint x, guint n_out);
 
 /* The reference */
 
@@ -90,12 +105,6 @@ typedef struct {
   float *rounded; /* what attention reads in place of after, if not NULL */
   guint8 *use;    /* a RowUse a row */
 } ReferenceCache;
-
-static inline gsize
-cache_row_length (const StenoCacheShape *shape)
-{
-  return (gsize) 2 * shape->n_heads * STENO_HEAD_SIZE;
-}
 
 typedef enum {
   OPERAND_QUERY,
@@ -140,3 +149,4 @@ typedef struct {
 /* These report through g_test_fail. */
 void check_case (const Target *target, const Case *spec);
 void check_cache_round_trip (const Target *target);
+void check_ring_round_trip (const Target *target);

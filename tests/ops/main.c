@@ -19,14 +19,15 @@ static const GOptionEntry entries[] = {
   { "device", 0, 0, G_OPTION_ARG_INT, &device_index, "The back end's device (default 0)", "N" },
   { "precision", 0, 0, G_OPTION_ARG_STRING, &precision_name, "f32, f16, int8 or auto", "NAME" },
   { "threads", 0, 0, G_OPTION_ARG_INT, &n_threads, "CPU threads (default 2)", "N" },
-  { "large", 0, 0, G_OPTION_ARG_NONE, &large, "Add cases at the base model's sizes", NULL },
+  { "large", 0, 0, G_OPTION_ARG_NONE, &large, "Add cases at real models' sizes", NULL },
   { "may-skip", 0, 0, G_OPTION_ARG_NONE, &may_skip, "Skip, not fail, with no device", NULL },
   { NULL },
 };
 
 typedef struct {
   Target target;
-  const Case *spec; /* NULL for the cache round trip */
+  const Case *spec;
+  void (*check) (const Target *target); /* in place of a case */
 } Test;
 
 static void
@@ -37,17 +38,25 @@ run_test (gconstpointer data)
   if (test->spec)
     check_case (&test->target, test->spec);
   else
-    check_cache_round_trip (&test->target);
+    test->check (&test->target);
 }
 
 static void
-add_test (const Target *target, const gchar *name, const Case *spec)
+add_test (const Target *target, const gchar *name, const Case *spec, void (*check) (const Target *))
 {
-  Test test = { *target, spec };
+  Test test = { .target = *target, .spec = spec, .check = check };
   g_autofree gchar *path =
       g_strdup_printf ("/%s/%s", steno_precision_get_name (target->precision), name);
 
   g_test_add_data_func_full (path, g_memdup2 (&test, sizeof test), run_test, g_free);
+}
+
+static void
+add_cases (const Target *target, const Case *spec)
+{
+  for (; spec->name; spec++)
+    if (large || !spec->large)
+      add_test (target, spec->name, spec, NULL);
 }
 
 /* Returns whether --precision named any. */
@@ -63,10 +72,10 @@ add_tests (Target target)
     if (added & 1u << target.precision)
       continue;
     added |= 1u << target.precision;
-    add_test (&target, "cache", NULL);
-    for (guint i = 0; i < n_cases; i++)
-      if (large || !cases[i].large)
-        add_test (&target, cases[i].name, &cases[i]);
+    add_test (&target, "cache", NULL, check_cache_round_trip);
+    add_test (&target, "ring", NULL, check_ring_round_trip);
+    add_cases (&target, cases);
+    add_cases (&target, conformer_cases);
   }
   return added != 0;
 }

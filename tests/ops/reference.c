@@ -14,6 +14,7 @@ typedef struct {
   const double *x; /* whole values */
   const double *y;
   gsize x_cols;
+  gsize y_cols;
   double *out; /* the row */
   gsize n_cols;
   gsize row;
@@ -68,7 +69,7 @@ product (const Step *s)
 }
 
 static void
-norm (const Step *s)
+layer_norm (const Step *s)
 {
   const double *x = s->x + s->row * s->x_cols;
   const float *gain = weight_data (s, s->op->weight), *bias = weight_data (s, s->op->bias);
@@ -97,14 +98,14 @@ use_cache_row (const Step *s, gsize row, RowUse use)
     cache->use[row] &= ~ROW_ROUNDED;
   if (use == ROW_WRITTEN || !(cache->use[row] & ROW_WRITTEN))
     cache->use[row] |= use;
-  return cache->after + row * cache_row_length (&s->graph->caches[s->op->cache]);
+  return cache->after + row * steno_cache_row_floats (&s->graph->caches[s->op->cache]);
 }
 
 static const float *
 read_keys_and_values (const Step *s, gsize row)
 {
   ReferenceCache *cache = get_cache (s);
-  gsize length = cache_row_length (&s->graph->caches[s->op->cache]);
+  gsize length = steno_cache_row_floats (&s->graph->caches[s->op->cache]);
   const float *exact = use_cache_row (s, row, ROW_READ);
 
   if (!cache->rounded)
@@ -137,7 +138,7 @@ store (const Step *s)
 {
   float *row = use_cache_row (s, s->position, ROW_WRITTEN);
 
-  for (gsize c = 0; c < cache_row_length (&s->graph->caches[s->op->cache]); c++)
+  for (gsize c = 0; c < steno_cache_row_floats (&s->graph->caches[s->op->cache]); c++)
     row[c] = (float) s->x[s->row * s->x_cols + s->op->column + c];
 }
 
@@ -238,6 +239,129 @@ pick (const Step *s)
 }
 
 static double
+sigmoid (double x)
+{
+  return 1 / (1 + exp (-x));
+}
+
+static double
+activate (const Step *s, double x)
+{
+  switch (s->op->activation) {
+    case STENO_ACTIVATION_NONE:
+      break;
+    case STENO_ACTIVATION_GELU:
+      return x * (1 + erf (x / G_SQRT2)) / 2;
+    case STENO_ACTIVATION_SILU:
+      return x * sigmoid (x);
+    case STENO_ACTIVATION_RELU:
+      return MAX (x, 0);
+  }
+  return x;
+}
+
+static void
+lstm (const Step *s)
+{
+  gsize size = s->n_cols / 2;
+  const double *gates = s->x + s->row * s->x_cols,
+               *cell = s->y + s->row * s->y_cols + s->op->column;
+
+  for (gsize c = 0; c < size; c++) {
+    s->out[size + c] =
+        sigmoid (gates[size + c]) * cell[c] + sigmoid (gates[c]) * tanh (gates[2 * size + c]);
+    s->out[c] = sigmoid (gates[3 * size + c]) * tanh (s->out[size + c]);
+  }
+}
+
+static double
+conv2d (const Step *s, gsize at)
+{
+  const StenoImage *image = &s->op->image;
+  gsize n_channels = s->graph->weights->items[s->op->bias].n_cols, c = at % n_channels;
+  gsize i = at / n_channels / (image->width / 2), j = at / n_channels % (image->width / 2);
+  double sum = weight_data (s, s->op->bias)[c];
+
+  for (gsize a = 0; a < 3; a++) {
+    for (gsize b = j == 0; b < 3; b++) {
+      gsize pixel = (2 * i + a) * image->width + 2 * j + b - 1;
+
+      if (s->position > 0 || 2 * i + a >= image->n_padding_lines)
+        sum += weight_data (s, s->op->weight)[(3 * a + b) * n_channels + c] *
+            s->x[s->row * s->x_cols + pixel * image->n_channels + c % image->n_channels];
+    }
+  }
+  return sum;
+}
+
+static void
+store_rows (const Step *s)
+{
+  const StenoCacheShape *ring = &s->graph->caches[s->op->cache];
+
+  if (s->position - s->segment->position >= ring->n_rows - s->op->n_past)
+    return;
+
+  float *row = use_cache_row (s, s->position % ring->n_rows, ROW_WRITTEN);
+  for (gsize c = 0; c < ring->n_cols; c++)
+    row[c] = (float) s->x[s->row * s->x_cols + s->op->column + c];
+}
+
+/* Column @c of the ring at @position, or within the segment that of x from @x_column on. */
+static double
+read_position (const Step *s, gint64 position, gsize c, gsize x_column)
+{
+  gint64 index = position - s->segment->position;
+
+  if (position < 0 || index >= s->segment->n_rows)
+    return 0;
+  if (index < 0)
+    return use_cache_row (s, (gsize) position % s->graph->caches[s->op->cache].n_rows, ROW_READ)[c];
+  return s->x[(s->segment->first_row + (gsize) index) * s->x_cols + x_column + c];
+}
+
+static double
+depthwise (const Step *s, gsize c)
+{
+  double sum = weight_data (s, s->op->bias)[c];
+
+  for (gsize tap = 0; tap <= 2 * (gsize) s->op->n_past; tap++)
+    sum += weight_data (s, s->op->weight)[tap * s->n_cols + c] *
+        read_position (s, (gint64) (s->position + tap) - s->op->n_past, c, 0);
+  return sum;
+}
+
+static void
+relative_attention (const Step *s)
+{
+  const StenoRelative *relative = &s->op->relative;
+  const gsize width = s->n_cols;
+  const double *query = s->x + s->row * s->x_cols;
+  const float *u = weight_data (s, s->op->bias), *v = u + width;
+  gint64 first = s->segment->position - MIN (s->segment->position, relative->n_past);
+  gint64 end = (gint64) s->segment->position + s->segment->n_rows;
+
+  for (gsize head = 0; head < width; head += relative->head_size) {
+    double total = 0;
+
+    for (gint64 j = first; j < end; j++) {
+      const float *p =
+          weight_data (s, s->op->weight) + (relative->zero_row + s->position - (gsize) j) * width;
+      double score = 0, share;
+
+      for (gsize c = head; c < head + relative->head_size; c++)
+        score += (query[c] + u[c]) * read_position (s, j, c, width) + (query[c] + v[c]) * p[c];
+      share = exp (relative->scale * score);
+      total += share;
+      for (gsize c = head; c < head + relative->head_size; c++)
+        s->out[c] += share * read_position (s, j, width + c, width);
+    }
+    for (gsize c = head; c < head + relative->head_size; c++)
+      s->out[c] /= total;
+  }
+}
+
+static double
 element (const Step *s, gsize c)
 {
   gsize at = s->row * s->n_cols + c;
@@ -249,8 +373,16 @@ element (const Step *s, gsize c)
       return s->x[at] + weight_data (s, s->op->positions)[s->position * s->n_cols + c];
     case STENO_OP_BIAS:
       return s->x[at] + weight_data (s, s->op->bias)[c];
-    case STENO_OP_GELU:
-      return s->x[at] * (1 + erf (s->x[at] / G_SQRT2)) / 2;
+    case STENO_OP_ACTIVATION:
+      return activate (s, s->x[at]);
+    case STENO_OP_GLU:
+      return s->x[2 * at - c] * sigmoid (s->x[2 * at - c + s->n_cols]);
+    case STENO_OP_SLICE:
+      return s->x[s->row * s->x_cols + s->op->column + c];
+    case STENO_OP_CONV2D:
+      return activate (s, conv2d (s, c));
+    case STENO_OP_DEPTHWISE:
+      return activate (s, depthwise (s, c));
     case STENO_OP_ADD:
       return s->x[at] + s->y[at];
     case STENO_OP_SELECT:
@@ -267,11 +399,14 @@ run_step (const Step *s)
     [STENO_OP_UNFOLD] = unfold,
     [STENO_OP_MATMUL] = matmul,
     [STENO_OP_PRODUCT] = product,
-    [STENO_OP_NORM] = norm,
+    [STENO_OP_NORM] = layer_norm,
     [STENO_OP_STORE] = store,
     [STENO_OP_ATTENTION] = attention,
     [STENO_OP_ALIGN] = align,
     [STENO_OP_PICK] = pick,
+    [STENO_OP_LSTM] = lstm,
+    [STENO_OP_STORE_ROWS] = store_rows,
+    [STENO_OP_RELATIVE_ATTENTION] = relative_attention,
   };
 
   if (s->op->code < G_N_ELEMENTS (row_ops) && row_ops[s->op->code])
@@ -303,6 +438,7 @@ run_op (const StenoGraph *graph, const StenoOp *op, const StenoRun *run, double 
     .x = values[op->in[0]],
     .y = op->in[1] == STENO_NONE ? NULL : values[op->in[1]],
     .x_cols = steno_graph_value (graph, op->in[0])->n_cols,
+    .y_cols = op->in[1] == STENO_NONE ? 0 : steno_graph_value (graph, op->in[1])->n_cols,
     .n_cols = out->n_cols,
   };
 

@@ -9,10 +9,12 @@
 enum {
   MATRIX,
   VECTOR,
-  TABLE
+  TABLE,
+  DISTANCES
 };
 enum {
-  KEYS
+  KEYS,
+  RING
 };
 /* The values that each mistake starts with. */
 enum {
@@ -24,10 +26,16 @@ enum {
 static const StenoWeight items[] = {
   [MATRIX] = { .role = STENO_WEIGHT_MATRIX, .n_rows = WIDTH, .n_cols = WIDTH },
   [VECTOR] = { .role = STENO_WEIGHT_VECTOR, .n_rows = 1, .n_cols = WIDTH },
+  [DISTANCES] = { .role = STENO_WEIGHT_DISTANCES, .n_rows = 9, .n_cols = 64 },
   [TABLE] = { .role = STENO_WEIGHT_TABLE, .n_rows = 9, .n_cols = WIDTH },
 };
 static const StenoWeights weights = { .items = items, .n_items = G_N_ELEMENTS (items) };
-static const StenoCacheShape caches[] = { [KEYS] = { .n_rows = 70, .n_heads = 1 } };
+static const StenoCacheShape caches[] = {
+  [KEYS] = { .n_rows = 70, .n_heads = 1 },
+  [RING] = { .n_rows = 6, .n_cols = WIDTH },
+};
+static const StenoImage even = { .height = 4, .width = 32, .n_channels = 1 };
+static const StenoRelative too_far = { .head_size = 64, .n_past = 3, .zero_row = 3 };
 static const StenoKeys all = { .scale = 1 }, causal = { .causal = TRUE, .scale = 1 };
 static const StenoKeys spare = { .spare_row = 64, .n_spare = 7, .spare_stride = 16 };
 
@@ -62,7 +70,17 @@ static const StenoKeys spare = { .spare_row = 64, .n_spare = 7, .spare_stride = 
   M (align_causal, "causal", steno_graph_align (g, X, STENO_NONE, KEYS, &causal, 1, 1, 5)) \
   M (align_heads, "heads >>", steno_graph_align (g, X, STENO_NONE, KEYS, &all, 2, 1, 5)) \
   M (select_twice, "has_run_rows", steno_graph_select (g, PICKED)) \
-  M (pick_columns, "has_columns", steno_graph_pick (g, X, VECTOR, WIDTH - 1, 2))
+  M (pick_columns, "has_columns", steno_graph_pick (g, X, VECTOR, WIDTH - 1, 2)) \
+  M (glu_width, "% 2 == 0", steno_graph_glu (g, NARROW)) \
+  M (slice_columns, "has_columns", steno_graph_slice (g, X, G_MAXUINT, 2)) \
+  M (lstm_state, "has_columns", steno_graph_lstm (g, X, NARROW, 32)) \
+  M (conv2d_height, "height % 2", steno_graph_conv2d (g, X, VECTOR, VECTOR, &even, 0)) \
+  M (keys_as_ring, "ring->n_cols", steno_graph_store_rows (g, X, 0, KEYS, 0)) \
+  M (ring_as_keys, "n_heads > 0", steno_graph_store (g, X, 0, RING)) \
+  M (ring_past, "n_past <", steno_graph_store_rows (g, X, 0, RING, 6)) \
+  M (depthwise_taps, "n_taps", steno_graph_depthwise (g, NARROW, RING, VECTOR, VECTOR, 0)) \
+  M (relative_table, "zero_row", steno_graph_relative_attention (g, \
+      steno_graph_input (g, STENO_ROWS_RUN, 0, 3 * 64), RING, DISTANCES, VECTOR, &too_far))
 /* clang-format on */
 
 #define DEFINE_MISTAKE(name, check, call)                                                          \

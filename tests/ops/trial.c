@@ -16,13 +16,15 @@ typedef struct {
   guint rows_percent; /* of the capacity; always a row a segment */
   guint picks_percent;
   gboolean hostile; /* NaN in scratch memory, and in every cache row that must not count */
+  gboolean twice;   /* the run is repeated on the caches that it left, as the scheduler may */
+  gboolean late;    /* rings are at positions up to 2^31 */
 } Layout;
 
 /* A short run comes first, so that what a back end records then has to serve a longer one. */
 static const Layout layouts[] = {
   { "part", 1, 60, 50, FALSE },
-  { "full", 1, 100, 100, TRUE },
-  { "several", 3, 80, 75, TRUE },
+  { "full", 1, 100, 100, TRUE, .twice = TRUE },
+  { "several", 3, 80, 75, TRUE, .late = TRUE },
   { "no picks", 2, 0, 0, TRUE },
   { "one row", 1, 0, 100, FALSE },
   { "many", STENO_MAX_SEGMENTS, 100, 100, FALSE },
@@ -89,11 +91,17 @@ make_segments (Trial *trial, const Layout *layout)
 
     if (n_later)
       n_rows = choose (s->rand, 1, MIN (n_rows, 2 * n_rows / (n_later + 1) + 1));
-    trial->segments[i] = (StenoSegment){ trial->caches[i], first_row, n_rows };
+    if (s->max_segment_rows)
+      n_rows = MIN (n_rows, s->max_segment_rows);
+    trial->segments[i] =
+        (StenoSegment){ .state = trial->caches[i], .first_row = first_row, .n_rows = n_rows };
     trial->segments[i].position = i == 1 ? 0 : choose (s->rand, 0, s->n_positions - n_rows);
     trial->segments[i].n_keys = choose (s->rand, 1, s->n_positions);
+    if (s->has_rings && layout->late && i == 0)
+      trial->segments[i].position += (1u << 31) - s->n_positions;
     first_row += n_rows;
   }
+  run->n_rows = first_row;
 }
 
 static void
@@ -151,7 +159,7 @@ make_caches (Trial *trial, gboolean rounded)
   for (guint i = 0; i < trial->run.n_segments; i++) {
     for (guint c = 0; c < s->graph->n_caches; c++) {
       ReferenceCache *cache = &trial->caches[i][c];
-      gsize n_rows = s->caches[c].n_rows, length = cache_row_length (&s->caches[c]);
+      gsize n_rows = s->caches[c].n_rows, length = steno_cache_row_floats (&s->caches[c]);
       gsize bytes = n_rows * length * sizeof (float);
 
       cache->before = trial_alloc (trial, bytes);
@@ -171,7 +179,7 @@ spoil_unread_rows (Trial *trial)
 
   for (guint i = 0; i < trial->run.n_segments; i++) {
     for (guint c = 0; c < graph->n_caches; c++) {
-      gsize length = cache_row_length (&graph->caches[c]);
+      gsize length = steno_cache_row_floats (&graph->caches[c]);
 
       for (gsize row = 0; row < graph->caches[c].n_rows; row++)
         if (!(trial->caches[i][c].use[row] & ROW_READ))
@@ -239,7 +247,7 @@ player_get_state (Player *player, guint index)
 }
 
 static void
-player_run (Player *player, const Trial *trial)
+player_run (Player *player, const Trial *trial, guint n_times)
 {
   const Target *target = player->target;
   const StenoGraph *graph = trial->subject->graph;
@@ -269,10 +277,13 @@ player_run (Player *player, const Trial *trial)
   run.lane = player->n_runs % 3 == 2 ? target->n_lanes - 1 : 0;
   run.counters = &counters;
   run.warning = &warning;
-  gboolean ran = target->backend->run (target->device, player->plan, &run, &error);
-  g_assert_no_error (error);
-  g_assert_no_error (warning);
-  g_assert_true (ran);
+  for (guint i = 0; i < n_times; i++) {
+    gboolean ran = target->backend->run (target->device, player->plan, &run, &error);
+
+    g_assert_no_error (error);
+    g_assert_no_error (warning);
+    g_assert_true (ran);
+  }
 }
 
 static void
@@ -332,7 +343,7 @@ check_cache (Player *player, const Trial *trial, const Layout *layout, guint seg
   const Target *target = player->target;
   const StenoCacheShape *shape = &player->graph->caches[index];
   const ReferenceCache *cache = &trial->caches[segment][index];
-  gsize length = cache_row_length (shape);
+  gsize length = steno_cache_row_floats (shape);
   g_autofree float *got = g_malloc_n (shape->n_rows * length, sizeof (float));
   g_autoptr (GError) error = NULL;
   Deviation deviation = { 0 };
@@ -358,14 +369,25 @@ play_layout (Player *players, guint n_players, const Trial *nan_trial, const Lay
     spoil_unread_rows (trial);
   for (Player *player = players; player < players + n_players; player++) {
     if (layout->hostile)
-      player_run (player, nan_trial);
-    player_run (player, trial);
+      player_run (player, nan_trial, 1);
+    player_run (player, trial, layout->twice ? 2 : 1);
     player->n_runs++;
     for (guint i = 0; i < trial->run.n_segments; i++)
       for (guint c = 0; c < subject->graph->n_caches; c++)
         check_cache (player, trial, layout, i, c);
     check_outputs (player, trial, layout, values);
   }
+}
+
+static gboolean
+skip_unsupported (const Target *target, const StenoGraph *graph)
+{
+  g_autoptr (GError) error = NULL;
+
+  if (!target->backend->supports || target->backend->supports (graph, &error))
+    return FALSE;
+  g_test_skip (error->message);
+  return TRUE;
 }
 
 void
@@ -381,6 +403,8 @@ check_case (const Target *target, const Case *spec)
   guint n_layouts = spec->n_rows ? G_N_ELEMENTS (layouts) : 2;
   double grade = 0;
 
+  if (skip_unsupported (target, subject->graph))
+    return;
   if (subject->weights.n_items)
     weights =
         backend->load_weights (target->device, &subject->weights, target->precision, NULL, &error);
@@ -405,19 +429,17 @@ check_case (const Target *target, const Case *spec)
 }
 
 /* Overlapping writes and reads at any row, over caches of different shapes. */
-void
-check_cache_round_trip (const Target *target)
+static void
+check_round_trip (const Target *target, const StenoCacheShape *shapes, guint n_shapes)
 {
-  static const StenoCacheShape shapes[] = { { 1, 1 }, { 67, 3 }, { 200, 2 } };
   const StenoBackend *backend = target->backend;
   g_autoptr (GRand) rand = g_rand_new_with_seed (1);
   g_autoptr (GError) error = NULL;
-  gpointer state =
-      backend->new_state (target->device, shapes, G_N_ELEMENTS (shapes), target->precision, &error);
+  gpointer state = backend->new_state (target->device, shapes, n_shapes, target->precision, &error);
 
   g_assert_no_error (error);
-  for (guint c = 0; c < G_N_ELEMENTS (shapes); c++) {
-    gsize length = cache_row_length (&shapes[c]);
+  for (guint c = 0; c < n_shapes; c++) {
+    gsize length = steno_cache_row_floats (&shapes[c]);
     g_autofree float *want = g_malloc_n (shapes[c].n_rows * length, sizeof (float));
     Deviation deviation = { 0 };
 
@@ -438,8 +460,38 @@ check_cache_round_trip (const Target *target)
         compare_cache_row (
             &deviation, got + (row - first) * length, want + row * length, row, length);
     }
-    if (deviation_grade (&deviation, LOSS_CACHE, target->precision) > 1)
+    if (deviation_grade (
+            &deviation, shapes[c].n_cols ? LOSS_STORAGE : LOSS_CACHE, target->precision) > 1)
       g_test_fail_printf ("Cache %u: %s", c, deviation.where);
   }
   backend->free_state (target->device, state);
+}
+
+void
+check_cache_round_trip (const Target *target)
+{
+  static const StenoCacheShape shapes[] = {
+    { .n_rows = 1, .n_heads = 1 },
+    { .n_rows = 67, .n_heads = 3 },
+    { .n_rows = 200, .n_heads = 2 },
+  };
+
+  check_round_trip (target, shapes, G_N_ELEMENTS (shapes));
+}
+
+void
+check_ring_round_trip (const Target *target)
+{
+  static const StenoCacheShape shapes[] = {
+    { .n_rows = 13, .n_cols = 77 },
+    { .n_rows = 5, .n_heads = 1 },
+    { .n_rows = 1, .n_cols = 1 },
+    { .n_rows = 192, .n_cols = 256 },
+  };
+  g_autoptr (StenoGraph) graph = steno_graph_new (NULL, shapes, G_N_ELEMENTS (shapes), 1, 0);
+
+  steno_graph_store_rows (
+      graph, steno_graph_input (graph, STENO_ROWS_RUN, 0, shapes[0].n_cols), 0, 0, 0);
+  if (!skip_unsupported (target, graph))
+    check_round_trip (target, shapes, G_N_ELEMENTS (shapes));
 }

@@ -176,7 +176,14 @@ transfer_rows (gpointer device, gpointer state, guint cache, guint first_row, gu
 {
   guint n_heads = steno_cpu_state_count_heads (state, cache);
   gsize width = (gsize) n_heads * STENO_HEAD_SIZE;
+  const StenoCpuStrips ring = steno_cpu_state_get_ring (state, cache);
 
+  for (gsize r = 0; r < n_rows && ring.n_cols > 0; r++) {
+    if (in)
+      steno_cpu_strips_write_row (get_kernels (device), &ring, first_row + r, in + r * ring.n_cols);
+    else
+      steno_cpu_strips_read_row (get_kernels (device), &ring, first_row + r, out + r * ring.n_cols);
+  }
   for (guint h = 0; h < n_heads; h++) {
     const StenoCpuHead head = steno_cpu_state_get_head (state, cache, h);
 

@@ -14,6 +14,7 @@ typedef struct {
   gsize offset_bytes;
   gsize n_rows;
   guint n_heads;
+  StenoCpuStrips ring; /* without its data */
 } Cache;
 
 struct StenoCpuState {
@@ -39,9 +40,18 @@ steno_cpu_state_new (
 
   state->is_quantised = precision == STENO_PRECISION_INT8;
   for (guint i = 0; i < n_caches; i++) {
-    state->caches[i] =
-        (Cache){ size, steno_cpu_whole_blocks (caches[i].n_rows), caches[i].n_heads };
-    size += 2 * half_head_bytes (state, &state->caches[i]) * caches[i].n_heads;
+    Cache *cache = &state->caches[i];
+
+    *cache = (Cache){
+      .offset_bytes = size,
+      .n_rows = steno_cpu_whole_blocks (caches[i].n_rows),
+      .n_heads = caches[i].n_heads,
+      .ring = { .n_rows = caches[i].n_rows,
+          .n_cols = caches[i].n_cols,
+          .is_half = state->is_quantised },
+    };
+    size += 2 * half_head_bytes (state, cache) * cache->n_heads +
+        steno_cpu_strips_count_bytes (&cache->ring);
   }
   if (!steno_cpu_memory_resize (
           &state->memory, size, state->is_quantised, "a stream's caches", error))
@@ -73,6 +83,15 @@ steno_cpu_state_get_head (const StenoCpuState *state, guint index, guint head)
 
   return (StenoCpuHead){ state->is_quantised, cache->n_rows, keys, values,
     (float *) (keys + scales_offset), (float *) (values + scales_offset) };
+}
+
+StenoCpuStrips
+steno_cpu_state_get_ring (const StenoCpuState *state, guint index)
+{
+  StenoCpuStrips ring = state->caches[index].ring;
+
+  ring.data = state->memory.data + state->caches[index].offset_bytes;
+  return ring;
 }
 
 void

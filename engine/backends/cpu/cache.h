@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * A stream's keys and values, a head at a time, as operands of the products that attention runs.
+ * A stream's caches: rings, and keys and values as operands of the products that attention runs.
  */
 #pragma once
 
+#include "backends/cpu/strips.h"
 #include "graph/graph.h"
-#include "kernels/cpu/kernels.h"
 
 typedef struct StenoCpuState StenoCpuState;
 
@@ -25,6 +25,8 @@ StenoCpuState *steno_cpu_state_new (
 void steno_cpu_state_free (StenoCpuState *state);
 guint steno_cpu_state_count_heads (const StenoCpuState *state, guint index);
 StenoCpuHead steno_cpu_state_get_head (const StenoCpuState *state, guint index, guint head);
+/* With no columns, if the cache is not a ring. */
+StenoCpuStrips steno_cpu_state_get_ring (const StenoCpuState *state, guint index);
 
 /* Starts to fetch rows that are about to be written. */
 void steno_cpu_head_prefetch (const StenoCpuHead *head, gsize first_row, gsize n_rows);

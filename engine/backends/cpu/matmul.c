@@ -147,7 +147,7 @@ run_patch (gconstpointer data, guint task, guint thread)
     .n_rows = patch.n_rows,
     .n_cols = patch.n_cols,
     .bias = matmul->bias && matmul->weight.form != STENO_CPU_FORM_BYTES ? matmul->bias + col : NULL,
-    .gelu = job->op->gelu,
+    .activation = steno_cpu_get_activation (job->op),
     .addend = matmul->addend ? matmul->addend + offset : NULL,
     .addend_stride = stride,
     .out = matmul->out.data + offset,
@@ -159,7 +159,7 @@ run_patch (gconstpointer data, guint task, guint thread)
 
     if (!matmul->is_multiplied)
       job->kernels->multiply_floats (&product);
-  } else if (finish.gelu || finish.addend || patch.n_cols < BLOCK) {
+  } else if (finish.activation || finish.addend || patch.n_cols < BLOCK) {
     float *work = steno_cpu_job_get_work (job, thread);
 
     multiply_quantised (matmul, &patch, thread, work, BLOCK);
@@ -171,7 +171,7 @@ run_patch (gconstpointer data, guint task, guint thread)
 
   if (has_positions)
     finish_with_positions (job, &finish, &patch);
-  else if (finish.bias || finish.gelu || finish.addend || finish.x != finish.out)
+  else if (finish.bias || finish.activation || finish.addend || finish.x != finish.out)
     job->kernels->finish (&finish);
 }
 

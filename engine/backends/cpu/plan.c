@@ -21,7 +21,7 @@ lower_op (const StenoOp *op)
       return STEP (embed);
     case STENO_OP_POSITIONS:
     case STENO_OP_BIAS:
-    case STENO_OP_GELU:
+    case STENO_OP_ACTIVATION:
     case STENO_OP_ADD:
       return STEP (elementwise);
     case STENO_OP_UNFOLD:
@@ -42,6 +42,20 @@ lower_op (const StenoOp *op)
       return STEP (select);
     case STENO_OP_PICK:
       return STEP (pick);
+    case STENO_OP_GLU:
+      return STEP (glu);
+    case STENO_OP_SLICE:
+      return STEP (slice);
+    case STENO_OP_LSTM:
+      return STEP (lstm);
+    case STENO_OP_CONV2D:
+      return STEP (conv2d);
+    case STENO_OP_STORE_ROWS:
+      return STEP (store_rows);
+    case STENO_OP_DEPTHWISE:
+      return STEP (depthwise);
+    case STENO_OP_RELATIVE_ATTENTION:
+      return STEP (relative_attention);
   }
   g_assert_not_reached ();
 }
@@ -56,7 +70,7 @@ static gboolean
 is_byte_matmul (const StenoCpuPlan *plan, const StenoOp *op)
 {
   return op->code == STENO_OP_MATMUL &&
-      plan->weights->tensors[op->weight].form >= STENO_CPU_FORM_BYTES;
+      plan->weights->tensors[op->weight].form != STENO_CPU_FORM_COLUMNS;
 }
 
 /* Whether @op multiplies @value's whole rows, quantised. */
@@ -86,28 +100,52 @@ is_only_quantised (const StenoCpuPlan *plan, guint index)
   return steno_graph_value (plan->graph, value)->output == STENO_NONE;
 }
 
+/* Whether the next op is a @code, and the only one to need the result of op @index. */
+static gboolean
+only_feeds_next (const StenoGraph *graph, guint index, StenoOpCode code)
+{
+  gint value = steno_graph_op (graph, index)->out;
+  guint n_reads = 0;
+
+  for (guint i = index + 1; i < graph->ops->len; i++) {
+    const StenoOp *reader = steno_graph_op (graph, i);
+
+    if (reader->in[0] != value && reader->in[1] != value)
+      continue;
+    if (i > index + 1 || reader->code != code)
+      return FALSE;
+    n_reads++;
+  }
+  return n_reads > 0 && steno_graph_value (graph, value)->output == STENO_NONE;
+}
+
+/* The first must read a port, since the second's result may lie where an inner value did. */
+static gboolean
+starts_conv2d_pair (const StenoGraph *graph, guint index)
+{
+  const StenoOp *op = steno_graph_op (graph, index);
+
+  if (op->code != STENO_OP_CONV2D || steno_graph_value (graph, op->in[0])->input == STENO_NONE ||
+      !only_feeds_next (graph, index, STENO_OP_CONV2D))
+    return FALSE;
+
+  const StenoOp *next = steno_graph_op (graph, index + 1);
+
+  return next->image.height == op->image.height / 2 && next->image.width == op->image.width / 2 &&
+      next->image.n_channels == graph->weights->items[next->bias].n_cols;
+}
+
 /* Whether op @index is a bare product with a vocabulary that only the next op, a PICK, reads. */
 static gboolean
 is_only_picked (const StenoCpuPlan *plan, guint index)
 {
   const StenoOp *op = steno_graph_op (plan->graph, index);
-  guint n_picks = 0;
 
-  if (!takes_quantised (plan, op, op->in[0]) ||
-      plan->weights->tensors[op->weight].form != STENO_CPU_FORM_NIBBLES || op->gelu ||
-      op->bias != STENO_NONE || op->positions != STENO_NONE ||
-      steno_op_get_addend (op) != STENO_NONE)
-    return FALSE;
-  for (guint i = index + 1; i < plan->graph->ops->len; i++) {
-    const StenoOp *reader = steno_graph_op (plan->graph, i);
-
-    if (reader->in[0] != op->out && reader->in[1] != op->out)
-      continue;
-    if (i > index + 1 || reader->code != STENO_OP_PICK)
-      return FALSE;
-    n_picks++;
-  }
-  return n_picks > 0 && steno_graph_value (plan->graph, op->out)->output == STENO_NONE;
+  return takes_quantised (plan, op, op->in[0]) &&
+      plan->weights->tensors[op->weight].form == STENO_CPU_FORM_NIBBLES &&
+      op->activation == STENO_ACTIVATION_NONE && op->bias == STENO_NONE &&
+      op->positions == STENO_NONE && steno_op_get_addend (op) == STENO_NONE &&
+      only_feeds_next (plan->graph, index, STENO_OP_PICK);
 }
 
 static void
@@ -149,6 +187,8 @@ add_steps (StenoCpuPlan *plan, gboolean fusion)
       add_step (plan, STEP (estimate), op);
       add_step (plan, (StenoCpuStep){ .name = "pick", .run = steno_cpu_run_refined_pick },
           steno_graph_op (plan->graph, ++i));
+    } else if (fusion && starts_conv2d_pair (plan->graph, i)) {
+      add_step (plan, STEP (conv2d_pair), steno_graph_op (plan->graph, ++i));
     } else {
       add_step (plan, lower_op (op), op);
     }
@@ -169,6 +209,25 @@ link_coming_weights (StenoCpuPlan *plan)
   }
 }
 
+/* Of the ops that need more than a product does, or a row. */
+static gsize
+measure_op_work (const StenoGraph *graph, const StenoOp *op)
+{
+  switch (op->code) {
+    case STENO_OP_ATTENTION:
+    case STENO_OP_ALIGN:
+      return steno_cpu_attention_work_bytes (&graph->caches[op->cache]);
+    case STENO_OP_CONV2D:
+      return steno_cpu_conv2d_work_bytes (op);
+    case STENO_OP_DEPTHWISE:
+      return steno_cpu_depthwise_work_bytes (op);
+    case STENO_OP_RELATIVE_ATTENTION:
+      return steno_cpu_relative_work_bytes (op, graph->n_rows);
+    default:
+      return 0;
+  }
+}
+
 static gsize
 measure_work (const StenoGraph *graph)
 {
@@ -179,8 +238,8 @@ measure_work (const StenoGraph *graph)
 
     n_bytes = MAX (n_bytes, steno_cpu_whole_blocks (n_cols) * sizeof (float));
   }
-  for (guint i = 0; i < graph->n_caches; i++)
-    n_bytes = MAX (n_bytes, steno_cpu_attention_work_bytes (&graph->caches[i]));
+  for (guint i = 0; i < graph->ops->len; i++)
+    n_bytes = MAX (n_bytes, measure_op_work (graph, steno_graph_op (graph, i)));
   return aligned (n_bytes);
 }
 

@@ -92,6 +92,16 @@ steno_cpu_job_get_vector (const StenoCpuJob *job, gint index)
   return index == STENO_NONE ? NULL : steno_cpu_job_get_tensor (job, index)->floats;
 }
 
+G_STATIC_ASSERT ((int) STENO_CPU_ACTIVATION_GELU == (int) STENO_ACTIVATION_GELU &&
+    (int) STENO_CPU_ACTIVATION_SILU == (int) STENO_ACTIVATION_SILU &&
+    (int) STENO_CPU_ACTIVATION_RELU == (int) STENO_ACTIVATION_RELU);
+
+static inline StenoCpuActivation
+steno_cpu_get_activation (const StenoOp *op)
+{
+  return (StenoCpuActivation) op->activation;
+}
+
 static inline gsize
 steno_cpu_count_chunks (gsize n, gsize chunk)
 {
@@ -106,6 +116,9 @@ void steno_cpu_run_unfold (const StenoCpuJob *job);
 void steno_cpu_run_elementwise (const StenoCpuJob *job);
 void steno_cpu_run_norm (const StenoCpuJob *job);
 void steno_cpu_run_select (const StenoCpuJob *job);
+void steno_cpu_run_glu (const StenoCpuJob *job);
+void steno_cpu_run_slice (const StenoCpuJob *job);
+void steno_cpu_run_lstm (const StenoCpuJob *job);
 /* Quantises a MATMUL's input, or a NORM's result in place of writing it. */
 void steno_cpu_run_quantise (const StenoCpuJob *job);
 
@@ -121,6 +134,24 @@ void steno_cpu_run_store (const StenoCpuJob *job);
 void steno_cpu_run_attention (const StenoCpuJob *job);
 void steno_cpu_run_align (const StenoCpuJob *job);
 gsize steno_cpu_attention_work_bytes (const StenoCacheShape *cache);
+
+/* conv2d.c */
+void steno_cpu_run_conv2d (const StenoCpuJob *job);
+/* The CONV2D before it too, whose result then stays in the work area. */
+void steno_cpu_run_conv2d_pair (const StenoCpuJob *job);
+gsize steno_cpu_conv2d_work_bytes (const StenoOp *op);
+
+/* ring.c */
+void steno_cpu_run_store_rows (const StenoCpuJob *job);
+void steno_cpu_run_depthwise (const StenoCpuJob *job);
+gsize steno_cpu_depthwise_work_bytes (const StenoOp *op);
+/* The strip at @column of the op's ring, which goes on in the op's x from @x_column. */
+StenoCpuWindow steno_cpu_job_get_window (
+    const StenoCpuJob *job, const StenoSegment *segment, gsize column, gsize x_column);
+
+/* relative.c */
+void steno_cpu_run_relative_attention (const StenoCpuJob *job);
+gsize steno_cpu_relative_work_bytes (const StenoOp *op, gsize n_rows);
 
 /* pick.c: a work area of one row of logits. */
 void steno_cpu_run_pick (const StenoCpuJob *job);

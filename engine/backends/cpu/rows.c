@@ -87,7 +87,7 @@ elementwise_row (const Rows *rows, const float *x, gsize row, float *work)
     .n_rows = 1,
     .n_cols = rows->out.n_cols,
     .bias = steno_cpu_job_get_vector (job, op->bias),
-    .gelu = op->code == STENO_OP_GELU,
+    .activation = steno_cpu_get_activation (op),
     .out = out_row (rows, row) };
 
   if (op->code == STENO_OP_POSITIONS)
@@ -120,6 +120,28 @@ select_row (const Rows *rows, const float *x, gsize row, float *work)
 }
 
 static void
+glu_row (const Rows *rows, const float *x, gsize row, float *work)
+{
+  rows->job->kernels->gate (x, x + rows->out.n_cols, rows->out.n_cols, out_row (rows, row));
+}
+
+static void
+slice_row (const Rows *rows, const float *x, gsize row, float *work)
+{
+  memcpy (out_row (rows, row), x + rows->job->op->column, rows->out.n_cols * sizeof (float));
+}
+
+static void
+lstm_row (const Rows *rows, const float *x, gsize row, float *work)
+{
+  const StenoCpuJob *job = rows->job;
+  const StenoCpuMatrix state = steno_cpu_job_get_value (job, job->op->in[1]);
+
+  job->kernels->lstm (x, state.data + row * state.n_cols + job->op->column, rows->out.n_cols / 2,
+      out_row (rows, row));
+}
+
+static void
 quantise_row (const Rows *rows, const float *x, gsize row, float *work)
 {
   const StenoCpuJob *job = rows->job;
@@ -145,6 +167,9 @@ DEFINE_STEP (unfold)
 DEFINE_STEP (elementwise)
 DEFINE_STEP (norm)
 DEFINE_STEP (select)
+DEFINE_STEP (glu)
+DEFINE_STEP (slice)
+DEFINE_STEP (lstm)
 
 void
 steno_cpu_run_quantise (const StenoCpuJob *job)

@@ -24,6 +24,8 @@ typedef struct {
 static StenoCpuForm
 choose_form (StenoWeightRole role, StenoPrecision precision)
 {
+  if (role == STENO_WEIGHT_DISTANCES)
+    return STENO_CPU_FORM_STRIPS;
   if (role == STENO_WEIGHT_TABLE || role == STENO_WEIGHT_VECTOR)
     return STENO_CPU_FORM_ROWS;
   if (role == STENO_WEIGHT_PRECISE || precision != STENO_PRECISION_INT8)
@@ -42,8 +44,11 @@ lay_out (const Packer *packer, guint8 *data)
     StenoCpuTensor *tensor = &packer->tensors[i];
     gsize n_padded_rows = steno_cpu_whole_blocks (weight->n_rows), n_floats, n_panel_bytes = 0;
 
-    *tensor = (StenoCpuTensor){ choose_form (weight->role, packer->precision), weight->n_rows,
-      weight->n_cols };
+    *tensor = (StenoCpuTensor){
+      .form = choose_form (weight->role, packer->precision),
+      .n_rows = weight->n_rows,
+      .n_cols = weight->n_cols,
+    };
     if (tensor->form == STENO_CPU_FORM_ROWS) {
       tensor->stride = weight->n_cols;
       n_floats = (gsize) weight->n_rows * weight->n_cols;
@@ -51,6 +56,14 @@ lay_out (const Packer *packer, guint8 *data)
       /* An odd number of cache lines keeps a column's floats out of each other's cache sets. */
       tensor->stride = n_padded_rows + 16;
       n_floats = tensor->stride * weight->n_cols;
+    } else if (tensor->form == STENO_CPU_FORM_STRIPS) {
+      tensor->strips = (StenoCpuStrips){
+        .data = data ? data + size : NULL,
+        .n_rows = weight->n_rows,
+        .n_cols = weight->n_cols,
+        .is_half = packer->precision == STENO_PRECISION_INT8,
+      };
+      n_floats = steno_cpu_strips_count_bytes (&tensor->strips) / sizeof (float);
     } else {
       tensor->stride = steno_cpu_whole_blocks (weight->n_cols);
       n_floats = n_padded_rows + (tensor->form == STENO_CPU_FORM_NIBBLES ? 2 * tensor->stride : 0);
@@ -84,7 +97,10 @@ write_row (const StenoCpuKernels *kernels, const StenoCpuTensor *tensor, guint r
       tensor->floats[row] =
           steno_cpu_pack_column (kernels, x, tensor->n_cols, work, tensor->panels[0], row);
       break;
-    default:
+    case STENO_CPU_FORM_STRIPS:
+      steno_cpu_strips_write_row (kernels, &tensor->strips, tensor->n_rows - 1 - row, x);
+      break;
+    case STENO_CPU_FORM_NIBBLES:
       for (guint k = 0; k < tensor->n_cols; k++)
         work[k] = x[k] - tensor->mean[k];
       tensor->floats[row] =
@@ -108,7 +124,10 @@ steno_cpu_tensor_read_row (
       steno_cpu_unpack_column (
           kernels, tensor->panels[0], row, tensor->floats[row], tensor->n_cols, out);
       break;
-    default:
+    case STENO_CPU_FORM_STRIPS:
+      steno_cpu_strips_read_row (kernels, &tensor->strips, tensor->n_rows - 1 - row, out);
+      break;
+    case STENO_CPU_FORM_NIBBLES:
       steno_cpu_unpack_nibbles (
           kernels, tensor->panels, row, tensor->floats[row], tensor->n_cols, out);
       for (guint k = 0; k < tensor->n_cols; k++)
@@ -180,7 +199,7 @@ make_key (const Packer *packer)
 
   for (guint i = 0; i < source->n_items; i++) {
     const StenoCpuTensor *tensor = &packer->tensors[i];
-    const guint shape[] = { tensor->form, tensor->n_rows, tensor->n_cols };
+    const guint shape[] = { tensor->form, tensor->n_rows, tensor->n_cols, tensor->strips.is_half };
 
     g_checksum_update (shapes, (const guchar *) shape, sizeof shape);
   }

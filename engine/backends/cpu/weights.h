@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "backends/cpu/strips.h"
 #include "graph/graph.h"
-#include "kernels/cpu/kernels.h"
 
 typedef enum {
   STENO_CPU_FORM_ROWS,    /* floats as the model has them, then zeros to a whole block */
@@ -14,6 +14,8 @@ typedef enum {
   /* The same in two planes, so that half the bytes give an estimate. The rows' mean is taken out
    * first: a vocabulary's is larger than what tells its tokens apart. */
   STENO_CPU_FORM_NIBBLES,
+  /* The last row first, so that a query's distances lie in the order of their keys. */
+  STENO_CPU_FORM_STRIPS,
 } StenoCpuForm;
 
 typedef struct {
@@ -24,6 +26,7 @@ typedef struct {
   float *floats;     /* or the panels' scales */
   guint8 *panels[2]; /* by StenoCpuPlane; bytes use the first */
   float *mean;       /* of nibbles; from stride on follows the same rotated */
+  StenoCpuStrips strips;
 } StenoCpuTensor;
 
 typedef struct {

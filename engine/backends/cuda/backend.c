@@ -14,6 +14,18 @@ resolve_precision (gpointer opened, StenoPrecision wanted)
   return wanted == STENO_PRECISION_F32 ? STENO_PRECISION_F32 : STENO_PRECISION_F16;
 }
 
+static gboolean
+supports (const StenoGraph *graph, GError **error)
+{
+  for (guint i = 0; i < graph->ops->len; i++) {
+    const StenoOp *op = steno_graph_op (graph, i);
+
+    if (op->code > STENO_OP_PICK || op->activation > STENO_ACTIVATION_GELU)
+      return steno_backend_refuse_op (op, error);
+  }
+  return TRUE;
+}
+
 const StenoBackend *
 steno_backend_get_table (void)
 {
@@ -33,6 +45,7 @@ steno_backend_get_table (void)
     .compile = steno_cuda_compile,
     .free_plan = steno_cuda_free_plan,
     .run = steno_cuda_run,
+    .supports = supports,
   };
 
   return &table;

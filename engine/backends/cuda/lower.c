@@ -159,7 +159,7 @@ hold (Lowering *self, Recipe recipe, const StenoOp *op)
     source->base.bias = weight_or_none (self, op->bias);
     recipe.stage = STAGE_BIAS;
   }
-  if (op->gelu || op->code == STENO_OP_GELU) {
+  if (op->activation == STENO_ACTIVATION_GELU) {
     source->gelu = TRUE;
     recipe.stage = STAGE_GELU;
   }
@@ -410,7 +410,7 @@ lower_op (Lowering *self, const StenoOp *op)
     case STENO_OP_BIAS:
       lower_elementwise (self, op, STAGE_BIAS);
       return;
-    case STENO_OP_GELU:
+    case STENO_OP_ACTIVATION:
       lower_elementwise (self, op, STAGE_GELU);
       return;
     case STENO_OP_ADD:
@@ -434,6 +434,14 @@ lower_op (Lowering *self, const StenoOp *op)
     case STENO_OP_PICK:
       lower_pick (self, op);
       return;
+    case STENO_OP_GLU:
+    case STENO_OP_SLICE:
+    case STENO_OP_LSTM:
+    case STENO_OP_CONV2D:
+    case STENO_OP_STORE_ROWS:
+    case STENO_OP_DEPTHWISE:
+    case STENO_OP_RELATIVE_ATTENTION:
+      break; /* supports refuses them */
   }
   g_assert_not_reached ();
 }

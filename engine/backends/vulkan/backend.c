@@ -118,6 +118,18 @@ run_plan (gpointer device, gpointer plan, const StenoRun *run, GError **error)
   return steno_vk_plan_run (plan, run, error);
 }
 
+static gboolean
+supports (const StenoGraph *graph, GError **error)
+{
+  for (guint i = 0; i < graph->ops->len; i++) {
+    const StenoOp *op = steno_graph_op (graph, i);
+
+    if (op->code > STENO_OP_PICK || op->activation > STENO_ACTIVATION_GELU)
+      return steno_backend_refuse_op (op, error);
+  }
+  return TRUE;
+}
+
 const StenoBackend *
 steno_backend_get_table (void)
 {
@@ -137,6 +149,7 @@ steno_backend_get_table (void)
     .compile = compile,
     .free_plan = free_plan,
     .run = run_plan,
+    .supports = supports,
     .sees_hardware = steno_vk_loader_sees_hardware,
   };
 

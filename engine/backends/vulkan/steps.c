@@ -73,7 +73,7 @@ set_finish (const Lowering *lowering, const StenoOp *op, StenoVkStep *step)
   step->args.bias = address_of (lowering, op->bias);
   step->args.positions = address_of (lowering, op->positions);
   step->args.flags |= (op->bias != STENO_NONE ? STENO_VK_FLAG_BIAS : 0) |
-      (op->gelu || op->code == STENO_OP_GELU ? STENO_VK_FLAG_GELU : 0) |
+      (op->activation == STENO_ACTIVATION_GELU ? STENO_VK_FLAG_GELU : 0) |
       (op->positions != STENO_NONE ? STENO_VK_FLAG_POSITIONS : 0) |
       (steno_op_get_addend (op) != STENO_NONE ? STENO_VK_FLAG_ADD : 0);
 }
@@ -200,7 +200,7 @@ lower_op (const Lowering *lowering, const StenoOp *op)
       break;
     case STENO_OP_POSITIONS:
     case STENO_OP_BIAS:
-    case STENO_OP_GELU:
+    case STENO_OP_ACTIVATION:
     case STENO_OP_ADD:
       by_items (&step, STENO_VK_SHADER_MAP, args->out_quads);
       set_finish (lowering, op, &step);
@@ -237,6 +237,14 @@ lower_op (const Lowering *lowering, const StenoOp *op)
       by_rows (lowering, &step, STENO_VK_SHADER_PICK, 512);
       args->column = op->column;
       break;
+    case STENO_OP_GLU:
+    case STENO_OP_SLICE:
+    case STENO_OP_LSTM:
+    case STENO_OP_CONV2D:
+    case STENO_OP_STORE_ROWS:
+    case STENO_OP_DEPTHWISE:
+    case STENO_OP_RELATIVE_ATTENTION:
+      g_assert_not_reached (); /* supports refuses them */
   }
   return step;
 }

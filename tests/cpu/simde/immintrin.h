@@ -32,3 +32,35 @@ _mm512_cvtps_epi32 (__m512 x)
   return out.ints;
 }
 #endif
+
+/* SIMDe 0.7 has no half precision. */
+#include "engine/base/half.h"
+
+#define DEFINE_HALVES(bits, Halves)                                                                \
+  static inline __m##bits emulate_cvtph_##bits (Halves x)                                          \
+  {                                                                                                \
+    uint16_t halves[(bits) / 32];                                                                  \
+    __m##bits out;                                                                                 \
+                                                                                                   \
+    memcpy (halves, &x, sizeof halves);                                                            \
+    for (int i = 0; i < (bits) / 32; i++)                                                          \
+      out[i] = steno_half_to_float (halves[i]);                                                    \
+    return out;                                                                                    \
+  }                                                                                                \
+  static inline Halves emulate_cvtps_##bits (__m##bits x)                                          \
+  {                                                                                                \
+    uint16_t halves[(bits) / 32];                                                                  \
+    Halves out;                                                                                    \
+                                                                                                   \
+    for (int i = 0; i < (bits) / 32; i++)                                                          \
+      halves[i] = steno_half_from_float (x[i]);                                                    \
+    memcpy (&out, halves, sizeof halves);                                                          \
+    return out;                                                                                    \
+  }
+DEFINE_HALVES (256, __m128i)
+DEFINE_HALVES (512, __m256i)
+
+#define _mm256_cvtph_ps emulate_cvtph_256
+#define _mm512_cvtph_ps emulate_cvtph_512
+#define _mm256_cvtps_ph(x, rounding) emulate_cvtps_256 (x)
+#define _mm512_cvtps_ph(x, rounding) emulate_cvtps_512 (x)
