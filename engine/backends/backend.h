@@ -103,6 +103,7 @@ typedef struct {
   /* The precision that it runs when asked for @wanted; never AUTO. */
   StenoPrecision (*resolve_precision) (gpointer device, StenoPrecision wanted);
 
+  /* @weights last only for the call, and one thread at a time may read them. */
   gpointer (*load_weights) (gpointer device, const StenoWeights *weights, StenoPrecision precision,
       GCancellable *cancellable, GError **error);
   void (*free_weights) (gpointer device, gpointer weights);

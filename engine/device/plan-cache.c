@@ -7,14 +7,24 @@
 #include "base/context.h"
 #include "base/wait.h"
 
+typedef struct {
+  const StenoPlanCache *wanted;
+  StenoProgress progress;
+} Request;
+
 static gpointer
 cache_load (gpointer user_data, GCancellable *cancellable, GError **error)
 {
-  g_autofree StenoPlanCache *cache = g_memdup2 (user_data, sizeof (StenoPlanCache));
+  const Request *request = user_data;
+  g_autofree StenoPlanCache *cache = g_memdup2 (request->wanted, sizeof (StenoPlanCache));
   const StenoNetwork *network = cache->network;
+  StenoWeights source;
+  StenoWatchedWeights *watched =
+      steno_weights_watch (&network->weights, request->progress, &source);
 
   cache->weights = steno_device_weights_load (
-      cache->device, &network->weights, cache->profile.precision, cancellable, error);
+      cache->device, &source, cache->profile.precision, cancellable, error);
+  steno_watched_weights_finish (watched, cache->weights != NULL);
   if (!cache->weights)
     return NULL;
 
@@ -62,14 +72,15 @@ cache_free (gpointer data)
 
 StenoPlanCache *
 steno_plan_cache_join (StenoContext *context, const StenoNetwork *network, StenoDevice *device,
-    const StenoProfile *profile, GCancellable *cancellable, GError **error)
+    const StenoProfile *profile, StenoProgress progress, GCancellable *cancellable, GError **error)
 {
   StenoPlanCache wanted = { .network = network, .device = device,
     .profile = { .precision = steno_device_resolve_precision (device, profile->precision), .fusion = profile->fusion != FALSE, }, };
+  Request request = { .wanted = &wanted, .progress = progress };
   g_autofree gchar *key = g_strdup_printf ("plans of %p on %u, %d %d", (gconstpointer) network,
       device->serial, wanted.profile.precision, wanted.profile.fusion);
   StenoPlanCache *cache =
-      steno_context_obtain (context, key, cache_load, &wanted, cache_free, cancellable, error);
+      steno_context_obtain (context, key, cache_load, &request, cache_free, cancellable, error);
   gboolean loaded;
 
   if (!cache)

@@ -8,6 +8,7 @@
 #include "device/load.h"
 #include "device/plan.h"
 #include "graph/network.h"
+#include "graph/progress.h"
 
 typedef struct {
   StenoPlan **plans; /* by bucket; read atomically */
@@ -33,7 +34,8 @@ typedef struct {
 
 /* Loads the weights unless @context has them. The result is usable until it is left. */
 StenoPlanCache *steno_plan_cache_join (StenoContext *context, const StenoNetwork *network,
-    StenoDevice *device, const StenoProfile *profile, GCancellable *cancellable, GError **error);
+    StenoDevice *device, const StenoProfile *profile, StenoProgress progress,
+    GCancellable *cancellable, GError **error);
 /* The last to leave a failed device frees all that the cache has there. */
 void steno_plan_cache_leave (StenoPlanCache *cache);
 

@@ -13,6 +13,7 @@ struct StenoSeat {
   StenoDeviceOptions options;
   StenoProfile profile;
   StenoWarningFunc warning;
+  StenoProgressFunc pack_progress;
   gpointer user_data;
 
   StenoPlanCache *cache;
@@ -67,8 +68,9 @@ settle (StenoDevice *device, gpointer user_data, GCancellable *cancellable, GErr
 {
   StenoSeat *seat = user_data;
   const StenoNetwork *network = seat->network;
-  StenoPlanCache *cache =
-      steno_plan_cache_join (seat->context, network, device, &seat->profile, cancellable, error);
+  const StenoProgress progress = { .func = seat->pack_progress, .user_data = seat->user_data };
+  StenoPlanCache *cache = steno_plan_cache_join (
+      seat->context, network, device, &seat->profile, progress, cancellable, error);
   StenoDeviceState *state;
 
   if (!cache)

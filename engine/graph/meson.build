@@ -1,5 +1,6 @@
 engine_sources += files(
   'compiler.c',
   'graph.c',
+  'progress.c',
 )
 module_sources += files('op.c')
