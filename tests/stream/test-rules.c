@@ -231,33 +231,38 @@ test_cancelled_fail_over_is_made_up (Fixture *f, gconstpointer unused)
 static void
 test_moves_only_when_it_can (Fixture *f, gconstpointer unused)
 {
-  StenoStream *neighbours[3];
+  g_autoptr (StenoStream) neighbour = NULL;
+  StenoStream *stream;
 
   /* An update takes longer than the 20 ms that it covers, and the other cards are full for now. */
   script.step = 1;
-  f->cards[0].delay_us = f->cards[1].delay_us = f->cards[2].delay_us = 30000;
+  f->cards[0].delay_us = f->cards[1].delay_us = f->cards[2].delay_us = 50000;
   f->cards[1].free_bytes = f->cards[2].free_bytes = 0;
-  f->stream = new_stream (f);
-  for (gsize i = 0; i < G_N_ELEMENTS (neighbours); i++)
-    neighbours[i] = new_stream (f);
+  stream = new_stream (f);
+  neighbour = new_stream (f);
   f->cards[1].free_bytes = G_MAXUINT64;
   steno_device_unref (steno_device_open_index (STENO_BACKEND_OTHER, 1, NULL, NULL));
 
-  steno_stream_set_live (f->stream, TRUE);
-  say (f, 15);
-  for (guint i = 0; i < 60; i++) {
-    g_assert_cmpuint (get_card (f), ==, 0);
-    script.can_move = i == 59;
-    feed (f, 1, 0.2);
-    drain (f);
+  steno_stream_set_live (stream, TRUE);
+  steno_stream_set_live (neighbour, TRUE);
+  for (guint i = 0; i < 20; i++) {
+    for (guint turn = 0; turn < 2; turn++) {
+      const StenoResult *result;
+
+      f->stream = turn ? stream : neighbour;
+      g_assert_cmpuint (get_card (f), ==, 0);
+      script.can_move = turn && i == 19;
+      feed (f, 1, i < 6 ? 0 : 0.2);
+      while (steno_stream_update (f->stream, &result, NULL, NULL) && result)
+        ;
+    }
   }
   g_assert_cmpuint (get_card (f), ==, 1);
+  g_assert_cmpuint (script.n_restores, ==, 2);
   script.can_move = FALSE;
-  say (f, 15);
+  g_string_assign (f->expected, " w1");
   finish (f);
-  g_assert_cmpuint (script.n_restores, ==, 2 + G_N_ELEMENTS (neighbours));
-  for (gsize i = 0; i < G_N_ELEMENTS (neighbours); i++)
-    steno_stream_free (neighbours[i]);
+  g_assert_cmpuint (script.n_restores, ==, 3);
 }
 
 #define ADD(name, test) g_test_add ("/rules/" name, Fixture, NULL, set_up, test, tear_down)
