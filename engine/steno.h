@@ -176,7 +176,7 @@ STENO_API void steno_product_free (StenoProduct *product);
 
 /* Models */
 
-/* Called on the fetching thread, and only while a file is really being downloaded. */
+/* Called on the loading thread, and only while a file is really being downloaded, or packed. */
 typedef void (*StenoProgressFunc) (
     const gchar *file, guint64 done_bytes, guint64 total_bytes, gpointer user_data);
 
@@ -200,6 +200,11 @@ STENO_API void steno_context_unref (StenoContext *context);
 
 typedef void (*StenoWarningFunc) (const GError *warning, gpointer user_data);
 
+typedef enum {
+  STENO_TASK_TRANSCRIBE,
+  STENO_TASK_TRANSLATE, /* English text from speech in any of the model's languages */
+} StenoTask;
+
 typedef struct {
   const gchar *model;
   const gchar *language;       /* BCP 47, or "auto" */
@@ -210,7 +215,14 @@ typedef struct {
   StenoProgressFunc progress;
   StenoWarningFunc warning; /* a fault that the stream works around; on the calling thread */
   gpointer user_data;
-  gpointer reserved[8];
+  union {
+    gpointer reserved[8];
+    struct {
+      StenoProgressFunc pack_progress; /* while weights are packed, as at a model's first start */
+      StenoTask task;
+      guint end_of_turn_ms; /* see steno_stream_set_end_of_turn */
+    };
+  };
 } StenoStreamOptions;
 
 STENO_API void steno_stream_options_init (StenoStreamOptions *options);
@@ -236,6 +248,12 @@ typedef struct {
   gboolean utterance_end; /* a sentence end or long pause follows the last final word so far */
   guint64 heard_ns;       /* the audio used so far */
   guint64 settled_ns;     /* no later final word starts before this */
+  /* A turn starts with its first word, partial or final, and ends with or after its last final
+   * one. One result may do both. Each time holds only where its flag is set. */
+  gboolean speech_started;
+  gboolean turn_ended;
+  guint64 speech_start_ns;
+  guint64 speech_end_ns;
 } StenoResult;
 
 typedef struct {
@@ -272,8 +290,18 @@ STENO_API void steno_stream_set_live (StenoStream *stream, gboolean live);
 /* The audio between two updates, which follows from the latency. */
 STENO_API guint64 steno_stream_get_step_ns (StenoStream *stream);
 
+/* Replaces these three options, from the next pause or the model's next restart on. On an error
+ * nothing changes. */
+STENO_API gboolean steno_stream_configure (StenoStream *stream, const gchar *language,
+    const gchar *initial_prompt, StenoTask task, GError **error);
+/* This much silence makes every word final and ends the turn. With 0 it takes 2 s. */
+STENO_API void steno_stream_set_end_of_turn (StenoStream *stream, guint silence_ms);
+
 /* Queues a copy of the samples. It does no inference. */
 STENO_API void steno_stream_feed (StenoStream *stream, const float *samples, gsize n_samples);
+/* Ends the turn after the audio fed so far: the following updates make its words final, and one
+ * result has turn_ended, even if nothing was said. Time goes on, and so may feeding. */
+STENO_API void steno_stream_end_turn (StenoStream *stream);
 /* Marks the end of the audio: the following updates use all that is queued and make every word
  * final. Reset the stream before feeding it again. */
 STENO_API void steno_stream_finish (StenoStream *stream);

@@ -141,6 +141,8 @@ steno_frames_advance (StenoFrames *frames)
   frames->end++;
   if (frame->is_sound)
     frames->sound_end = frames->end;
+  if (frame->is_sound && !frames->gate.is_quiet)
+    frames->voice_end = frames->end;
   return TRUE;
 }
 

@@ -36,6 +36,7 @@ typedef struct {
   gint64 first; /* frames first to end - 1 are kept, at most capacity */
   gint64 end;
   gint64 sound_end; /* just after the last frame of sound; 0 before any */
+  gint64 voice_end; /* the same, without the gate's lag */
   float *power;     /* [2 frames, n_mels] */
   StenoFrame *items;
 } StenoFrames;

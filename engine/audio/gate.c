@@ -32,13 +32,13 @@ steno_gate_push (StenoGate *gate, const float *power, guint n_mels)
 {
   const guint64 index = gate->n_frames++;
   float *block = gate->minima[index / BLOCK_FRAMES % STENO_GATE_N_BLOCKS];
-  float highest = 0, second = 0;
+  float highest = 0, second = 0, highest_alone = 0;
 
   for (guint band = 0; band < STENO_GATE_N_BANDS; band++) {
+    const float measured = measure_band (power, n_mels, band);
     float *smoothed = &gate->smoothed[band], floor = G_MAXFLOAT, rise;
 
-    *smoothed += (measure_band (power, n_mels, band) - *smoothed) *
-        MAX (SMOOTHING, 1 / (float) MAX (index, 1));
+    *smoothed += (measured - *smoothed) * MAX (SMOOTHING, 1 / (float) MAX (index, 1));
     if (index <= SETTLING_FRAMES || index % BLOCK_FRAMES == 0 || *smoothed < block[band])
       block[band] = *smoothed;
     for (guint i = 0; i < STENO_GATE_N_BLOCKS && i <= index / BLOCK_FRAMES; i++)
@@ -47,6 +47,8 @@ steno_gate_push (StenoGate *gate, const float *power, guint n_mels)
     rise = *smoothed / floor;
     second = MAX (second, MIN (highest, rise));
     highest = MAX (highest, rise);
+    highest_alone = MAX (highest_alone, measured / floor);
   }
+  gate->is_quiet = highest_alone <= RISE_OF_TWO_BANDS;
   return second > RISE_OF_TWO_BANDS || highest > RISE_OF_ONE_BAND;
 }

@@ -16,7 +16,9 @@ typedef struct {
   float smoothed[STENO_GATE_N_BANDS];
   float minima[STENO_GATE_N_BLOCKS][STENO_GATE_N_BANDS]; /* a ring of half seconds */
   guint64 n_frames;
+  gboolean is_quiet; /* the last frame, taken alone, lay near the floor */
 } StenoGate;
 
-/* Takes a frame's two rows of mel powers and tells whether it holds a sound. */
+/* Takes a frame's two rows of mel powers and tells whether it holds a sound. That lags: a sound
+ * seems to go on for up to half a second. */
 gboolean steno_gate_push (StenoGate *gate, const float *power, guint n_mels);

@@ -37,6 +37,7 @@ typedef struct {
 typedef struct {
   const gchar *language;
   const gchar *prompt; /* valid UTF-8 */
+  StenoTask task;
 } StenoRecognizerOptions;
 
 typedef struct {
@@ -65,9 +66,11 @@ struct StenoFamily {
   gboolean (*check_options) (
       const StenoModel *model, const StenoRecognizerOptions *options, GError **error);
 
-  StenoRecognizer (*create) (
-      const StenoRecognizerHost *host, const StenoRecognizerOptions *options);
+  /* configure comes next. */
+  StenoRecognizer (*create) (const StenoRecognizerHost *host);
   void (*destroy) (StenoRecognizer self);
+  /* Takes effect at once. It is called while closed, or while the status says can_move. */
+  void (*configure) (StenoRecognizer self, const StenoRecognizerOptions *options);
   /* The seat's caches are empty. Committed words stay. The stream calls this before the first
    * update and after every move, until it has succeeded. */
   gboolean (*restore) (StenoRecognizer self, GCancellable *cancellable, GError **error);

@@ -9,6 +9,7 @@
 
 #define LEAD_IN 25 /* kept before the sound that opens the recognizer */
 #define PAUSE 100  /* silence that closes it */
+#define BREATH 12  /* silence that is enough to change the options in */
 #define MAX_LIVE_STEP 500
 
 struct StenoStream {
@@ -25,6 +26,15 @@ struct StenoStream {
   gboolean needs_restore; /* the seat is new or has moved, and its caches are empty */
   gint64 updated;         /* the newest frame at the last update */
 
+  gint64 end_of_turn; /* frames of silence; 0 for a PAUSE */
+  GArray *turn_ends;  /* gint64: the frames at which the caller has ended turns, still to come */
+  gboolean was_cut;   /* the recognizer was last closed sooner than a PAUSE would have */
+
+  gboolean has_new_options;
+  gchar *language;
+  gchar *prompt;
+  StenoTask task;
+
   GMutex stats_lock;
   StenoStats stats;
 };
@@ -34,6 +44,7 @@ typedef enum {
   DUE_REPORT, /* time has passed, with nothing for the model to hear yet */
   DUE_UPDATE,
   DUE_CLOSING,
+  DUE_TURN_END, /* a closing that the caller asked for */
 } Due;
 
 void
@@ -64,7 +75,7 @@ try_model (StenoStream *stream, Due due, GCancellable *cancellable, GError **err
     return FALSE;
   stream->needs_restore = FALSE;
   return due == DUE_NOTHING ||
-      family->update (stream->recognizer, due == DUE_CLOSING, cancellable, error);
+      family->update (stream->recognizer, due >= DUE_CLOSING, cancellable, error);
 }
 
 /* Moves on from device to device until one does the work, or there is none left. */
@@ -92,18 +103,58 @@ check_prompt (const gchar *prompt, GError **error)
   return FALSE;
 }
 
+static gboolean
+check_options (const StenoModel *model, const gchar *language, const gchar *prompt, StenoTask task,
+    GError **error)
+{
+  const StenoRecognizerOptions options = { .language = language, .prompt = prompt, .task = task };
+
+  if (task != STENO_TASK_TRANSCRIBE && task != STENO_TASK_TRANSLATE) {
+    g_set_error (error, STENO_ERROR, STENO_ERROR_INVALID_ARGUMENT, "There is no task %d", task);
+    return FALSE;
+  }
+  return check_prompt (prompt, error) && model->family->check_options (model, &options, error);
+}
+
+static void
+apply_options (StenoStream *stream)
+{
+  const StenoRecognizerOptions options = {
+    .language = stream->language,
+    .prompt = stream->prompt,
+    .task = stream->task,
+  };
+
+  if (stream->has_new_options)
+    stream->model.family->configure (stream->recognizer, &options);
+  stream->has_new_options = FALSE;
+}
+
+gboolean
+steno_stream_configure (StenoStream *stream, const gchar *language, const gchar *initial_prompt,
+    StenoTask task, GError **error)
+{
+  if (!check_options (&stream->model, language, initial_prompt, task, error))
+    return FALSE;
+  g_free (stream->language);
+  g_free (stream->prompt);
+  stream->language = g_strdup (language);
+  stream->prompt = g_strdup (initial_prompt);
+  stream->task = task;
+  stream->has_new_options = TRUE;
+  if (!stream->is_open)
+    apply_options (stream);
+  return TRUE;
+}
+
 StenoStream *
 steno_stream_new_for_model (StenoContext *context, const StenoModel *model,
     const StenoStreamOptions *options, GCancellable *cancellable, GError **error)
 {
-  const StenoRecognizerOptions wanted = {
-    .language = options->language,
-    .prompt = options->initial_prompt,
-  };
   g_autoptr (StenoStream) stream = NULL;
   StenoSeat *seat;
 
-  if (!model->family->check_options (model, &wanted, error))
+  if (!check_options (model, options->language, options->initial_prompt, options->task, error))
     return NULL;
   seat = steno_seat_new (context, model->network, options, cancellable, error);
   if (!seat)
@@ -122,7 +173,10 @@ steno_stream_new_for_model (StenoContext *context, const StenoModel *model,
   };
   g_mutex_init (&stream->stats_lock);
   steno_transcript_init (&stream->transcript);
-  stream->recognizer = model->family->create (&stream->host, &wanted);
+  stream->recognizer = model->family->create (&stream->host);
+  stream->turn_ends = g_array_new (FALSE, FALSE, sizeof (gint64));
+  steno_stream_configure (stream, options->language, options->initial_prompt, options->task, NULL);
+  steno_stream_set_end_of_turn (stream, options->end_of_turn_ms);
   stream->needs_restore = TRUE;
 
   return run_model (stream, DUE_NOTHING, cancellable, error) ? g_steal_pointer (&stream) : NULL;
@@ -159,6 +213,9 @@ steno_stream_free (StenoStream *stream)
   steno_transcript_clear (&stream->transcript);
   g_mutex_clear (&stream->stats_lock);
   steno_context_unref (stream->host.context);
+  g_array_unref (stream->turn_ends);
+  g_free (stream->language);
+  g_free (stream->prompt);
   g_free (stream);
 }
 
@@ -166,6 +223,12 @@ void
 steno_stream_set_live (StenoStream *stream, gboolean live)
 {
   stream->is_live = live;
+}
+
+void
+steno_stream_set_end_of_turn (StenoStream *stream, guint silence_ms)
+{
+  stream->end_of_turn = (silence_ms * (gint64) 1000000 + STENO_FRAME_NS - 1) / STENO_FRAME_NS;
 }
 
 guint64
@@ -179,6 +242,15 @@ steno_stream_feed (StenoStream *stream, const float *samples, gsize n_samples)
 {
   g_return_if_fail (!stream->is_finished);
   steno_frames_feed (stream->host.frames, samples, n_samples);
+}
+
+void
+steno_stream_end_turn (StenoStream *stream)
+{
+  const gint64 frame = (gint64) stream->host.frames->n_fed_samples / (gint64) STENO_FRAME_SAMPLES;
+
+  if (!stream->is_finished)
+    g_array_append_val (stream->turn_ends, frame);
 }
 
 void
@@ -196,8 +268,55 @@ steno_stream_reset (StenoStream *stream)
   steno_frames_reset (stream->host.frames);
   steno_transcript_clear (&stream->transcript);
   steno_transcript_init (&stream->transcript);
-  stream->is_open = stream->is_finished = stream->is_drained = FALSE;
+  stream->is_open = stream->is_finished = stream->is_drained = stream->was_cut = FALSE;
   stream->updated = 0;
+  g_array_set_size (stream->turn_ends, 0);
+  apply_options (stream);
+}
+
+static gboolean
+take_turn_end (StenoStream *stream)
+{
+  if (stream->turn_ends->len == 0 ||
+      g_array_index (stream->turn_ends, gint64, 0) > stream->host.frames->end)
+    return FALSE;
+  g_array_remove_index (stream->turn_ends, 0);
+  return TRUE;
+}
+
+static gboolean
+is_time_to_close (const StenoStream *stream)
+{
+  const StenoFrames *frames = stream->host.frames;
+  const gint64 silence = frames->end - frames->voice_end;
+
+  return frames->end - frames->sound_end >= PAUSE ||
+      (stream->end_of_turn > 0 && silence >= stream->end_of_turn) ||
+      (stream->has_new_options && silence >= BREATH);
+}
+
+/* Silence ends a turn once the recognizer has closed. Under music, the want of words must do. */
+static gboolean
+is_turn_over (const StenoStream *stream)
+{
+  const StenoFrames *frames = stream->host.frames;
+  const StenoTranscript *transcript = &stream->transcript;
+
+  if (!stream->is_open)
+    return frames->end - frames->voice_end >= (stream->end_of_turn ? stream->end_of_turn : PAUSE);
+  return transcript->words->len == 0 &&
+      transcript->heard_ns >= MAX (transcript->last_end_ns, transcript->result.speech_start_ns) +
+          MAX (stream->end_of_turn, PAUSE) * STENO_FRAME_NS;
+}
+
+static Due
+get_due_without_audio (StenoStream *stream, gint64 step)
+{
+  if (stream->is_finished && !stream->is_drained) {
+    stream->is_drained = TRUE;
+    return DUE_CLOSING;
+  }
+  return stream->host.frames->end - stream->updated >= step ? DUE_UPDATE : DUE_NOTHING;
 }
 
 /* Makes frames of the queued audio until something is due. Unless the stream is live, that depends
@@ -209,27 +328,27 @@ advance (StenoStream *stream)
   const StenoRecognizerStatus status = get_status (stream);
   const gint64 longest_step = stream->is_live ? MAX (status.step, MAX_LIVE_STEP) : status.step;
 
-  while (steno_frames_advance (frames)) {
-    const gint64 now = frames->end;
+  while (!take_turn_end (stream)) {
+    gint64 now;
 
-    if (!stream->is_open && frames->sound_end == now) {
+    if (!steno_frames_advance (frames))
+      return get_due_without_audio (stream, status.step);
+    now = frames->end;
+    if (!stream->is_open && (stream->was_cut ? frames->voice_end : frames->sound_end) == now) {
       stream->model.family->open (stream->recognizer, now - LEAD_IN);
       stream->is_open = TRUE;
       return DUE_REPORT;
     }
+    if (stream->is_open && is_time_to_close (stream))
+      return DUE_CLOSING;
     if (!stream->is_open)
       steno_frames_drop_before (frames, now - LEAD_IN);
-    else if (now - frames->sound_end >= PAUSE)
-      return DUE_CLOSING;
-    if (now - stream->updated >= longest_step || (stream->is_open && now >= status.due_by))
+    if (now - stream->updated >= longest_step ||
+        (stream->is_open ? now >= status.due_by
+                         : stream->transcript.in_turn && is_turn_over (stream)))
       return DUE_UPDATE;
   }
-
-  if (stream->is_finished && !stream->is_drained) {
-    stream->is_drained = TRUE;
-    return DUE_CLOSING;
-  }
-  return frames->end - stream->updated >= status.step ? DUE_UPDATE : DUE_NOTHING;
+  return DUE_TURN_END;
 }
 
 static void
@@ -239,6 +358,18 @@ publish_stats (StenoStream *stream, guint64 audio_ns)
   g_mutex_lock (&stream->stats_lock);
   stream->stats = stream->running_stats;
   g_mutex_unlock (&stream->stats_lock);
+}
+
+static void
+close_recognizer (StenoStream *stream)
+{
+  StenoFrames *frames = stream->host.frames;
+
+  stream->is_open = FALSE;
+  stream->was_cut = frames->end - frames->sound_end < PAUSE;
+  /* Otherwise the next lead-in would reach back into words that are out already. */
+  if (stream->was_cut)
+    steno_frames_drop_before (frames, frames->end);
 }
 
 static gboolean
@@ -260,13 +391,20 @@ serve (StenoStream *stream, Due due, GCancellable *cancellable, GError **error)
   if (!is_ok)
     return FALSE;
 
-  status = get_status (stream);
-  stream->is_open &= due != DUE_CLOSING;
-  if (needs_model && !stream->is_drained && (!stream->is_open || status.can_move) &&
-      steno_seat_rebalance (seat, cancellable))
-    stream->needs_restore = TRUE;
+  if (needs_model && due >= DUE_CLOSING)
+    close_recognizer (stream);
+  if (needs_model && !stream->is_drained && (!stream->is_open || get_status (stream).can_move)) {
+    apply_options (stream);
+    stream->needs_restore = steno_seat_rebalance (seat, cancellable);
+  }
+  if (due == DUE_TURN_END || stream->is_drained || is_turn_over (stream))
+    steno_transcript_end_turn (&stream->transcript,
+        stream->is_open ? stream->transcript.last_end_ns
+                        : MIN (heard_ns, (guint64) stream->host.frames->voice_end * STENO_FRAME_NS),
+        due == DUE_TURN_END);
 
   stream->updated = stream->host.frames->end;
+  status = get_status (stream);
   steno_transcript_end (&stream->transcript,
       stream->is_drained ? heard_ns : (guint64) status.settled * STENO_FRAME_NS, status.language);
   return TRUE;

@@ -34,7 +34,16 @@ steno_transcript_begin (StenoTranscript *transcript, guint64 heard_ns)
   g_string_truncate (transcript->text, 0);
   g_array_set_size (transcript->breaks, 0);
   transcript->n_final = transcript->n_read_words = transcript->n_read_breaks = 0;
+  transcript->turn_starts = transcript->turn_ends = FALSE;
   transcript->heard_ns = heard_ns;
+}
+
+void
+steno_transcript_end_turn (StenoTranscript *transcript, guint64 speech_end_ns, gboolean always)
+{
+  transcript->turn_ends = transcript->in_turn || always;
+  transcript->in_turn = FALSE;
+  transcript->result.speech_end_ns = MAX (speech_end_ns, transcript->result.speech_start_ns);
 }
 
 void
@@ -166,6 +175,10 @@ steno_transcript_add (StenoTranscript *transcript, const StenoToken *tokens, gui
     .space_before = tokens[0].space_before,
   };
 
+  if (!transcript->in_turn) {
+    transcript->in_turn = transcript->turn_starts = TRUE;
+    transcript->result.speech_start_ns = word.start_ns;
+  }
   if (is_final && word.start_ns >= transcript->last_end_ns + LONG_PAUSE_NS)
     steno_transcript_end_utterance (transcript);
   last_ns = append_units (transcript, word, text,
@@ -216,6 +229,9 @@ steno_transcript_read (StenoTranscript *transcript)
   transcript->n_read_words = end;
 
   transcript->is_unread = end < transcript->n_final;
+  result->speech_started = transcript->turn_starts;
+  result->turn_ended = transcript->turn_ends && !transcript->is_unread;
+  transcript->turn_starts = FALSE;
   result->n_partial = transcript->is_unread ? 0 : transcript->words->len - end;
   result->settled_ns =
       transcript->is_unread ? result->words[result->n_final].start_ns : transcript->settled_ns;

@@ -21,6 +21,9 @@ typedef struct {
   guint64 settled_ns;
   guint64 last_end_ns; /* of the last final word */
   gboolean in_utterance;
+  gboolean in_turn;
+  gboolean turn_starts; /* in this update */
+  gboolean turn_ends;
 } StenoTranscript;
 
 void steno_transcript_init (StenoTranscript *transcript);
@@ -32,6 +35,9 @@ void steno_transcript_begin (StenoTranscript *transcript, guint64 heard_ns);
 void steno_transcript_add (StenoTranscript *transcript, const StenoToken *tokens, guint n_tokens,
     gint64 start_ns, gint64 end_ns, gboolean is_final);
 void steno_transcript_end_utterance (StenoTranscript *transcript);
+/* Ends the turn with this update, if one has begun or @always. It has no partial words. */
+void steno_transcript_end_turn (
+    StenoTranscript *transcript, guint64 speech_end_ns, gboolean always);
 /* No word will start before @earliest_ns. */
 void steno_transcript_end (StenoTranscript *transcript, guint64 earliest_ns, const gchar *language);
 

@@ -14,6 +14,7 @@ typedef struct {
   gint64 heard;
   gint64 burst_start;
   guint n_words;
+  gchar letter;
 } Recognizer;
 
 Script script;
@@ -28,12 +29,21 @@ check_options (const StenoModel *model, const StenoRecognizerOptions *options, G
 }
 
 static StenoRecognizer
-create (const StenoRecognizerHost *host, const StenoRecognizerOptions *options)
+create (const StenoRecognizerHost *host)
 {
   Recognizer *self = g_new0 (Recognizer, 1);
 
   self->host = *host;
   return self;
+}
+
+static void
+configure (StenoRecognizer data, const StenoRecognizerOptions *options)
+{
+  Recognizer *self = data;
+
+  g_assert_true (!self->is_open || script.can_move);
+  self->letter = options->prompt ? options->prompt[0] : 'w';
 }
 
 static gboolean
@@ -64,7 +74,7 @@ open_recognizer (StenoRecognizer data, gint64 start)
 static void
 end_burst (Recognizer *self)
 {
-  g_autofree gchar *text = g_strdup_printf (" w%u", ++self->n_words);
+  g_autofree gchar *text = g_strdup_printf (" %c%u", self->letter, ++self->n_words);
   StenoToken token = { .bytes = (const guint8 *) text, .size = strlen (text), .probability = 1 };
 
   steno_token_classify (&token, NULL);
@@ -136,6 +146,7 @@ scripted_model (void)
     .check_options = check_options,
     .create = create,
     .destroy = g_free,
+    .configure = configure,
     .restore = restore,
     .open = open_recognizer,
     .update = update,

@@ -18,6 +18,8 @@ typedef struct {
   GString *expected;
   guint n_bursts;
   guint64 settled_ns;
+  gboolean shows_turns; /* as brackets in the text */
+  StenoResult turn_end;
 } Fixture;
 
 static void
@@ -92,9 +94,15 @@ drain (Fixture *f)
   const StenoResult *result;
 
   while (steno_stream_update (f->stream, &result, NULL, &error) && result) {
+    if (f->shows_turns && result->speech_started)
+      g_string_append (f->text, " [");
     for (guint i = 0; i < result->n_final; i++) {
       g_assert_cmpuint (result->words[i].start_ns, >=, f->settled_ns);
       g_string_append_printf (f->text, " %s", result->words[i].text);
+    }
+    if (f->shows_turns && result->turn_ended) {
+      g_string_append (f->text, " ]");
+      f->turn_end = *result;
     }
     g_assert_cmpuint (result->settled_ns, >=, f->settled_ns);
     g_assert_cmpuint (result->settled_ns, <=, result->heard_ns);
@@ -265,6 +273,64 @@ test_moves_only_when_it_can (Fixture *f, gconstpointer unused)
   g_assert_cmpuint (script.n_restores, ==, 3);
 }
 
+static void
+test_silence_ends_a_turn (Fixture *f, gconstpointer unused)
+{
+  static const guint silences_ms[] = { 200, 500, 3000 };
+
+  f->stream = new_stream (f);
+  f->shows_turns = TRUE;
+  for (gsize i = 0; i < G_N_ELEMENTS (silences_ms); i++) {
+    const gint n_frames = (gint) silences_ms[i] / 20;
+    const gint64 end_ns = (15 + 2 * BURST_FRAMES + n_frames) * STENO_FRAME_NS;
+
+    steno_stream_set_end_of_turn (f->stream, silences_ms[i]);
+    say (f, 15);
+    say (f, n_frames);
+    say (f, n_frames + 6);
+    drain (f);
+    g_assert_cmpfloat_with_epsilon (f->turn_end.speech_end_ns, end_ns, 3.5 * STENO_FRAME_NS);
+    g_assert_cmpuint (
+        f->turn_end.heard_ns - f->turn_end.speech_end_ns, ==, n_frames * STENO_FRAME_NS);
+    g_string_assign (f->expected, " [ w1 w2 ] [ w3 ]");
+    finish (f);
+    start_over (f);
+  }
+}
+
+static void
+test_caller_ends_turns (Fixture *f, gconstpointer unused)
+{
+  f->stream = new_stream (f);
+  f->shows_turns = TRUE;
+  say (f, 15);
+  steno_stream_end_turn (f->stream);
+  steno_stream_end_turn (f->stream);
+  say (f, 5);
+  steno_stream_end_turn (f->stream);
+  drain (f);
+  g_assert_cmpstr (f->text->str, ==, " [ w1 ] ] [ w2 ]");
+  g_assert_cmpuint (f->turn_end.heard_ns, ==, (20 + 2 * BURST_FRAMES) * STENO_FRAME_NS);
+}
+
+static void
+test_options_change_at_a_pause (Fixture *f, gconstpointer unused)
+{
+  g_autoptr (GError) error = NULL;
+
+  f->stream = new_stream (f);
+  say (f, 15);
+  drain (f);
+  g_assert_true (steno_stream_configure (f->stream, NULL, "x", STENO_TASK_TRANSCRIBE, NULL));
+  g_assert_false (steno_stream_configure (f->stream, "xx", "y", STENO_TASK_TRANSCRIBE, &error));
+  g_assert_error (error, STENO_ERROR, STENO_ERROR_LANGUAGE);
+  say (f, 5);
+  say (f, 20);
+  say (f, 5);
+  g_string_assign (f->expected, " w1 w2 x3 x4");
+  finish (f);
+}
+
 #define ADD(name, test) g_test_add ("/rules/" name, Fixture, NULL, set_up, test, tear_down)
 
 int
@@ -278,5 +344,8 @@ main (int argc, char **argv)
   ADD ("fail-over", test_fail_over);
   ADD ("cancelled-fail-over-is-made-up", test_cancelled_fail_over_is_made_up);
   ADD ("moves-only-when-it-can", test_moves_only_when_it_can);
+  ADD ("silence-ends-a-turn", test_silence_ends_a_turn);
+  ADD ("caller-ends-turns", test_caller_ends_turns);
+  ADD ("options-change-at-a-pause", test_options_change_at_a_pause);
   return g_test_run ();
 }

@@ -71,26 +71,41 @@ check_options (const StenoModel *model, const StenoRecognizerOptions *options, G
   const StenoWhisper *whisper = (const StenoWhisper *) model->network;
   gint language;
 
+  if (options->task == STENO_TASK_TRANSLATE && whisper->config->n_languages == 0) {
+    g_set_error_literal (error, STENO_ERROR, STENO_ERROR_INVALID_ARGUMENT,
+        "An English-only model cannot translate. Choose a multilingual one, such as small.");
+    return FALSE;
+  }
   return steno_whisper_language_parse (whisper->config, options->language, &language, error);
 }
 
 static StenoRecognizer
-create (const StenoRecognizerHost *host, const StenoRecognizerOptions *options)
+create (const StenoRecognizerHost *host)
 {
   StenoWindow *window = g_new0 (StenoWindow, 1);
-  const StenoWhisperConfig *config;
-  gint language;
 
   window->runner = steno_whisper_runner_new (host);
   window->frames = host->frames;
   window->transcript = host->transcript;
   window->latency_ms = host->latency_ms;
   window->policy = steno_whisper_policy_for_latency (host->latency_ms, TRUE);
-  config = window->runner->model->config;
-  steno_whisper_language_parse (config, options->language, &language, NULL);
-  steno_speech_check_init (&window->check, config->n_languages > 0 ? language : 0);
-  steno_hypothesis_init (&window->hypothesis, window->runner, options->prompt);
+  steno_speech_check_init (&window->check, STENO_LANGUAGE_AUTO);
   return window;
+}
+
+static void
+configure (StenoRecognizer self, const StenoRecognizerOptions *options)
+{
+  StenoWindow *window = self;
+  const StenoWhisperConfig *config = window->runner->model->config;
+  gint language = 0;
+
+  steno_window_leave_words (window);
+  if (config->n_languages > 0)
+    steno_whisper_language_parse (config, options->language, &language, NULL);
+  if (language != window->check.wanted)
+    steno_speech_check_init (&window->check, language);
+  steno_hypothesis_init (&window->hypothesis, window->runner, options->prompt, options->task);
 }
 
 static void
@@ -155,6 +170,7 @@ const StenoFamily steno_whisper_family = {
   .check_options = check_options,
   .create = create,
   .destroy = destroy,
+  .configure = configure,
   .restore = restore,
   .open = open_window,
   .update = update,

@@ -22,7 +22,8 @@
 #define MAX_LOOP_TOKENS 24
 
 void
-steno_hypothesis_init (StenoHypothesis *hypothesis, StenoWhisperRunner *runner, const gchar *prompt)
+steno_hypothesis_init (
+    StenoHypothesis *hypothesis, StenoWhisperRunner *runner, const gchar *prompt, StenoTask task)
 {
   const StenoWhisper *model = runner->model;
   const StenoWhisperConfig *config = model->config;
@@ -46,7 +47,7 @@ steno_hypothesis_init (StenoHypothesis *hypothesis, StenoWhisperRunner *runner, 
   hypothesis->ids[n++] = config->start;
   if (config->n_languages > 0) {
     hypothesis->ids[n++] = config->start + 1;
-    hypothesis->ids[n++] = config->transcribe;
+    hypothesis->ids[n++] = config->transcribe - (task == STENO_TASK_TRANSLATE);
   }
   hypothesis->ids[n++] = config->no_timestamps;
   hypothesis->n_prefix = n;

@@ -30,7 +30,7 @@ typedef struct {
 
 /* @prompt may be NULL. */
 void steno_hypothesis_init (
-    StenoHypothesis *hypothesis, StenoWhisperRunner *runner, const gchar *prompt);
+    StenoHypothesis *hypothesis, StenoWhisperRunner *runner, const gchar *prompt, StenoTask task);
 void steno_hypothesis_set_language (StenoHypothesis *hypothesis, guint language);
 /* Drops the guess and the first @n_dropped committed tokens, and forgets the decoder's cache. */
 void steno_hypothesis_restart (StenoHypothesis *hypothesis, guint n_dropped);

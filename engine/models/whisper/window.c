@@ -98,6 +98,13 @@ restart_after_words (StenoWindow *window, const gchar *reason)
   window->encoded = window->start;
 }
 
+void
+steno_window_leave_words (StenoWindow *window)
+{
+  if (window->hypothesis.n_committed > 0)
+    restart_after_words (window, "the options changed");
+}
+
 static gboolean
 is_full_stop (const StenoToken *token)
 {

@@ -31,6 +31,8 @@ typedef struct {
 void steno_window_open (StenoWindow *window, gint64 start);
 /* Forgets the window and its words. */
 void steno_window_drop (StenoWindow *window);
+/* Goes on after the last committed word, if there is one, with no text. */
+void steno_window_leave_words (StenoWindow *window);
 /* Says that the seat's caches are empty. Committed words stay. */
 void steno_window_invalidate (StenoWindow *window);
 
