@@ -294,6 +294,8 @@ STENO_API guint64 steno_stream_get_step_ns (StenoStream *stream);
  * nothing changes. */
 STENO_API gboolean steno_stream_configure (StenoStream *stream, const gchar *language,
     const gchar *initial_prompt, StenoTask task, GError **error);
+/* The codes of the model's languages, ending with NULL. They last as long as the stream. */
+STENO_API const gchar *const *steno_stream_get_languages (StenoStream *stream);
 /* This much silence makes every word final and ends the turn. With 0 it takes 2 s. */
 STENO_API void steno_stream_set_end_of_turn (StenoStream *stream, guint silence_ms);
 

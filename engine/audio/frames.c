@@ -121,6 +121,7 @@ steno_frames_advance (StenoFrames *frames)
   const guint n_mels = frames->n_mels;
   const float *samples = frames->samples + frames->n_used_samples;
   float *power = power_at (frames, frames->end), peak = 0, loudness = 0;
+  float flat[2 * STENO_MEL_MAX_BANDS];
   StenoFrame *frame = &frames->items[frames->end - frames->first];
 
   if (frames->n_samples - frames->n_used_samples < LEAD_SAMPLES + STENO_FRAME_SAMPLES)
@@ -129,11 +130,13 @@ steno_frames_advance (StenoFrames *frames)
 
   steno_mel_get_power (frames->mel, samples, power);
   steno_mel_get_power (frames->mel, samples + STENO_MEL_HOP, power + n_mels);
+  steno_mel_flatten (frames->mel, power, flat);
+  steno_mel_flatten (frames->mel, power + n_mels, flat + n_mels);
   for (guint i = 0; i < 2 * n_mels; i++) {
-    peak = MAX (peak, power[i]);
-    loudness += power[i];
+    peak = MAX (peak, flat[i]);
+    loudness += flat[i];
   }
-  frame->is_sound = steno_gate_push (&frames->gate, power, n_mels);
+  frame->is_sound = steno_gate_push (&frames->gate, flat, n_mels);
   frame->level = steno_level_push (&frames->level, peak, frame->is_sound);
   frame->loudness = loudness;
 

@@ -178,6 +178,7 @@ steno_seat_new (StenoContext *context, const StenoNetwork *network,
     .profile = options->profile,
     .warning = options->warning,
     .user_data = options->user_data,
+    .pack_progress = options->pack_progress,
     .failed_cards = g_ptr_array_new (),
   };
   g_mutex_init (&seat->stats_lock);

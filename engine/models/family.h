@@ -19,7 +19,8 @@ typedef struct {
   const StenoFamily *family;
   const StenoNetwork *network; /* first in the family's own model, so that it can be found */
   const StenoMel *mel;
-  guint max_frames; /* the most that a recognizer lets the stream keep */
+  const gchar *const *languages; /* sorted codes, then NULL */
+  guint max_frames;              /* the most that a recognizer lets the stream keep */
 } StenoModel;
 
 /* The stream's own, lent for the recognizer's life. */

@@ -225,6 +225,12 @@ steno_stream_set_live (StenoStream *stream, gboolean live)
   stream->is_live = live;
 }
 
+const gchar *const *
+steno_stream_get_languages (StenoStream *stream)
+{
+  return stream->model.languages;
+}
+
 void
 steno_stream_set_end_of_turn (StenoStream *stream, guint silence_ms)
 {

@@ -1,4 +1,5 @@
 engine_sources += files(
+  'language-tag.c',
   'token.c',
   'tokenizer-table.c',
   'tokenizer.c',

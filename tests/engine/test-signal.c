@@ -120,7 +120,7 @@ main (int argc, char **argv)
   gint status;
 
   g_test_init (&argc, &argv, NULL);
-  mel = steno_mel_new (80);
+  mel = steno_mel_new (&(StenoMelSpec){ .n_bands = 80, .n_points = STENO_MEL_SPAN });
   g_test_add_func ("/signal/steady-noise-is-no-sound", test_steady_noise_is_no_sound);
   g_test_add_func ("/signal/speech-is-sound", test_speech_is_sound);
   g_test_add_func ("/signal/level-survives-damage", test_level_survives_damage);

@@ -158,6 +158,6 @@ scripted_model (void)
   };
 
   if (!model.mel)
-    model.mel = steno_mel_new (80);
+    model.mel = steno_mel_new (&(StenoMelSpec){ .n_bands = 80, .n_points = STENO_MEL_SPAN });
   return &model;
 }

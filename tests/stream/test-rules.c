@@ -282,11 +282,11 @@ test_silence_ends_a_turn (Fixture *f, gconstpointer unused)
   f->shows_turns = TRUE;
   for (gsize i = 0; i < G_N_ELEMENTS (silences_ms); i++) {
     const gint n_frames = (gint) silences_ms[i] / 20;
-    const gint64 end_ns = (15 + 2 * BURST_FRAMES + n_frames) * STENO_FRAME_NS;
+    const gint64 end_ns = (15 + 2 * BURST_FRAMES + n_frames - 2) * STENO_FRAME_NS;
 
     steno_stream_set_end_of_turn (f->stream, silences_ms[i]);
     say (f, 15);
-    say (f, n_frames);
+    say (f, n_frames - 2);
     say (f, n_frames + 6);
     drain (f);
     g_assert_cmpfloat_with_epsilon (f->turn_end.speech_end_ns, end_ns, 3.5 * STENO_FRAME_NS);

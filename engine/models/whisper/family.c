@@ -61,6 +61,7 @@ obtain (StenoContext *context, const gchar *folder, StenoModel *model, GCancella
     return FALSE;
   model->network = &whisper->network;
   model->mel = whisper->mel;
+  model->languages = whisper->languages;
   model->max_frames = STENO_WHISPER_N_POSITIONS;
   return TRUE;
 }

@@ -8,6 +8,8 @@
 
 /* The code of the language whose token is start + 1 + @index. English is 0. */
 const gchar *steno_whisper_language_get_code (guint index);
+/* The sorted codes, then NULL. Free the array alone. */
+const gchar **steno_whisper_list_languages (const StenoWhisperConfig *config);
 /* Reads a BCP 47 @tag in any case and with either separator; NULL, "" and "auto" give
  * STENO_LANGUAGE_AUTO. The error for one that the model lacks lists those it has. */
 gboolean steno_whisper_language_parse (

@@ -2,6 +2,7 @@
 #include "models/whisper/model.h"
 
 #include "base/context.h"
+#include "models/whisper/languages.h"
 
 /* Part of the key of everything derived from the weights. Raise it when weights.c lists others. */
 #define LAYOUT_VERSION "1"
@@ -22,7 +23,9 @@ load (gpointer folder, GCancellable *cancellable, GError **error)
   model = g_new0 (StenoWhisper, 1);
   model->checkpoint = checkpoint;
   model->config = config = &checkpoint->config;
-  model->mel = steno_mel_new (config->n_mels);
+  model->mel =
+      steno_mel_new (&(StenoMelSpec){ .n_bands = config->n_mels, .n_points = STENO_MEL_SPAN });
+  model->languages = steno_whisper_list_languages (config);
   model->n_text_positions = MIN (config->n_text_positions, MAX_TEXT_POSITIONS);
   model->n_specials = config->no_timestamps - config->end + 1;
   model->alignment_lag_frames = config->width <= TINY_WIDTH ? 10 : 3;
@@ -44,6 +47,7 @@ destroy (gpointer data)
 
   g_free ((gchar *) model->network.weights.fingerprint);
   g_free (model->caches);
+  g_free (model->languages);
   g_free (model->encoder.layers);
   g_free (model->decoder.layers);
   g_array_unref (model->weights);

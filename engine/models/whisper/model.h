@@ -44,6 +44,7 @@ typedef struct {
   StenoWhisperCheckpoint *checkpoint;
   const StenoWhisperConfig *config;
   StenoMel *mel;
+  const gchar **languages;
 
   GArray *weights; /* StenoWeight */
   gint conv1;      /* with its bias as a column */
