@@ -3,6 +3,9 @@
  * A cache file is its data, then its key, then a footer: data at offset 0 maps page-aligned
  * whatever the page size. Files are written with write() and never changed once they have their
  * name, so neither a full disk nor another writer can fault a mapping.
+ *
+ * Hashing a large entry would be most of a start. So a stamp beside it records that it was found
+ * whole, and holds until the file changes or the machine boots, when it must be read anyway.
  */
 #include "base/cache-file.h"
 
@@ -13,14 +16,17 @@
 #include <glib/gstdio.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <xxhash.h>
 
 #define MAGIC "STENOCF"
 #define FORMAT_VERSION 1
 #define ENTRY_SUFFIX ".bin"
+#define STAMP_SUFFIX ".checked"
 #define TEMPORARY_SUFFIX ".part"
 #define CHUNK_BYTES ((gsize) 128 << 10) /* stays in the L2 cache between reading and hashing */
 #define WRITE_BYTES ((gsize) 8 << 20)   /* whole huge pages, and soon done */
+#define MAX_DIRTY_BYTES (8 * WRITE_BYTES)
 #define DAY_S ((gint64) 24 * 60 * 60)
 #define UNUSED_ENTRY_AGE_S (90 * DAY_S)
 #define ABANDONED_FILE_AGE_S 120
@@ -106,6 +112,68 @@ read_footer (gint fd, guint64 file_bytes, const gchar *key, Footer *footer)
       memcmp (stored_key, key, key_bytes) == 0;
 }
 
+/* What a stamp must say to vouch for the file as it is now. NULL if none may. */
+static gchar *
+make_stamp (gint fd, const Footer *footer)
+{
+  g_autofree gchar *boot = NULL;
+  struct stat status;
+
+  if (footer->data_bytes < STENO_CACHE_LARGE_BYTES || fstat (fd, &status) != 0 ||
+      !g_file_get_contents ("/proc/sys/kernel/random/boot_id", &boot, NULL, NULL))
+    return NULL;
+  return g_strdup_printf ("%ju %ju %jd.%09ld %016jx %s", (uintmax_t) status.st_dev,
+      (uintmax_t) status.st_ino, (intmax_t) status.st_ctim.tv_sec, status.st_ctim.tv_nsec,
+      (uintmax_t) footer->checksum, boot);
+}
+
+static StenoFd
+open_stamp (const gchar *entry, gint flags)
+{
+  g_autofree gchar *path = g_strconcat (entry, STAMP_SUFFIX, NULL);
+
+  return open (path, flags | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW, 0644);
+}
+
+static gboolean
+has_stamp (const gchar *entry, const gchar *stamp)
+{
+  g_auto (StenoFd) fd = stamp ? open_stamp (entry, O_RDONLY) : -1;
+  g_autofree gchar *stored = g_strdup (stamp);
+
+  return fd >= 0 && steno_read_at (fd, stored, strlen (stamp), 0) && g_str_equal (stored, stamp);
+}
+
+/* A torn or missing stamp only costs a check. */
+static void
+write_stamp (const gchar *entry, const gchar *stamp)
+{
+  g_auto (StenoFd) fd = stamp ? open_stamp (entry, O_WRONLY | O_CREAT | O_TRUNC) : -1;
+
+  if (fd >= 0)
+    steno_write_all (fd, stamp, strlen (stamp));
+}
+
+static gboolean
+is_whole (const gchar *path, gint fd, const struct stat *status, const Footer *footer,
+    GCancellable *cancellable)
+{
+  g_autofree gchar *stamp = make_stamp (fd, footer);
+  gboolean is_stamped = has_stamp (path, stamp);
+
+  /* The modification time records use, since access times are often switched off. */
+  if (time (NULL) - status->st_mtime > DAY_S && futimens (fd, NULL) == 0) {
+    g_free (stamp);
+    stamp = make_stamp (fd, footer);
+  } else if (is_stamped) {
+    return TRUE;
+  }
+  if (!is_stamped && !checksum_matches (fd, footer, cancellable))
+    return FALSE;
+  write_stamp (path, stamp);
+  return TRUE;
+}
+
 static GBytes *
 load_entry (const gchar *kind, const gchar *key, GCancellable *cancellable)
 {
@@ -117,13 +185,10 @@ load_entry (const gchar *kind, const gchar *key, GCancellable *cancellable)
   if (fd < 0 || fstat (fd, &status) != 0)
     return NULL;
   if (!read_footer (fd, status.st_size, key, &footer) ||
-      !checksum_matches (fd, &footer, cancellable)) {
+      !is_whole (path, fd, &status, &footer, cancellable)) {
     g_debug ("%s is stale or damaged", path);
     return NULL;
   }
-  /* The modification time records use, since access times are often switched off. */
-  if (time (NULL) - status.st_mtime > DAY_S)
-    futimens (fd, NULL);
   return map_bytes (fd, footer.data_bytes);
 }
 
@@ -146,93 +211,232 @@ sweep (const gchar *folder)
     gint64 age_s = g_lstat (path, &status) == 0 ? time (NULL) - status.st_mtime : 0;
 
     if ((g_str_has_suffix (name, TEMPORARY_SUFFIX) && age_s > ABANDONED_FILE_AGE_S) ||
-        (g_str_has_suffix (name, ENTRY_SUFFIX) && age_s > UNUSED_ENTRY_AGE_S))
+        ((g_str_has_suffix (name, ENTRY_SUFFIX) || g_str_has_suffix (name, STAMP_SUFFIX)) &&
+            age_s > UNUSED_ENTRY_AGE_S))
       g_unlink (path);
   }
 }
 
-static gboolean
-write_data (gint fd, const guint8 *data, Footer *footer, GCancellable *cancellable)
+/* An entry on its way to disk. After a failure fd is -1, and every call fails. */
+typedef struct {
+  const gchar *key;
+  gchar *path;
+  gchar *temporary; /* NULL once renamed */
+  StenoFd fd;
+  XXH3_state_t *hash;
+  gsize size;
+  gsize n_written;
+} Writer;
+
+static void
+writer_clear (Writer *writer)
 {
-  XXH3_state_t *state = XXH3_createState ();
-  gboolean ok = state && XXH3_64bits_reset (state) == XXH_OK;
-
-  for (guint64 done = 0; ok && done < footer->data_bytes; done += WRITE_BYTES) {
-    gsize size = MIN (WRITE_BYTES, footer->data_bytes - done);
-
-    ok = !g_cancellable_is_cancelled (cancellable) && steno_write_all (fd, data + done, size) &&
-        XXH3_64bits_update (state, data + done, size) == XXH_OK;
-  }
-  footer->checksum = ok ? XXH3_64bits_digest (state) : 0;
-  XXH3_freeState (state);
-  return ok;
+  if (writer->fd >= 0 && writer->temporary)
+    g_unlink (writer->temporary);
+  steno_fd_clear (&writer->fd);
+  g_clear_pointer (&writer->path, g_free);
+  g_clear_pointer (&writer->temporary, g_free);
+  g_clear_pointer (&writer->hash, XXH3_freeState);
 }
 
-/* Returns the new entry, open, or -1. There is no fsync: the checksum catches a torn file. */
-static StenoFd
-write_entry (
-    const gchar *kind, const gchar *key, gconstpointer data, gsize size, GCancellable *cancellable)
-{
-  g_autofree gchar *path = entry_path (kind, key);
-  g_autofree gchar *folder = g_path_get_dirname (path);
-  g_autofree gchar *temporary = g_strconcat (path, ".XXXXXX" TEMPORARY_SUFFIX, NULL);
-  Footer footer = { MAGIC, FORMAT_VERSION, strlen (key), size };
-  StenoFd fd;
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Writer, writer_clear)
 
+static gboolean
+writer_fail (Writer *writer)
+{
+  if (writer->path)
+    g_debug ("Cannot write %s: %s", writer->path, g_strerror (errno));
+  writer_clear (writer);
+  return FALSE;
+}
+
+/* Some file systems give no sizes. */
+static gboolean
+has_room (gint fd, gsize size)
+{
+  struct statvfs disk;
+
+  if (fstatvfs (fd, &disk) != 0 || disk.f_blocks == 0 ||
+      (guint64) disk.f_bavail * disk.f_frsize > size)
+    return TRUE;
+  errno = ENOSPC;
+  return FALSE;
+}
+
+static Writer
+writer_open (const gchar *kind, const gchar *key, gsize size)
+{
+  Writer writer = { .key = key, .fd = -1, .size = size };
+  g_autofree gchar *folder = NULL;
+
+  if (!key)
+    return writer;
+  writer.path = entry_path (kind, key);
+  writer.temporary = g_strconcat (writer.path, ".XXXXXX" TEMPORARY_SUFFIX, NULL);
+  writer.hash = XXH3_createState ();
+  folder = g_path_get_dirname (writer.path);
   g_mkdir_with_parents (folder, 0755);
   sweep (folder);
-  fd = g_mkstemp_full (temporary, O_RDWR | O_CLOEXEC, 0644);
-  if (fd >= 0 && write_data (fd, data, &footer, cancellable) &&
-      steno_write_all (fd, key, footer.key_bytes) && steno_write_all (fd, &footer, sizeof footer) &&
-      g_rename (temporary, path) == 0)
-    return fd;
+  writer.fd = g_mkstemp_full (writer.temporary, O_RDWR | O_CLOEXEC, 0644);
+  if (writer.fd < 0 || !has_room (writer.fd, size) || !writer.hash ||
+      XXH3_64bits_reset (writer.hash) != XXH_OK)
+    writer_fail (&writer);
+  return writer;
+}
 
-  g_debug ("Cannot write %s: %s", path, g_strerror (errno));
-  if (fd >= 0)
-    g_unlink (temporary);
-  steno_fd_clear (&fd);
-  return -1;
+/* A large entry must be on the disk before it is stamped. Keeping up with the writes makes the last
+ * wait, which cannot be cancelled, a short one. */
+static gboolean
+write_back (const Writer *writer)
+{
+  const gsize end = writer->n_written;
+  gboolean ok = sync_file_range (writer->fd, 0, (off_t) end, SYNC_FILE_RANGE_WRITE) == 0;
+
+  if (ok && end > MAX_DIRTY_BYTES)
+    ok = sync_file_range (
+             writer->fd, 0, (off_t) (end - MAX_DIRTY_BYTES), SYNC_FILE_RANGE_WAIT_BEFORE) == 0;
+  return ok || (errno != EIO && errno != ENOSPC);
+}
+
+/* Writes the whole chunks among the first @n_ready bytes, or at the end all that is left. */
+static gboolean
+writer_advance (Writer *writer, const guint8 *data, gsize n_ready, GCancellable *cancellable)
+{
+  const gsize end = n_ready == writer->size ? n_ready : n_ready / WRITE_BYTES * WRITE_BYTES;
+
+  while (writer->fd >= 0 && writer->n_written < end) {
+    const guint8 *chunk = data + writer->n_written;
+    const gsize size = MIN (WRITE_BYTES, end - writer->n_written);
+
+    writer->n_written += size;
+    if (g_cancellable_is_cancelled (cancellable) || !steno_write_all (writer->fd, chunk, size) ||
+        XXH3_64bits_update (writer->hash, chunk, size) != XXH_OK ||
+        (writer->size >= STENO_CACHE_LARGE_BYTES && !write_back (writer)))
+      return writer_fail (writer);
+  }
+  return writer->fd >= 0;
+}
+
+/* Leaves the entry open. A small one is not synced: the checksum catches a torn file. */
+static gboolean
+writer_commit (Writer *writer)
+{
+  g_autofree gchar *stamp = NULL;
+
+  if (writer->fd < 0)
+    return FALSE;
+
+  const Footer footer = {
+    .magic = MAGIC,
+    .version = FORMAT_VERSION,
+    .key_bytes = strlen (writer->key),
+    .data_bytes = writer->size,
+    .checksum = XXH3_64bits_digest (writer->hash),
+  };
+
+  if (!steno_write_all (writer->fd, writer->key, footer.key_bytes) ||
+      !steno_write_all (writer->fd, &footer, sizeof footer) ||
+      (writer->size >= STENO_CACHE_LARGE_BYTES && fdatasync (writer->fd) != 0) ||
+      g_rename (writer->temporary, writer->path) != 0)
+    return writer_fail (writer);
+  g_clear_pointer (&writer->temporary, g_free);
+  stamp = make_stamp (writer->fd, &footer);
+  write_stamp (writer->path, stamp);
+  return TRUE;
 }
 
 gboolean
 steno_cache_file_save (const gchar *kind, const gchar *key, gconstpointer data, gsize size)
 {
-  g_auto (StenoFd) fd = write_entry (kind, key, data, size, NULL);
+  g_auto (Writer) writer = writer_open (kind, key, size);
 
-  return fd >= 0;
+  return writer_advance (&writer, data, size, NULL) && writer_commit (&writer);
+}
+
+static GBytes *
+allocate (const gchar *kind, gsize size, GError **error)
+{
+  GBytes *memory = map_bytes (-1, size);
+
+  if (memory)
+    madvise ((gpointer) g_bytes_get_data (memory, NULL), size, MADV_HUGEPAGE);
+  else
+    g_set_error (error, STENO_ERROR, STENO_ERROR_OUT_OF_MEMORY,
+        "Cannot allocate %" G_GSIZE_FORMAT " MB for the model's %s. Free some memory or choose a "
+        "smaller model.",
+        size / 1000000, kind);
+  return memory;
+}
+
+/* Returns the entry. If it cannot be written after some of it has left memory, it sets @is_lost in
+ * place of @error. */
+static GBytes *
+fill_entry (const gchar *kind, const gchar *key, gsize size, StenoCachePartFunc fill,
+    gpointer user_data, gboolean *is_lost, GCancellable *cancellable, GError **error)
+{
+  g_autoptr (GBytes) memory = allocate (kind, size, error);
+  g_auto (Writer) writer = writer_open (kind, memory ? key : NULL, size);
+  guint8 *data = memory ? (guint8 *) g_bytes_get_data (memory, NULL) : NULL;
+  gsize n_filled = 0, n_released = 0;
+  GBytes *mapped;
+
+  if (!memory)
+    return NULL;
+  while (n_filled < size && (writer.fd >= 0 || n_released == 0)) {
+    if (!fill (data, &n_filled, user_data, error))
+      return NULL;
+    if (writer_advance (&writer, data, n_filled, cancellable) && n_filled < size) {
+      madvise (data + n_released, writer.n_written - n_released, MADV_DONTNEED);
+      n_released = writer.n_written;
+    }
+  }
+
+  /* The file's pages can be shared and evicted, and none is resident until the memory has gone. */
+  mapped = writer_commit (&writer) ? map_bytes (writer.fd, size) : NULL;
+  if (mapped || (key && g_cancellable_set_error_if_cancelled (cancellable, error)))
+    return mapped;
+  *is_lost = n_released > 0;
+  return *is_lost ? NULL : g_steal_pointer (&memory);
+}
+
+GBytes *
+steno_cache_file_obtain_in_parts (const gchar *kind, const gchar *key, gsize size,
+    StenoCachePartFunc fill, gpointer user_data, GCancellable *cancellable, GError **error)
+{
+  g_autoptr (GBytes) stored = key ? load_entry (kind, key, cancellable) : NULL;
+  gboolean is_lost = FALSE;
+  GBytes *entry;
+
+  if (stored && g_bytes_get_size (stored) == size)
+    return g_steal_pointer (&stored);
+  if (g_cancellable_set_error_if_cancelled (cancellable, error))
+    return NULL;
+  entry = fill_entry (kind, key, size, fill, user_data, &is_lost, cancellable, error);
+  return is_lost ? fill_entry (kind, NULL, size, fill, user_data, &is_lost, cancellable, error)
+                 : entry;
+}
+
+typedef struct {
+  StenoCacheFillFunc fill;
+  gpointer user_data;
+  gsize size;
+} OnePart;
+
+static gboolean
+fill_one_part (gpointer data, gsize *n_filled, gpointer user_data, GError **error)
+{
+  const OnePart *part = user_data;
+
+  *n_filled = part->size;
+  return part->fill (data, part->user_data, error);
 }
 
 GBytes *
 steno_cache_file_obtain (const gchar *kind, const gchar *key, gsize size, StenoCacheFillFunc fill,
     gpointer user_data, GCancellable *cancellable, GError **error)
 {
-  g_autoptr (GBytes) stored = key ? load_entry (kind, key, cancellable) : NULL;
-  g_autoptr (GBytes) memory = NULL;
-  g_auto (StenoFd) fd = -1;
-  GBytes *mapped;
-  gpointer data;
+  OnePart part = { .fill = fill, .user_data = user_data, .size = size };
 
-  if (stored && g_bytes_get_size (stored) == size)
-    return g_steal_pointer (&stored);
-  if (g_cancellable_set_error_if_cancelled (cancellable, error))
-    return NULL;
-
-  memory = map_bytes (-1, size);
-  if (!memory) {
-    g_set_error (error, STENO_ERROR, STENO_ERROR_OUT_OF_MEMORY,
-        "Cannot allocate %" G_GSIZE_FORMAT " MB for the model's %s. Free some memory or choose a "
-        "smaller model.",
-        size / 1000000, kind);
-    return NULL;
-  }
-  data = (gpointer) g_bytes_get_data (memory, NULL);
-  if (!fill (data, user_data, error))
-    return NULL;
-
-  /* The file's pages can be shared and evicted, and none is resident until the memory has gone. */
-  fd = key ? write_entry (kind, key, data, size, cancellable) : -1;
-  if (fd < 0 && g_cancellable_set_error_if_cancelled (cancellable, error))
-    return NULL;
-  mapped = fd >= 0 ? map_bytes (fd, size) : NULL;
-  return mapped ? mapped : g_steal_pointer (&memory);
+  return steno_cache_file_obtain_in_parts (
+      kind, key, size, fill_one_part, &part, cancellable, error);
 }

@@ -19,6 +19,14 @@ foreach name : ['backend', 'threads']
   )
 endforeach
 
+test(
+  'cpu-packing',
+  executable('test-packing', 'test-packing.c', dependencies: [engine_dep, support_dep]),
+  env: test_env,
+  suite: ['cpu'],
+  timeout: 300,
+)
+
 # A level that the CPU lacks falls back to the next lower one.
 env_program = find_program('env')
 foreach level : ['c'] + cpu_level_args.keys()

@@ -19,6 +19,8 @@ typedef struct {
   StenoPrecision precision;
   GCancellable *cancellable;
   StenoCpuTensor *tensors;
+  gsize size;
+  guint n_packed;
 } Packer;
 
 static StenoCpuForm
@@ -177,16 +179,22 @@ pack_tensor (const Packer *packer, guint index, GError **error)
   return TRUE;
 }
 
+/* A tensor starts with its floats. */
 static gboolean
-pack_all (gpointer data, gpointer user_data, GError **error)
+pack_next (gpointer data, gsize *n_filled, gpointer user_data, GError **error)
 {
-  const Packer *packer = user_data;
+  Packer *packer = user_data;
+  const guint n_items = packer->source->n_items;
 
-  lay_out (packer, data);
-  for (guint i = 0; i < packer->source->n_items; i++) {
-    if (!pack_tensor (packer, i, error))
-      return FALSE;
+  if (*n_filled == 0) {
+    lay_out (packer, data);
+    packer->n_packed = 0;
   }
+  if (packer->n_packed < n_items && !pack_tensor (packer, packer->n_packed++, error))
+    return FALSE;
+  *n_filled = packer->n_packed < n_items
+      ? (gsize) ((guint8 *) packer->tensors[packer->n_packed].floats - (guint8 *) data)
+      : packer->size;
   return TRUE;
 }
 
@@ -214,12 +222,19 @@ steno_cpu_weights_load (const StenoCpuKernels *kernels, const StenoWeights *sour
 {
   g_autofree StenoCpuWeights *weights =
       g_malloc0 (sizeof (StenoCpuWeights) + source->n_items * sizeof (StenoCpuTensor));
-  Packer packer = { kernels, source, precision, cancellable, weights->tensors };
-  gsize size = lay_out (&packer, NULL);
-  g_autofree gchar *key = source->fingerprint ? make_key (&packer) : NULL;
+  Packer packer = {
+    .kernels = kernels,
+    .source = source,
+    .precision = precision,
+    .cancellable = cancellable,
+    .tensors = weights->tensors,
+  };
+  g_autofree gchar *key = NULL;
 
-  weights->bytes =
-      steno_cache_file_obtain ("cpu-weights", key, size, pack_all, &packer, cancellable, error);
+  packer.size = lay_out (&packer, NULL);
+  key = source->fingerprint ? make_key (&packer) : NULL;
+  weights->bytes = steno_cache_file_obtain_in_parts (
+      "cpu-weights", key, packer.size, pack_next, &packer, cancellable, error);
   if (!weights->bytes)
     return NULL;
   lay_out (&packer, (guint8 *) g_bytes_get_data (weights->bytes, NULL));
