@@ -41,6 +41,14 @@ steno_latency_set_playing (StenoLatency *self, gboolean playing)
   self->n_state_changes++;
 }
 
+gboolean
+steno_latency_is_playing (StenoLatency *self)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  return self->playing;
+}
+
 static gboolean
 query_upstream (StenoLatency *self, GstQuery *query)
 {
@@ -131,11 +139,7 @@ steno_latency_is_upstream_starting (StenoLatency *self)
   g_auto (GValue) found = G_VALUE_INIT;
   gboolean changing = FALSE;
 
-  g_mutex_lock (&self->lock);
-  gboolean playing = self->playing;
-  g_mutex_unlock (&self->lock);
-
-  if (playing)
+  if (steno_latency_is_playing (self))
     return FALSE;
   /* A bin starts its sinks first, so until it has finished, upstream may not have begun. */
   for (GstObject *parent; (parent = gst_object_get_parent (top)) != NULL; top = parent) {

@@ -35,6 +35,7 @@ void steno_latency_answer (StenoLatency *self, GstQuery *query, GstClockTime lat
 /* Whether the pipeline is prerolling and has yet to start its elements, or a bin such as decodebin
  * has yet to find its streams. */
 gboolean steno_latency_is_upstream_starting (StenoLatency *self);
+gboolean steno_latency_is_playing (StenoLatency *self);
 gboolean steno_latency_is_live (StenoLatency *self);
 GstClockTime steno_latency_get_own (StenoLatency *self);
 /* How long ago the clock passed @position, which may be negative. GST_CLOCK_STIME_NONE unless live

@@ -14,7 +14,13 @@ static GParamSpec *specs[STENO_PROP_STATS + 1];
 static const GEnumValue text_units[] = {
   { STENO_LAYOUT_WORDS, "One word a buffer", "words" },
   { STENO_LAYOUT_CAPTIONS, "Subtitle cues; adds 7 s to the latency", "captions" },
-  { STENO_LAYOUT_ROLLING, "The last two lines so far, for a live overlay", "rolling" },
+  { STENO_LAYOUT_ROLLING, "The last lines so far, for a live overlay", "rolling" },
+  { 0 },
+};
+
+static const GEnumValue tasks[] = {
+  { STENO_TASK_TRANSCRIBE, "Text in the language that is spoken", "transcribe" },
+  { STENO_TASK_TRANSLATE, "English text, from a multilingual Whisper model", "translate" },
   { 0 },
 };
 
@@ -57,20 +63,30 @@ mark_as_api (GType type)
 }
 
 #define FLAGS (G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_READY)
+#define PLAYING_FLAGS (G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING)
 
 static void
 declare_transcription (void)
 {
   specs[STENO_PROP_MODEL] = g_param_spec_string ("model", "Model",
-      "A folder, a Hugging Face id, or tiny, base, small, medium, large-v3, turbo or an .en alias",
+      "A folder, a Hugging Face id, parakeet, or Whisper's tiny, base, small, medium, large-v3, "
+      "turbo or an .en alias",
       STENO_DEFAULT_MODEL, FLAGS);
   specs[STENO_PROP_LANGUAGE_CODE] = g_param_spec_string ("language-code", "Language code",
-      "The spoken language in BCP 47, such as en or en-US, or auto to detect it", "auto", FLAGS);
+      "The spoken language in BCP 47, such as en or en-US, or auto to detect it", "auto",
+      PLAYING_FLAGS);
   specs[STENO_PROP_LATENCY] = g_param_spec_uint ("latency", "Latency",
       "Milliseconds from a word's start to its output, at least 1000; more is cheaper", 0,
       G_MAXUINT, STENO_DEFAULT_LATENCY_MS, FLAGS);
   specs[STENO_PROP_INITIAL_PROMPT] = g_param_spec_string ("initial-prompt", "Initial prompt",
-      "Names and jargon that recognition should favour", "", FLAGS);
+      "Names and jargon that recognition should favour", "", PLAYING_FLAGS);
+  specs[STENO_PROP_TASK] = g_param_spec_enum ("task", "Task", "Whether to transcribe or translate",
+      mark_as_api (g_enum_register_static ("GstStenoTask", tasks)), STENO_TASK_TRANSCRIBE,
+      PLAYING_FLAGS);
+  specs[STENO_PROP_END_OF_TURN] = g_param_spec_uint ("end-of-turn", "End of turn",
+      "Milliseconds of silence that make all words final and end the turn; 0 waits for a long "
+      "pause",
+      0, G_MAXUINT, 0, PLAYING_FLAGS);
   specs[STENO_PROP_MAX_BACKLOG] = g_param_spec_uint ("max-backlog", "Maximum backlog",
       "Milliseconds of live audio to keep while inference is behind", 0, G_MAXUINT,
       DEFAULT_MAX_BACKLOG_MS, FLAGS);
@@ -80,7 +96,8 @@ static void
 declare_output (void)
 {
   specs[STENO_PROP_LATENESS] = g_param_spec_uint ("lateness", "Lateness",
-      "Milliseconds added to the running time of the text", 0, G_MAXUINT, 0, FLAGS);
+      "Milliseconds added to the running time of the text, and so to the time to recognise it in",
+      0, G_MAXUINT, 0, FLAGS);
   specs[STENO_PROP_TRANSLATE_LATENCY] = g_param_spec_uint ("translate-latency", "Translate latency",
       "Has no effect; transcriberbin sets it", 0, G_MAXUINT, 0, FLAGS);
   specs[STENO_PROP_TEXT_UNIT] =
@@ -88,8 +105,13 @@ declare_output (void)
           mark_as_api (g_enum_register_static ("GstStenoTextUnit", text_units)), STENO_LAYOUT_WORDS,
           FLAGS);
   specs[STENO_PROP_POST_MESSAGES] = g_param_spec_boolean ("post-messages", "Post messages",
-      "Post partial and final results as steno-transcript messages", TRUE,
-      G_PARAM_READWRITE | G_PARAM_STATIC_STRINGS | GST_PARAM_MUTABLE_PLAYING);
+      "Post partial and final results as steno-transcript messages, and turns as steno-speech",
+      TRUE, PLAYING_FLAGS);
+  specs[STENO_PROP_SPEAKER] = g_param_spec_string ("speaker", "Speaker",
+      "A label for whoever speaks in the audio from now on", NULL, PLAYING_FLAGS);
+  specs[STENO_PROP_REPLACEMENTS] = g_param_spec_string ("replacements", "Replacements",
+      "WORDS to mask and WORDS=SPELLING to respell, with commas or line breaks between them", "",
+      PLAYING_FLAGS);
   specs[STENO_PROP_STATS] =
       g_param_spec_boxed ("stats", "Statistics", "The device in use and this element's counters",
           GST_TYPE_STRUCTURE, G_PARAM_READABLE | G_PARAM_STATIC_STRINGS);
@@ -161,6 +183,33 @@ steno_settings_set (StenoSettings *self, StenoProperty property, const GValue *v
     g_value_copy (value, &self->values[property]);
 }
 
+gboolean
+steno_property_follows_stream (StenoProperty property)
+{
+  return (specs[property]->flags & GST_PARAM_MUTABLE_PLAYING) &&
+      property != STENO_PROP_POST_MESSAGES;
+}
+
+GParamSpec *
+steno_property_get_spec (StenoProperty property)
+{
+  return specs[property];
+}
+
+gboolean
+steno_settings_has_value (const StenoSettings *self, StenoProperty property, const GValue *value)
+{
+  return g_param_values_cmp (specs[property], &self->values[property], value) == 0;
+}
+
+const gchar *
+steno_settings_get_string (const StenoSettings *self, StenoProperty property)
+{
+  const gchar *text = g_value_get_string (&self->values[property]);
+
+  return text != NULL && *text != '\0' ? text : NULL;
+}
+
 GstClockTime
 steno_settings_get_time (const StenoSettings *self, StenoProperty property)
 {
@@ -173,10 +222,33 @@ steno_settings_get_text_unit (const StenoSettings *self)
   return g_value_get_enum (&self->values[STENO_PROP_TEXT_UNIT]);
 }
 
-static guint
-get_latency_ms (const StenoSettings *self)
+const gchar *
+steno_settings_get_text_language (const StenoSettings *self)
 {
-  return MAX (g_value_get_uint (&self->values[STENO_PROP_LATENCY]), STENO_MIN_LATENCY_MS);
+  const gchar *code = g_value_get_string (&self->values[STENO_PROP_LANGUAGE_CODE]);
+
+  if (g_value_get_enum (&self->values[STENO_PROP_TASK]) == STENO_TASK_TRANSLATE)
+    return g_intern_static_string ("en");
+  return steno_language_get_primary (code);
+}
+
+static GstClockTime
+get_time_allowed (const StenoSettings *self)
+{
+  return steno_settings_get_time (self, STENO_PROP_LATENCY) +
+      steno_settings_get_time (self, STENO_PROP_LATENESS);
+}
+
+gboolean
+steno_settings_is_latency_too_short (const StenoSettings *self)
+{
+  return get_time_allowed (self) < STENO_MIN_LATENCY_MS * GST_MSECOND;
+}
+
+static GstClockTime
+get_recognition_time (const StenoSettings *self)
+{
+  return MAX (get_time_allowed (self), STENO_MIN_LATENCY_MS * GST_MSECOND);
 }
 
 GstClockTime
@@ -184,20 +256,22 @@ steno_settings_get_reported_latency (const StenoSettings *self)
 {
   gboolean cues = steno_settings_get_text_unit (self) == STENO_LAYOUT_CAPTIONS;
 
-  return get_latency_ms (self) * GST_MSECOND + (cues ? STENO_LONGEST_CUE : 0);
+  return get_recognition_time (self) - steno_settings_get_time (self, STENO_PROP_LATENESS) +
+      (cues ? STENO_LONGEST_CUE : 0);
 }
 
 gboolean
 steno_settings_get_options (const StenoSettings *self, StenoStreamOptions *options, GError **error)
 {
   const GValue *values = self->values;
-  const gchar *prompt = g_value_get_string (&values[STENO_PROP_INITIAL_PROMPT]);
 
   steno_stream_options_init (options);
   options->model = g_value_get_string (&values[STENO_PROP_MODEL]);
   options->language = g_value_get_string (&values[STENO_PROP_LANGUAGE_CODE]);
-  options->initial_prompt = *prompt != '\0' ? prompt : NULL;
-  options->latency_ms = get_latency_ms (self);
+  options->initial_prompt = steno_settings_get_string (self, STENO_PROP_INITIAL_PROMPT);
+  options->task = g_value_get_enum (&values[STENO_PROP_TASK]);
+  options->end_of_turn_ms = g_value_get_uint (&values[STENO_PROP_END_OF_TURN]);
+  options->latency_ms = MIN (get_recognition_time (self) / GST_MSECOND, G_MAXUINT);
   options->device.mask = g_value_get_flags (&values[STENO_PROP_BACKEND_MASK]);
   options->device.backend = g_value_get_enum (&values[STENO_PROP_BACKEND]);
   options->device.distribution = g_value_get_enum (&values[STENO_PROP_DISTRIBUTION_STRATEGY]);

@@ -26,6 +26,10 @@ typedef enum {
   STENO_PROP_THREADS,
   STENO_PROP_MAX_BACKLOG,
   STENO_PROP_POST_MESSAGES,
+  STENO_PROP_TASK,
+  STENO_PROP_END_OF_TURN,
+  STENO_PROP_SPEAKER,
+  STENO_PROP_REPLACEMENTS,
   STENO_PROP_STATS,
 } StenoProperty;
 
@@ -44,9 +48,21 @@ void steno_settings_copy (const StenoSettings *self, StenoSettings *copy);
 /* A NULL string stands for the default. */
 void steno_settings_set (StenoSettings *self, StenoProperty property, const GValue *value);
 
+/* Whether a change to @property while running travels to the worker with the audio. */
+gboolean steno_property_follows_stream (StenoProperty property);
+GParamSpec *steno_property_get_spec (StenoProperty property);
+
+gboolean steno_settings_has_value (
+    const StenoSettings *self, StenoProperty property, const GValue *value);
+/* NULL if it is empty. */
+const gchar *steno_settings_get_string (const StenoSettings *self, StenoProperty property);
 /* A property that counts milliseconds. */
 GstClockTime steno_settings_get_time (const StenoSettings *self, StenoProperty property);
 StenoLayout steno_settings_get_text_unit (const StenoSettings *self);
+/* The language of the text as far as the settings say: interned, with no subtags. */
+const gchar *steno_settings_get_text_language (const StenoSettings *self);
+/* Whether latency and lateness together are below the least that the engine takes. */
+gboolean steno_settings_is_latency_too_short (const StenoSettings *self);
 /* What the LATENCY query adds. */
 GstClockTime steno_settings_get_reported_latency (const StenoSettings *self);
 /* The strings in @options belong to @self. */

@@ -17,7 +17,7 @@
  *
  * Results are also posted as element messages named `steno-transcript`, with the fields `text`,
  * `final`, `language`, `timestamp`, `stream-time`, `running-time`, `duration`, `space-before`,
- * `words` and `json`. docs/element.md is the reference.
+ * `words`, `speaker` and `json`, and turns as `steno-speech`. docs/element.md is the reference.
  *
  * ## Example launch line
  * |[
@@ -36,8 +36,8 @@
 #include <gst/audio/audio.h>
 
 #define AUDIO_CAPS                                                                                 \
-  "audio/x-raw, format = (string) " GST_AUDIO_FORMATS_ALL ", rate = (int) [ 8000, 192000 ], "      \
-  "channels = (int) [ 1, 8 ], layout = (string) { interleaved, non-interleaved }"
+  "audio/x-raw, format = (string) " GST_AUDIO_FORMATS_ALL ", rate = (int) [ 1, MAX ], "            \
+  "channels = (int) [ 1, 65535 ], layout = (string) { interleaved, non-interleaved }"
 
 static GstStaticPadTemplate sink_template =
     GST_STATIC_PAD_TEMPLATE ("sink", GST_PAD_SINK, GST_PAD_ALWAYS, GST_STATIC_CAPS (AUDIO_CAPS));
@@ -71,6 +71,8 @@ struct _GstStenoTranscriber {
 
 G_DEFINE_TYPE (GstStenoTranscriber, gst_steno_transcriber, GST_TYPE_ELEMENT)
 
+static guint transcript_signal;
+
 /* Properties */
 
 static GstStructure *
@@ -94,7 +96,32 @@ set_property (GObject *object, guint id, const GValue *value, GParamSpec *spec)
   steno_settings_set (&self->settings, id, value);
   if (id == STENO_PROP_POST_MESSAGES)
     g_atomic_int_set (&self->publisher.post_messages, g_value_get_boolean (value));
+  if (self->running && steno_property_follows_stream (id)) {
+    StenoBacklogItem item = { .kind = STENO_BACKLOG_SETTING, .property = id };
+
+    g_value_copy (&self->settings.values[id], g_value_init (&item.value, spec->value_type));
+    steno_backlog_push_request (self->backlog, &item);
+  }
   GST_OBJECT_UNLOCK (self);
+}
+
+/* Takes the value back, unless it has been set again or may be meant for the next model. */
+static void
+undo_refused_setting (
+    GstElement *element, StenoProperty property, const GValue *refused, const GValue *kept)
+{
+  GstStenoTranscriber *self = GST_STENO_TRANSCRIBER (element);
+
+  GST_OBJECT_LOCK (self);
+  gboolean undo = steno_settings_has_value (&self->settings, property, refused) &&
+      steno_settings_has_value (
+          &self->settings, STENO_PROP_MODEL, &self->active.values[STENO_PROP_MODEL]);
+
+  if (undo)
+    steno_settings_set (&self->settings, property, kept);
+  GST_OBJECT_UNLOCK (self);
+  if (undo)
+    g_object_notify_by_pspec (G_OBJECT (self), steno_property_get_spec (property));
 }
 
 static void
@@ -109,6 +136,37 @@ get_property (GObject *object, guint id, GValue *value, GParamSpec *spec)
   GST_OBJECT_LOCK (self);
   g_value_copy (&self->settings.values[id], value);
   GST_OBJECT_UNLOCK (self);
+}
+
+/* Signals */
+
+static void
+finalize_turn (GstStenoTranscriber *self)
+{
+  steno_backlog_push_request (self->backlog, &(StenoBacklogItem){ .kind = STENO_BACKLOG_FINALIZE });
+}
+
+static void
+install_signals (GType type)
+{
+  /**
+   * GstStenoTranscriber::transcript:
+   * @self: the transcriber
+   * @record: what a `steno-transcript` message holds
+   *
+   * Emitted for each partial and final result, on the thread that runs inference.
+   */
+  transcript_signal = g_signal_new ("transcript", type, G_SIGNAL_RUN_LAST, 0, NULL, NULL, NULL,
+      G_TYPE_NONE, 1, GST_TYPE_STRUCTURE | G_SIGNAL_TYPE_STATIC_SCOPE);
+
+  /**
+   * GstStenoTranscriber::finalize:
+   * @self: the transcriber
+   *
+   * Makes the words of the audio received so far final, and ends the turn. It does not wait.
+   */
+  g_signal_new_class_handler ("finalize", type, G_SIGNAL_RUN_LAST | G_SIGNAL_ACTION,
+      G_CALLBACK (finalize_turn), NULL, NULL, NULL, G_TYPE_NONE, 0);
 }
 
 /* Flow */
@@ -399,6 +457,7 @@ set_running (GstStenoTranscriber *self, gboolean running)
   GST_OBJECT_LOCK (self);
   if (running)
     steno_settings_copy (&self->settings, &self->active);
+  steno_backlog_forget_settings (self->backlog);
   self->running = running;
   self->seek_seqnum = GST_SEQNUM_INVALID;
   GST_OBJECT_UNLOCK (self);
@@ -409,31 +468,30 @@ start (GstStenoTranscriber *self)
 {
   const StenoSettings *settings = &self->active;
   g_autoptr (GError) error = NULL;
-  StenoStreamOptions options;
+  g_autoptr (StenoContext) context = steno_find_context (GST_ELEMENT (self));
 
   set_running (self, TRUE);
-  if (!steno_settings_get_options (settings, &options, &error)) {
+  if (!steno_worker_configure (self->worker, context, settings, &error)) {
     steno_post_fault (GST_ELEMENT (self), GST_MESSAGE_ERROR, error);
     set_running (self, FALSE);
     return FALSE;
   }
-  if (steno_settings_get_time (settings, STENO_PROP_LATENCY) < options.latency_ms * GST_MSECOND) {
+  if (steno_settings_is_latency_too_short (settings)) {
     GST_ELEMENT_WARNING (self, LIBRARY, SETTINGS,
         ("A latency below %u ms is too short to recognise a word, so it acts as %u. Set latency to "
          "that or more.",
-            options.latency_ms, options.latency_ms),
+            STENO_MIN_LATENCY_MS, STENO_MIN_LATENCY_MS),
         (NULL));
   }
 
-  g_autoptr (StenoContext) context = steno_find_context (GST_ELEMENT (self));
-  GstClockTime max_backlog = steno_settings_get_time (settings, STENO_PROP_MAX_BACKLOG);
-
   g_atomic_int_set (&self->flow_reported, FALSE);
   steno_latency_reset (&self->latency, steno_settings_get_reported_latency (settings));
-  steno_text_pad_configure (self->text_pad, steno_settings_get_text_unit (settings),
-      steno_settings_get_time (settings, STENO_PROP_LATENESS));
-  steno_audio_pad_configure (self->audio_pad, max_backlog);
-  steno_worker_configure (self->worker, context, &options, max_backlog);
+  steno_text_pad_configure (self->text_pad,
+      &(StenoTextOptions){ .text_unit = steno_settings_get_text_unit (settings),
+          .lateness = steno_settings_get_time (settings, STENO_PROP_LATENESS),
+          .language = steno_settings_get_text_language (settings) });
+  steno_audio_pad_configure (
+      self->audio_pad, steno_settings_get_time (settings, STENO_PROP_MAX_BACKLOG));
   steno_worker_start (self->worker);
   return TRUE;
 }
@@ -520,9 +578,9 @@ gst_steno_transcriber_init (GstStenoTranscriber *self)
   self->text_pad = steno_text_pad_new (self->srcpad, &self->latency, report_flow_at_eos);
   self->audio_pad = steno_audio_pad_new (&self->latency, report_flow_at_eos);
   self->backlog = steno_backlog_new (element);
-  steno_publisher_init (
-      &self->publisher, &self->latency, self->text_pad, self->audio_pad, &self->stats);
-  self->worker = steno_worker_new (self->backlog, &self->publisher);
+  steno_publisher_init (&self->publisher, &self->latency, self->text_pad, self->audio_pad,
+      &self->stats, transcript_signal);
+  self->worker = steno_worker_new (self->backlog, &self->publisher, undo_refused_setting);
   self->input = steno_input_new (&self->latency, self->backlog, self->text_pad, self->audio_pad);
   gst_element_add_pad (element, self->srcpad);
 }
@@ -537,6 +595,7 @@ gst_steno_transcriber_class_init (GstStenoTranscriberClass *klass)
   object_class->get_property = get_property;
   object_class->finalize = finalize;
   steno_settings_install (object_class);
+  install_signals (G_TYPE_FROM_CLASS (klass));
 
   element_class->change_state = change_state;
   element_class->request_new_pad = request_new_pad;

@@ -42,6 +42,8 @@ steno_backlog_item_free (StenoBacklogItem *item)
 {
   g_clear_pointer (&item->samples, g_array_unref);
   gst_clear_event (&item->event);
+  if (G_IS_VALUE (&item->value))
+    g_value_unset (&item->value);
   g_free (item);
 }
 
@@ -66,7 +68,7 @@ steno_backlog_new (GstElement *element)
 void
 steno_backlog_free (StenoBacklog *self)
 {
-  steno_backlog_close (self);
+  g_queue_clear_full (&self->items, (GDestroyNotify) steno_backlog_item_free);
   g_mutex_clear (&self->lock);
   g_cond_clear (&self->changed);
   g_free (self);
@@ -80,18 +82,6 @@ steno_backlog_open (StenoBacklog *self, GstClockTime limit)
   self->closed = FALSE;
   self->limit = limit;
   self->notice_length = FIRST_NOTICE;
-}
-
-void
-steno_backlog_close (StenoBacklog *self)
-{
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
-
-  g_queue_clear_full (&self->items, (GDestroyNotify) steno_backlog_item_free);
-  self->closed = TRUE;
-  self->n_markers = 0;
-  self->queued = self->hole.length = 0;
-  g_cond_broadcast (&self->changed);
 }
 
 static void
@@ -113,6 +103,44 @@ take (StenoBacklog *self, GList *link)
   return item;
 }
 
+/* Drops the settings, or else all but them. */
+static void
+drop_items (StenoBacklog *self, gboolean settings)
+{
+  for (GList *link = self->items.head, *next; link != NULL; link = next) {
+    next = link->next;
+    if ((((StenoBacklogItem *) link->data)->kind == STENO_BACKLOG_SETTING) == settings)
+      steno_backlog_item_free (take (self, link));
+  }
+}
+
+void
+steno_backlog_close (StenoBacklog *self)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  drop_items (self, FALSE);
+  self->closed = TRUE;
+  self->hole.length = 0;
+  g_cond_broadcast (&self->changed);
+}
+
+void
+steno_backlog_forget_settings (StenoBacklog *self)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  drop_items (self, TRUE);
+}
+
+static gboolean
+can_be_skipped (const StenoBacklogItem *item)
+{
+  if (item->kind == STENO_BACKLOG_FINALIZE || item->kind == STENO_BACKLOG_SETTING)
+    return FALSE;
+  return item->event == NULL || !GST_EVENT_IS_STICKY (item->event);
+}
+
 static void
 widen_hole (StenoBacklog *self, const StenoBacklogItem *audio)
 {
@@ -127,7 +155,8 @@ widen_hole (StenoBacklog *self, const StenoBacklogItem *audio)
   self->skipped += get_duration (audio);
 }
 
-/* Drops the oldest items, but no sticky event and not the newest item, and marks the place. */
+/* Drops the oldest items, but no sticky event or request and not the newest item, and marks the
+ * place. */
 static void
 skip_oldest (StenoBacklog *self)
 {
@@ -140,7 +169,7 @@ skip_oldest (StenoBacklog *self)
 
     if (item->kind == STENO_BACKLOG_AUDIO)
       widen_hole (self, item);
-    if (item->event == NULL || !GST_EVENT_IS_STICKY (item->event)) {
+    if (can_be_skipped (item)) {
       steno_backlog_item_free (take (self, link));
       dropped = TRUE;
     }
@@ -209,6 +238,17 @@ steno_backlog_push (StenoBacklog *self, const StenoBacklogItem *item, gboolean l
 
   warn_of_hole (self, &hole);
   return open;
+}
+
+void
+steno_backlog_push_request (StenoBacklog *self, const StenoBacklogItem *item)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  if (self->closed && item->kind != STENO_BACKLOG_SETTING)
+    return;
+  insert (self, NULL, item);
+  g_cond_broadcast (&self->changed);
 }
 
 gboolean

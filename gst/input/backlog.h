@@ -14,6 +14,8 @@ typedef enum {
   STENO_BACKLOG_RUN_END,
   STENO_BACKLOG_SKIP, /* audio is missing here */
   STENO_BACKLOG_EVENT,
+  STENO_BACKLOG_FINALIZE,
+  STENO_BACKLOG_SETTING,
 } StenoBacklogItemKind;
 
 typedef struct {
@@ -22,6 +24,8 @@ typedef struct {
   GstClockTime timestamp; /* of the first sample, or of the run's end */
   GArray *samples;        /* floats at the engine's rate */
   GstEvent *event;
+  guint property; /* of a setting, like the next */
+  GValue value;
 } StenoBacklogItem;
 
 void steno_backlog_item_free (StenoBacklogItem *item);
@@ -33,13 +37,17 @@ typedef struct StenoBacklog StenoBacklog;
 StenoBacklog *steno_backlog_new (GstElement *element);
 void steno_backlog_free (StenoBacklog *self);
 
-/* Empties the backlog and lets it take items, with at most @limit of live audio. */
+/* Lets the backlog take items, with at most @limit of live audio. */
 void steno_backlog_open (StenoBacklog *self, GstClockTime limit);
-/* Empties the backlog, wakes whoever waits on it, and refuses items. */
+/* Empties the backlog, wakes whoever waits on it, and refuses items. Settings are the exception to
+ * both, so that a flush loses none. */
 void steno_backlog_close (StenoBacklog *self);
+void steno_backlog_forget_settings (StenoBacklog *self);
 
 /* Takes the contents of @item. Returns FALSE if the backlog is closed. */
 gboolean steno_backlog_push (StenoBacklog *self, const StenoBacklogItem *item, gboolean live);
+/* The same for an item that the application asks for. It never waits or posts. */
+void steno_backlog_push_request (StenoBacklog *self, const StenoBacklogItem *item);
 /* Returns FALSE if no item comes within @timeout and the backlog stays open. */
 gboolean steno_backlog_wait (StenoBacklog *self, GstClockTime timeout);
 /* Waits for an item that is not audio, or for at least @batch of audio, and returns the oldest

@@ -9,8 +9,8 @@
 
 struct StenoConverter {
   GstAudioInfo info;
-  GstAudioConverter *unpacker;
-  StenoDownmix downmix;
+  GstAudioConverter *unpacker; /* takes all channels for one, so their number does not matter */
+  StenoDownmix *downmix;
   GstAudioResampler *resampler; /* NULL at the engine's rate */
   guint64 n_frames_in;
   guint64 n_samples_out;
@@ -36,7 +36,8 @@ new_resampler (gint rate)
 static void
 restart (StenoConverter *self)
 {
-  steno_downmix_init (&self->downmix, self->info.channels, self->info.rate);
+  g_clear_pointer (&self->downmix, steno_downmix_free);
+  self->downmix = steno_downmix_new (self->info.channels, self->info.rate);
   g_clear_pointer (&self->resampler, gst_audio_resampler_free);
   if (self->info.rate != STENO_SAMPLE_RATE)
     self->resampler = new_resampler (self->info.rate);
@@ -47,14 +48,12 @@ StenoConverter *
 steno_converter_new (const GstAudioInfo *info)
 {
   g_autoptr (StenoConverter) self = g_new0 (StenoConverter, 1);
-  GstAudioInfo floats = *info;
+  GstAudioInfo packed, floats;
 
-  floats.finfo = gst_audio_format_get_info (GST_AUDIO_FORMAT_F32);
-  floats.layout = GST_AUDIO_LAYOUT_INTERLEAVED;
-  floats.bpf = info->channels * (gint) sizeof (gfloat);
+  gst_audio_info_set_format (&packed, GST_AUDIO_INFO_FORMAT (info), info->rate, 1, NULL);
+  gst_audio_info_set_format (&floats, GST_AUDIO_FORMAT_F32, info->rate, 1, NULL);
   self->info = *info;
-  self->unpacker =
-      gst_audio_converter_new (GST_AUDIO_CONVERTER_FLAG_NONE, &self->info, &floats, NULL);
+  self->unpacker = gst_audio_converter_new (GST_AUDIO_CONVERTER_FLAG_NONE, &packed, &floats, NULL);
   if (self->unpacker == NULL)
     return NULL;
   restart (self);
@@ -65,6 +64,7 @@ void
 steno_converter_free (StenoConverter *self)
 {
   g_clear_pointer (&self->unpacker, gst_audio_converter_free);
+  g_clear_pointer (&self->downmix, steno_downmix_free);
   g_clear_pointer (&self->resampler, gst_audio_resampler_free);
   g_free (self);
 }
@@ -85,24 +85,43 @@ resample (StenoConverter *self, GArray *mono)
   return samples;
 }
 
+/* Takes @mono. */
+static GArray *
+advance (StenoConverter *self, GArray *mono)
+{
+  self->n_frames_in += mono->len;
+
+  GArray *samples = resample (self, mono);
+
+  self->n_samples_out += samples->len;
+  return samples;
+}
+
 GArray *
 steno_converter_process (
     StenoConverter *self, const GstAudioBuffer *audio, gsize first, gsize n_frames)
 {
-  g_autofree gfloat *frames = g_new (gfloat, n_frames * self->info.channels);
-  GArray *samples = new_floats (n_frames);
-  gpointer in[STENO_MAX_CHANNELS];
-  gpointer out = frames;
+  gsize n_channels = self->info.channels;
+  gsize plane_length = n_frames * n_channels / audio->n_planes;
+  g_autofree gfloat *floats = g_new (gfloat, n_frames * n_channels);
+  GArray *mono = new_floats (n_frames);
 
-  for (gint i = 0; i < audio->n_planes; i++)
-    in[i] = (guint8 *) audio->planes[i] + first * (self->info.bpf / audio->n_planes);
-  gst_audio_converter_samples (
-      self->unpacker, GST_AUDIO_CONVERTER_FLAG_NONE, in, n_frames, &out, n_frames);
-  steno_downmix_process (&self->downmix, frames, n_frames, (gfloat *) samples->data);
-  samples = resample (self, samples);
-  self->n_frames_in += n_frames;
-  self->n_samples_out += samples->len;
-  return samples;
+  for (gint i = 0; i < audio->n_planes; i++) {
+    gpointer in = (guint8 *) audio->planes[i] + first * (self->info.bpf / audio->n_planes);
+    gpointer out = floats + i * plane_length;
+
+    gst_audio_converter_samples (
+        self->unpacker, GST_AUDIO_CONVERTER_FLAG_NONE, &in, plane_length, &out, plane_length);
+  }
+  steno_downmix_process (
+      self->downmix, floats, audio->n_planes > 1, n_frames, (gfloat *) mono->data);
+  return advance (self, mono);
+}
+
+GArray *
+steno_converter_add_silence (StenoConverter *self, gsize n_frames)
+{
+  return advance (self, new_floats (n_frames));
 }
 
 GArray *

@@ -21,6 +21,8 @@ void steno_converter_free (StenoConverter *self);
 /* Returns the floats that @n_frames of @audio, from frame @first on, make available. */
 GArray *steno_converter_process (
     StenoConverter *self, const GstAudioBuffer *audio, gsize first, gsize n_frames);
+/* The same for @n_frames of silence. */
+GArray *steno_converter_add_silence (StenoConverter *self, gsize n_frames);
 /* Returns the floats still held, and starts afresh. */
 GArray *steno_converter_drain (StenoConverter *self);
 /* How far the next output lies before the next input. */

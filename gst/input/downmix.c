@@ -1,15 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * An average whose signs and gain follow the recent covariance of the channels: one that cancels
- * the loudest is turned over, and silent ones do not dilute the rest.
+ * An average whose signs and gain follow the recent levels of the channels: one that cancels the
+ * loudest is turned over, and silent ones do not dilute the rest. Each is compared with the loudest
+ * alone, so the cost is linear in their number.
  */
 #include "gst/input/downmix.h"
 
 #include <math.h>
-#include <string.h>
 
 #define BLOCKS_PER_SECOND 100
-/* What is left of the covariance after a block: a memory of about 100 ms. */
+/* What is left of the statistics after a block: a memory of about 100 ms. */
 #define MEMORY 0.9
 /* A channel is turned over at this correlation with the loudest. */
 #define CANCELLING (-0.5)
@@ -18,12 +18,44 @@
 /* Float audio may exceed full scale, but not by this much. */
 #define LIMIT 8.0f
 
-void
-steno_downmix_init (StenoDownmix *self, guint n_channels, guint rate)
+typedef struct {
+  /* Over the block so far. The reference is the loudest channel, with the sign of its weight. */
+  gdouble sum;
+  gdouble squares;
+  gdouble products; /* with the reference */
+  /* Over the recent blocks. */
+  gdouble variance;
+  gdouble covariance; /* with the reference */
+  /* A block fades from the old weight to the new. */
+  gfloat old_weight;
+  gfloat weight;
+} Channel;
+
+struct StenoDownmix {
+  guint n_channels;
+  guint block_frames;
+  guint block_position;
+  guint loudest;
+  gdouble reference_variance;
+  Channel channels[];
+};
+
+StenoDownmix *
+steno_downmix_new (guint n_channels, guint rate)
 {
-  *self = (StenoDownmix){ .n_channels = n_channels, .block_frames = rate / BLOCKS_PER_SECOND };
+  StenoDownmix *self = g_malloc0 (sizeof *self + n_channels * sizeof (Channel));
+
+  self->n_channels = n_channels;
+  self->block_frames = MAX (rate / BLOCKS_PER_SECOND, 2);
   for (guint i = 0; i < n_channels; i++)
-    self->old_weights[i] = self->weights[i] = 1.0f / n_channels;
+    self->channels[i].old_weight = self->channels[i].weight = 1.0f / n_channels;
+  return self;
+}
+
+void
+steno_downmix_free (StenoDownmix *self)
+{
+  g_free (self);
 }
 
 static inline gfloat
@@ -33,28 +65,37 @@ clean (gfloat sample)
 }
 
 static gdouble
-get_block_covariance (const StenoDownmix *self, guint i, guint j)
+get_block_variance (const StenoDownmix *self, const Channel *channel)
 {
   gdouble n_frames = self->block_frames;
 
-  return (self->products[i][j] - self->sums[i] * self->sums[j] / n_frames) / n_frames;
+  return MAX (channel->squares - channel->sum * channel->sum / n_frames, 0) / n_frames;
 }
 
 /* A block counts by its amplitude rather than its power, so that a click is soon forgotten. */
 static gboolean
 learn_block (StenoDownmix *self)
 {
+  const Channel *reference = &self->channels[self->loudest];
+  gdouble n_frames = self->block_frames;
   gdouble power = 0;
 
   for (guint i = 0; i < self->n_channels; i++)
-    power += get_block_covariance (self, i, i);
+    power += get_block_variance (self, &self->channels[i]);
   if (power < SILENCE)
     return FALSE;
+
+  gdouble scale = 1 / sqrt (power);
+
+  self->reference_variance =
+      MEMORY * self->reference_variance + get_block_variance (self, reference) * scale;
   for (guint i = 0; i < self->n_channels; i++) {
-    for (guint j = 0; j <= i; j++) {
-      self->covariance[i][j] =
-          MEMORY * self->covariance[i][j] + get_block_covariance (self, i, j) / sqrt (power);
-    }
+    Channel *channel = &self->channels[i];
+    gdouble covariance = (channel->products - channel->sum * reference->sum / n_frames) / n_frames;
+
+    channel->variance = MEMORY * channel->variance + get_block_variance (self, channel) * scale;
+    channel->covariance =
+        MEMORY * channel->covariance + covariance * copysign (scale, reference->weight);
   }
   return TRUE;
 }
@@ -62,51 +103,55 @@ learn_block (StenoDownmix *self)
 static void
 choose_weights (StenoDownmix *self)
 {
-  gdouble levels[STENO_MAX_CHANNELS] = { 0 };
   gdouble total = 0;
-  guint loudest = 0;
 
   for (guint i = 0; i < self->n_channels; i++) {
-    levels[i] = sqrt (MAX (self->covariance[i][i], 0));
-    total += levels[i];
-    if (levels[i] > levels[loudest])
-      loudest = i;
+    total += sqrt (self->channels[i].variance);
+    if (self->channels[i].variance > self->channels[self->loudest].variance)
+      self->loudest = i;
   }
-  for (guint i = 0; i < self->n_channels; i++) {
-    gdouble covariance = self->covariance[MAX (i, loudest)][MIN (i, loudest)];
-    gdouble sign = copysign (1, self->old_weights[i]);
-    gdouble agreement = covariance * sign * copysign (1, self->old_weights[loudest]);
 
-    if (agreement < CANCELLING * levels[i] * levels[loudest])
+  gdouble gain = sqrt (self->channels[self->loudest].variance) / total;
+
+  for (guint i = 0; i < self->n_channels; i++) {
+    Channel *channel = &self->channels[i];
+    gdouble sign = copysign (1, channel->weight);
+
+    if (channel->covariance * sign <
+        CANCELLING * sqrt (channel->variance * self->reference_variance))
       sign = -sign;
-    self->weights[i] = sign * levels[loudest] / total;
+    channel->weight = sign * gain;
   }
 }
 
 static void
 end_block (StenoDownmix *self)
 {
-  memcpy (self->old_weights, self->weights, sizeof self->weights);
+  for (guint i = 0; i < self->n_channels; i++)
+    self->channels[i].old_weight = self->channels[i].weight;
   if (learn_block (self))
     choose_weights (self);
-  memset (self->sums, 0, sizeof self->sums);
-  memset (self->products, 0, sizeof self->products);
+  for (guint i = 0; i < self->n_channels; i++)
+    self->channels[i].sum = self->channels[i].squares = self->channels[i].products = 0;
   self->block_position = 0;
 }
 
+/* The channels of @frame lie @stride apart. */
 static gfloat
-mix_frame (StenoDownmix *self, const gfloat *frame)
+mix_frame (StenoDownmix *self, const gfloat *frame, gsize stride)
 {
   gfloat fade = (gfloat) self->block_position / self->block_frames;
-  gfloat samples[STENO_MAX_CHANNELS];
+  gdouble reference = clean (frame[self->loudest * stride]);
   gfloat mixed = 0;
 
   for (guint i = 0; i < self->n_channels; i++) {
-    samples[i] = clean (frame[i]);
-    mixed += samples[i] * (self->old_weights[i] + fade * (self->weights[i] - self->old_weights[i]));
-    self->sums[i] += samples[i];
-    for (guint j = 0; j <= i; j++)
-      self->products[i][j] += (gdouble) samples[i] * samples[j];
+    Channel *channel = &self->channels[i];
+    gfloat sample = clean (frame[i * stride]);
+
+    mixed += sample * (channel->old_weight + fade * (channel->weight - channel->old_weight));
+    channel->sum += sample;
+    channel->squares += (gdouble) sample * sample;
+    channel->products += sample * reference;
   }
   if (++self->block_position == self->block_frames)
     end_block (self);
@@ -114,10 +159,15 @@ mix_frame (StenoDownmix *self, const gfloat *frame)
 }
 
 void
-steno_downmix_process (StenoDownmix *self, const gfloat *frames, gsize n_frames, gfloat *mono)
+steno_downmix_process (
+    StenoDownmix *self, const gfloat *samples, gboolean planar, gsize n_frames, gfloat *mono)
 {
-  guint n_channels = self->n_channels;
-
-  for (gsize i = 0; i < n_frames; i++)
-    mono[i] = n_channels == 1 ? clean (frames[i]) : mix_frame (self, frames + i * n_channels);
+  for (gsize i = 0; i < n_frames; i++) {
+    if (self->n_channels == 1)
+      mono[i] = clean (samples[i]);
+    else if (planar)
+      mono[i] = mix_frame (self, samples + i, n_frames);
+    else
+      mono[i] = mix_frame (self, samples + i * self->n_channels, 1);
+  }
 }

@@ -7,10 +7,13 @@
 #include "gst/element/log.h"
 #include "gst/input/converter.h"
 
-/* A timestamp this far from the end of the previous buffer starts a new run. Smaller steps are
- * followed without ending the utterance; live sources that stamp on arrival make many. */
+/* Smaller steps in the timestamps are followed, with the audio on both sides joined. Live sources
+ * that stamp on arrival make many, so without a sign of loss they get the larger bound. */
 #define SMALLEST_JUMP (200 * GST_MSECOND)
 #define SMALLEST_LIVE_JUMP GST_SECOND
+/* A jump ahead of up to this is filled with silence. The engine ends an utterance at such a pause
+ * anyway, so a longer one starts a new run, as does a jump back. */
+#define LONGEST_HOLE (2 * GST_SECOND)
 /* Buffers are queued in slices, so that a huge one is bounded and skipped like many small ones. */
 #define SLICES_PER_SECOND 10
 
@@ -31,6 +34,7 @@ struct StenoInput {
   guint64 run;
   gboolean in_run;
   GstClockTime converted_end; /* of the audio given to the converter */
+  GstClockTime sound_end;     /* the same, without silence that fills a hole */
   /* The next frame lies n_counted frames after the last timestamp. */
   GstClockTime last_timestamp;
   guint64 n_counted;
@@ -144,6 +148,51 @@ end_run (StenoInput *self, const gchar *reason)
   self->in_run = FALSE;
 }
 
+static gsize
+get_slice_frames (StenoInput *self)
+{
+  return MAX (self->info.rate / SLICES_PER_SECOND, 1);
+}
+
+static void
+fill_with_silence (StenoInput *self, GstClockTime until)
+{
+  GstClockTime start = self->converted_end;
+  guint64 n_frames =
+      gst_util_uint64_scale_int (until - MIN (start, until), self->info.rate, GST_SECOND);
+
+  for (guint64 n_done = 0; n_done < n_frames;) {
+    gsize n_more = MIN (n_frames - n_done, get_slice_frames (self));
+    GstClockTime delay = steno_converter_get_delay (self->converter);
+
+    queue_samples (
+        self, steno_converter_add_silence (self->converter, n_more), self->converted_end, delay);
+    n_done += n_more;
+    self->converted_end = start + gst_util_uint64_scale_int (n_done, GST_SECOND, self->info.rate);
+  }
+}
+
+/* The audio goes on at @time. Joins it to the run, with or without silence, or ends the run. */
+static void
+bridge_to (StenoInput *self, GstClockTime time, GstClockTimeDiff smallest_jump)
+{
+  if (!self->in_run)
+    return;
+
+  GstClockTimeDiff hole = GST_CLOCK_DIFF (self->sound_end, time);
+
+  if (GST_CLOCK_DIFF (time, self->converted_end) >= smallest_jump) {
+    end_run (self, "timestamps fall back");
+  } else if (hole > LONGEST_HOLE) {
+    end_run (self, "a long hole");
+  } else if (hole >= smallest_jump) {
+    GST_DEBUG_OBJECT (self->latency->element,
+        "filling a hole from %" GST_TIME_FORMAT " to %" GST_TIME_FORMAT,
+        GST_TIME_ARGS (self->converted_end), GST_TIME_ARGS (time));
+    fill_with_silence (self, MIN (time, self->segment.stop));
+  }
+}
+
 static void
 ask_upstream (StenoInput *self)
 {
@@ -241,9 +290,13 @@ add_gap (StenoInput *self, GstEvent *event)
   GstClockTime start, duration;
 
   gst_event_parse_gap (event, &start, &duration);
-  end_run (self, GST_EVENT_TYPE_NAME (event));
+  gst_clear_buffer (&self->part_frame);
+  if (GST_CLOCK_TIME_IS_VALID (duration))
+    bridge_to (self, start + duration, SMALLEST_JUMP);
+  else
+    end_run (self, "a gap with no end");
   set_next_timestamp (self, start + (GST_CLOCK_TIME_IS_VALID (duration) ? duration : 0));
-  return queue_gap (self, start, self->last_timestamp);
+  return self->in_run || queue_gap (self, start, self->last_timestamp);
 }
 
 /* Codec, bitrate and the like say nothing about the text. */
@@ -276,6 +329,10 @@ handle_event (StenoInput *self, GstEvent *event)
       if (describes_audio (event))
         return TRUE;
       break;
+    case GST_EVENT_CUSTOM_DOWNSTREAM:
+      if (gst_event_has_name (event, "steno-finalize"))
+        return queue_item (self, &(StenoBacklogItem){ .kind = STENO_BACKLOG_FINALIZE });
+      break;
     case GST_EVENT_EOS:
     case GST_EVENT_SEGMENT_DONE:
     case GST_EVENT_STREAM_GROUP_DONE:
@@ -299,15 +356,13 @@ steno_input_add_event (StenoInput *self, GstEvent *event)
 static void
 follow_timestamp (StenoInput *self, GstBuffer *buffer)
 {
-  GstClockTimeDiff jump = 0;
+  gboolean may_jitter = steno_latency_is_live (self->latency) && !GST_BUFFER_IS_DISCONT (buffer);
 
-  if (GST_BUFFER_PTS_IS_VALID (buffer)) {
-    jump = GST_CLOCK_DIFF (get_timestamp (self, 0), GST_BUFFER_PTS (buffer));
+  if (GST_BUFFER_IS_DISCONT (buffer))
+    gst_clear_buffer (&self->part_frame);
+  if (GST_BUFFER_PTS_IS_VALID (buffer))
     set_next_timestamp (self, GST_BUFFER_PTS (buffer));
-  }
-  if (GST_BUFFER_IS_DISCONT (buffer) ||
-      ABS (jump) >= (steno_latency_is_live (self->latency) ? SMALLEST_LIVE_JUMP : SMALLEST_JUMP))
-    end_run (self, GST_BUFFER_IS_DISCONT (buffer) ? "discont" : "timestamp jump");
+  bridge_to (self, get_timestamp (self, 0), may_jitter ? SMALLEST_LIVE_JUMP : SMALLEST_JUMP);
 }
 
 /* A buffer of whole frames that gst_audio_buffer_map can read. */
@@ -358,13 +413,13 @@ queue_frames (StenoInput *self, const GstAudioBuffer *audio, gsize first, gsize 
   gboolean open = TRUE;
 
   while (open && first < end) {
-    gsize n_frames = MIN (end - first, (gsize) self->info.rate / SLICES_PER_SECOND);
+    gsize n_frames = MIN (end - first, get_slice_frames (self));
     GstClockTime delay = steno_converter_get_delay (self->converter);
     GArray *samples = steno_converter_process (self->converter, audio, first, n_frames);
 
     open = queue_samples (self, samples, get_timestamp (self, first), delay);
     first += n_frames;
-    self->converted_end = get_timestamp (self, first);
+    self->converted_end = self->sound_end = get_timestamp (self, first);
   }
   return open;
 }

@@ -4,7 +4,7 @@
  */
 #include "gst/pads/audio-pad.h"
 
-/* Audio that could leave may pile up this far before upstream waits. It exceeds the longest cue, by
+/* Audio that could leave may pile up this far before upstream waits. It exceeds the usual cue, by
  * which the text can trail, so that one muxer can take both pads without queues. */
 #define SLACK (10 * GST_SECOND)
 /* Events take no time, so they are bounded by number. */
@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
   guint64 run;
   GArray *words;
+  gchar *speaker;
 } Batch;
 
 /* One for each pad that is requested, since a released pad's task may outlast the next request. */
@@ -37,6 +38,7 @@ typedef struct {
   /* The task's own. */
   GstSegment segment;
   gboolean opened;
+  gchar *speaker; /* of the last word sent */
 } Delay;
 
 struct StenoAudioPad {
@@ -63,6 +65,7 @@ free_batch (gpointer data)
   Batch *batch = data;
 
   g_array_unref (batch->words);
+  g_free (batch->speaker);
   g_free (batch);
 }
 
@@ -117,7 +120,8 @@ get_time_left (Delay *self, const StenoAudioSpan *span)
   return steno_latency_get_time_left (self->src_task.latency, &self->segment, span->start);
 }
 
-/* The words that start before @end in @run, or in an earlier run. */
+/* The words that start before @end in @run, or in an earlier run. A record has one speaker, so the
+ * next one's words wait, unless @end is GST_CLOCK_TIME_NONE. */
 static GArray *
 take_words (Delay *self, guint64 run, GstClockTime end)
 {
@@ -129,6 +133,12 @@ take_words (Delay *self, guint64 run, GstClockTime end)
 
     if (batch->run == run && word->start >= end)
       break;
+    if (g_strcmp0 (batch->speaker, self->speaker) != 0) {
+      if (words->len > 0 && GST_CLOCK_TIME_IS_VALID (end))
+        break;
+      g_free (self->speaker);
+      self->speaker = g_strdup (batch->speaker);
+    }
     steno_words_extend (words, word);
     if (g_array_remove_index (batch->words, 0)->len == 0)
       free_batch (g_queue_pop_head (&self->batches));
@@ -147,6 +157,7 @@ send_buffer (Delay *self)
   StenoRecord record = { .words = words,
     .final = TRUE,
     .language = self->language,
+    .speaker = self->speaker,
     .segment = &self->segment,
     .position = item->span.start };
 
@@ -209,6 +220,7 @@ reset (StenoSrcTask *src_task)
 
   g_queue_clear_full (&src_task->queue, free_item);
   g_queue_clear_full (&self->batches, free_batch);
+  g_clear_pointer (&self->speaker, g_free);
   gst_segment_init (&self->segment, GST_FORMAT_TIME);
   self->primed = self->opened = FALSE;
   self->n_events_at_tail = 0;
@@ -390,7 +402,8 @@ steno_audio_pad_add_update (StenoAudioPad *self, const StenoUpdate *update)
     return;
   if (update->words->len > 0) {
     Batch batch = { .run = update->run,
-      .words = steno_words_copy (update->words, 0, update->words->len) };
+      .words = steno_words_copy (update->words, 0, update->words->len),
+      .speaker = g_strdup (update->speaker) };
 
     g_queue_push_tail (&delay->batches, g_memdup2 (&batch, sizeof batch));
   }

@@ -29,8 +29,7 @@ typedef struct {
 
 struct StenoTextPad {
   StenoSrcTask src_task;
-  StenoLayout text_unit;
-  GstClockTime lateness;
+  StenoTextOptions options;
 
   GstEvent *first_segment; /* under the task's lock */
   guint n_moved;           /* atomic */
@@ -45,6 +44,9 @@ struct StenoTextPad {
   GstSegment segment; /* the input's, plus lateness */
   guint32 segment_seqnum;
   const gchar *language;
+  const gchar *text_language; /* interned */
+  gboolean tagged;            /* with text_language, since stream-start */
+  gchar *speaker;
   StenoComposer composer;
 };
 
@@ -55,6 +57,7 @@ free_entry (gpointer data)
 
   gst_clear_event (&entry->event);
   g_clear_pointer (&entry->update.words, g_array_unref);
+  g_free ((gchar *) entry->update.speaker);
   g_free (entry);
 }
 
@@ -68,6 +71,7 @@ make_buffer (StenoTextPad *self, StenoPiece *piece)
   StenoRecord record = { .words = piece->words,
     .final = TRUE,
     .language = self->language,
+    .speaker = self->speaker,
     .segment = &self->input_segment,
     .position = piece->start };
 
@@ -165,7 +169,8 @@ get_layout (StenoTextPad *self, const GstCaps *caps)
 
   if (gst_structure_has_name (format, "text/plain"))
     return STENO_LAYOUT_PLAIN;
-  return gst_structure_has_name (format, "text/x-raw") ? self->text_unit : STENO_LAYOUT_JSON;
+  return gst_structure_has_name (format, "text/x-raw") ? self->options.text_unit
+                                                       : STENO_LAYOUT_JSON;
 }
 
 static void
@@ -206,7 +211,16 @@ send_stream_start (StenoTextPad *self, GstEvent *upstream)
   gst_event_set_group_id (event, group);
   steno_src_task_push_event (&self->src_task, event);
   self->started = TRUE;
-  self->ended = FALSE;
+  self->ended = self->tagged = FALSE;
+}
+
+/* Muxers label the track by it. Without one, a Matroska track counts as English. */
+static void
+send_language_tag (StenoTextPad *self)
+{
+  steno_src_task_push_event (&self->src_task,
+      gst_event_new_tag (gst_tag_list_new (GST_TAG_LANGUAGE_CODE, self->text_language, NULL)));
+  self->tagged = TRUE;
 }
 
 static void
@@ -217,6 +231,8 @@ send_segment (StenoTextPad *self, GstClockTime position)
   if (self->segment_seqnum != GST_SEQNUM_INVALID)
     gst_event_set_seqnum (event, self->segment_seqnum);
   steno_src_task_push_event (&self->src_task, event);
+  if (!self->tagged)
+    send_language_tag (self);
   steno_timeline_jump (&self->composer.timeline, position);
   self->discont = TRUE;
 }
@@ -229,7 +245,7 @@ adopt_segment (StenoTextPad *self, GstEvent *event)
     gst_event_copy_segment (event, &self->input_segment);
   self->segment_seqnum = event ? gst_event_get_seqnum (event) : GST_SEQNUM_INVALID;
   self->segment = self->input_segment;
-  self->segment.base += self->lateness;
+  self->segment.base += self->options.lateness;
 }
 
 /* @segment is NULL if upstream has sent none. */
@@ -314,6 +330,28 @@ handle_event (StenoTextPad *self, GstEvent *event)
   }
 }
 
+/* Sends what must go before the words of @update. */
+static void
+introduce_words (StenoTextPad *self, const StenoUpdate *update)
+{
+  const gchar *text_language = steno_language_get_primary (update->text_language);
+
+  if (g_strcmp0 (update->speaker, self->speaker) != 0) {
+    steno_composer_break (&self->composer, steno_words_at (update->words, 0)->start);
+    send_pieces (self);
+    g_free (self->speaker);
+    self->speaker = g_strdup (update->speaker);
+    steno_src_task_push_event (&self->src_task,
+        gst_event_new_custom (GST_EVENT_CUSTOM_DOWNSTREAM,
+            gst_structure_new (
+                "rstranscribe/speaker-change", "speaker", G_TYPE_STRING, self->speaker, NULL)));
+  }
+  if (text_language != self->text_language) {
+    self->text_language = text_language;
+    send_language_tag (self);
+  }
+}
+
 static void
 handle_entry (StenoTextPad *self, Entry *entry)
 {
@@ -322,8 +360,12 @@ handle_entry (StenoTextPad *self, Entry *entry)
   } else {
     if (entry->update.run_start)
       follow_rewind (self, entry->update.settled);
+    if (entry->update.words->len > 0)
+      introduce_words (self, &entry->update);
     self->language = entry->update.language;
     steno_composer_update (&self->composer, &entry->update, &self->input_segment);
+    if (entry->update.finalized && self->composer.layout == STENO_LAYOUT_CAPTIONS)
+      steno_composer_break (&self->composer, entry->update.settled);
   }
   send_pieces (self);
   free_entry (entry);
@@ -444,6 +486,7 @@ reset (StenoSrcTask *src_task)
   gst_clear_event (&self->first_segment);
   steno_composer_clear (&self->composer);
   steno_composer_init (&self->composer);
+  g_clear_pointer (&self->speaker, g_free);
 
   g_autoptr (GstEvent) start = gst_pad_get_sticky_event (src_task->pad, GST_EVENT_STREAM_START, 0);
 
@@ -456,7 +499,10 @@ reset (StenoSrcTask *src_task)
 static void
 clear (StenoSrcTask *src_task)
 {
-  steno_composer_clear (&((StenoTextPad *) src_task)->composer);
+  StenoTextPad *self = (StenoTextPad *) src_task;
+
+  steno_composer_clear (&self->composer);
+  g_free (self->speaker);
 }
 
 StenoTextPad *
@@ -477,10 +523,10 @@ steno_text_pad_get_src_task (StenoTextPad *self)
 }
 
 void
-steno_text_pad_configure (StenoTextPad *self, StenoLayout text_unit, GstClockTime lateness)
+steno_text_pad_configure (StenoTextPad *self, const StenoTextOptions *options)
 {
-  self->text_unit = text_unit;
-  self->lateness = lateness;
+  self->options = *options;
+  self->text_language = options->language;
 }
 
 void
@@ -517,6 +563,7 @@ steno_text_pad_add_update (StenoTextPad *self, const StenoUpdate *update)
   Entry entry = { .update = *update };
 
   entry.update.words = steno_words_copy (update->words, 0, update->words->len);
+  entry.update.speaker = g_strdup (update->speaker);
   add_entry (self, &entry);
 }
 

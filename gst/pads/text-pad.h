@@ -13,11 +13,17 @@ G_BEGIN_DECLS
 
 typedef struct StenoTextPad StenoTextPad;
 
+typedef struct {
+  StenoLayout text_unit;
+  GstClockTime lateness;
+  const gchar *language; /* interned: what to tag the text with until words say otherwise */
+} StenoTextOptions;
+
 /* It belongs to @pad. */
 StenoTextPad *steno_text_pad_new (GstPad *pad, StenoLatency *latency, StenoEosFunc before_eos);
 StenoSrcTask *steno_text_pad_get_src_task (StenoTextPad *self);
 /* Only while the pad is inactive. */
-void steno_text_pad_configure (StenoTextPad *self, StenoLayout text_unit, GstClockTime lateness);
+void steno_text_pad_configure (StenoTextPad *self, const StenoTextOptions *options);
 
 /* Hands over the first segment after a start or a flush. It does not wait its turn behind the
  * model, so that sinks preroll. Does not take @segment. */

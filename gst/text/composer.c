@@ -144,9 +144,11 @@ static void
 add_record (StenoComposer *self, const StenoUpdate *update, const GstSegment *segment)
 {
   const GArray *words = update->words;
-  StenoRecord record = {
-    .words = words, .final = TRUE, .language = update->language, .segment = segment
-  };
+  StenoRecord record = { .words = words,
+    .final = TRUE,
+    .language = update->language,
+    .speaker = update->speaker,
+    .segment = segment };
   g_autofree gchar *json = steno_record_to_json (&record);
 
   steno_timeline_put (&self->timeline, g_strconcat (json, "\n", NULL),
@@ -198,6 +200,15 @@ steno_composer_update (StenoComposer *self, const StenoUpdate *update, const Gst
   if (ends && self->in_utterance)
     end_utterance (self, self->layout == STENO_LAYOUT_PLAIN && n_words == 0);
   settle (self, update->settled, update->run_end);
+}
+
+void
+steno_composer_break (StenoComposer *self, GstClockTime start)
+{
+  if (self->in_utterance)
+    end_utterance (self, self->layout == STENO_LAYOUT_PLAIN);
+  close_cue (self, start);
+  g_array_set_size (self->shown, 0);
 }
 
 void

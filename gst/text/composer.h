@@ -39,6 +39,8 @@ void steno_composer_set_layout (StenoComposer *self, StenoLayout layout);
 /* Takes in a step's words and covers the time that it settled. @segment is the input's. */
 void steno_composer_update (
     StenoComposer *self, const StenoUpdate *update, const GstSegment *segment);
+/* Another speaker begins at @start: the utterance and its cue end, and rolling lines clear. */
+void steno_composer_break (StenoComposer *self, GstClockTime start);
 /* Covers the time up to @position whatever is still to come, so an unfinished cue leaves. */
 void steno_composer_force (StenoComposer *self, GstClockTime position);
 

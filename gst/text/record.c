@@ -13,6 +13,16 @@ typedef struct {
 
 #define N_TIME_FIELDS 4
 
+const gchar *
+steno_language_get_primary (const gchar *code)
+{
+  g_autofree gchar *primary = g_ascii_strdown (code, strcspn (code, "-_"));
+  gsize length = strspn (primary, G_CSET_a_2_z);
+  gboolean valid = (length == 2 || length == 3) && primary[length] == '\0';
+
+  return g_intern_string (valid ? primary : STENO_LANGUAGE_UNKNOWN);
+}
+
 void
 steno_record_register_meta (void)
 {
@@ -29,12 +39,12 @@ get_time_fields (const StenoRecord *self, TimeField fields[N_TIME_FIELDS])
   GstClockTime start = empty ? self->position : steno_words_at (self->words, 0)->start;
   GstClockTime duration = empty ? 0 : steno_words_last (self->words)->end - start;
 
-  fields[0] = (TimeField){ "timestamp", start };
-  fields[1] = (TimeField){ "stream-time",
-    gst_segment_to_stream_time (self->segment, GST_FORMAT_TIME, start) };
-  fields[2] = (TimeField){ "running-time",
-    gst_segment_to_running_time (self->segment, GST_FORMAT_TIME, start) };
-  fields[3] = (TimeField){ "duration", duration };
+  fields[0] = (TimeField){ .name = "timestamp", .value = start };
+  fields[1] = (TimeField){ .name = "stream-time",
+    .value = gst_segment_to_stream_time (self->segment, GST_FORMAT_TIME, start) };
+  fields[2] = (TimeField){ .name = "running-time",
+    .value = gst_segment_to_running_time (self->segment, GST_FORMAT_TIME, start) };
+  fields[3] = (TimeField){ .name = "duration", .value = duration };
 }
 
 static gboolean
@@ -90,6 +100,8 @@ steno_record_to_json (const StenoRecord *self)
   append_string (json, text);
   g_string_append_printf (json, ",\"final\":%s,\"language\":", self->final ? "true" : "false");
   append_string (json, self->language);
+  if (self->speaker != NULL)
+    append_string (g_string_append (json, ",\"speaker\":"), self->speaker);
   get_time_fields (self, times);
   for (guint i = 0; i < N_TIME_FIELDS; i++)
     append_seconds (json, times[i].name, times[i].value);
@@ -132,6 +144,10 @@ fill_structure (const StenoRecord *self, GstStructure *structure)
 
   gst_structure_set (structure, "text", G_TYPE_STRING, text, "final", G_TYPE_BOOLEAN, self->final,
       "language", G_TYPE_STRING, self->language, NULL);
+  if (self->speaker != NULL)
+    gst_structure_set (structure, "speaker", G_TYPE_STRING, self->speaker, NULL);
+  else
+    gst_structure_remove_field (structure, "speaker");
   get_time_fields (self, times);
   for (guint i = 0; i < N_TIME_FIELDS; i++)
     gst_structure_set (structure, times[i].name, G_TYPE_UINT64, times[i].value, NULL);
@@ -140,13 +156,13 @@ fill_structure (const StenoRecord *self, GstStructure *structure)
       G_TYPE_STRING, json, NULL);
 }
 
-void
-steno_record_post (const StenoRecord *self, GstElement *element)
+GstStructure *
+steno_record_to_structure (const StenoRecord *self)
 {
   GstStructure *structure = gst_structure_new_empty ("steno-transcript");
 
   fill_structure (self, structure);
-  gst_element_post_message (element, gst_message_new_element (GST_OBJECT (element), structure));
+  return structure;
 }
 
 void

@@ -16,6 +16,7 @@ typedef struct {
   const GArray *words;
   gboolean final;
   const gchar *language;
+  const gchar *speaker;      /* or NULL */
   const GstSegment *segment; /* the input's */
   GstClockTime position;     /* the timestamp of a record without words */
 } StenoRecord;
@@ -24,7 +25,10 @@ typedef struct {
 typedef struct {
   GArray *words; /* the new final words */
   gboolean utterance_end;
-  const gchar *language; /* interned */
+  gboolean finalized;         /* the application wants all text out now */
+  const gchar *language;      /* interned, like the next */
+  const gchar *text_language; /* differs in a translation */
+  const gchar *speaker;       /* or NULL */
   /* A run is a stretch of audio with continuous timestamps. They are numbered from 1. */
   guint64 run;
   GstClockTime settled; /* no later word of this run starts before this */
@@ -32,11 +36,16 @@ typedef struct {
   gboolean run_end;     /* @settled is where the run ends */
 } StenoUpdate;
 
+/* The first subtag of @code, interned, or STENO_LANGUAGE_UNKNOWN if that is no language, as in
+ * "auto". */
+const gchar *steno_language_get_primary (const gchar *code);
+
 void steno_record_register_meta (void);
 
 /* One line, without its newline. */
 gchar *steno_record_to_json (const StenoRecord *self);
-void steno_record_post (const StenoRecord *self, GstElement *element);
+/* Named steno-transcript. */
+GstStructure *steno_record_to_structure (const StenoRecord *self);
 /* Replaces the meta of an earlier transcriber. @buffer must be writable. */
 void steno_record_attach (const StenoRecord *self, GstBuffer *buffer);
 

@@ -69,6 +69,16 @@ steno_time_map_lookup (const StenoTimeMap *self, guint64 sample_ns)
   return MAX (timestamp, self->floor);
 }
 
+GstClockTime
+steno_time_map_estimate (const StenoTimeMap *self, guint64 sample_ns)
+{
+  const Anchor *first = &g_array_index (self->anchors, Anchor, 0);
+
+  if (sample_ns >= first->sample_ns)
+    return extrapolate (self, sample_ns);
+  return first->timestamp - MIN (first->sample_ns - sample_ns, first->timestamp);
+}
+
 void
 steno_time_map_pass (StenoTimeMap *self, guint64 sample_ns, GstClockTime timestamp)
 {

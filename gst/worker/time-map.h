@@ -24,6 +24,8 @@ void steno_time_map_reset (StenoTimeMap *self);
 void steno_time_map_add (StenoTimeMap *self, guint64 sample_ns, GstClockTime timestamp);
 /* At least one timestamp must have been added. */
 GstClockTime steno_time_map_lookup (const StenoTimeMap *self, guint64 sample_ns);
+/* The same for a time that may have been passed, with no regard to order. */
+GstClockTime steno_time_map_estimate (const StenoTimeMap *self, guint64 sample_ns);
 /* Forgets the time before @sample_ns. No later lookup gives less than @timestamp, which keeps words
  * in order when timestamps jitter. */
 void steno_time_map_pass (StenoTimeMap *self, guint64 sample_ns, GstClockTime timestamp);

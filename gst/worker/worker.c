@@ -22,19 +22,21 @@ struct StenoWorker {
   GstElement *element;
   StenoBacklog *backlog;
   StenoPublisher *publisher;
+  StenoLoader *loader;
+  StenoRefusalFunc on_refusal;
   GCancellable *cancellable;
   GThread *thread;
   gint failed; /* atomic */
 
   StenoContext *context;
-  StenoStreamOptions options;
   GstClockTime max_backlog;
 
   /* The thread's own while it runs. */
+  StenoSettings settings;     /* as of the audio that it has reached */
+  StenoStreamOptions options; /* from those */
   StenoStream *stream;
   guint64 fed_ns; /* since the stream's last reset */
   guint64 heard_ns;
-  guint64 settled_ns;
   gboolean quiet; /* the last result had no words */
   gboolean stalled;
   GstClockTime excused_lag; /* what is left of the backlog that loading caused */
@@ -42,32 +44,81 @@ struct StenoWorker {
 };
 
 StenoWorker *
-steno_worker_new (StenoBacklog *backlog, StenoPublisher *publisher)
+steno_worker_new (StenoBacklog *backlog, StenoPublisher *publisher, StenoRefusalFunc on_refusal)
 {
   StenoWorker *self = g_new (StenoWorker, 1);
 
   *self = (StenoWorker){ .element = publisher->latency->element,
     .backlog = backlog,
     .publisher = publisher,
+    .loader = steno_loader_new (publisher->latency),
+    .on_refusal = on_refusal,
     .cancellable = g_cancellable_new () };
+  steno_settings_init (&self->settings);
   return self;
 }
 
 void
 steno_worker_free (StenoWorker *self)
 {
+  steno_loader_free (self->loader);
+  steno_settings_clear (&self->settings);
   g_object_unref (self->cancellable);
   g_free (self);
 }
 
-void
-steno_worker_configure (StenoWorker *self, StenoContext *context, const StenoStreamOptions *options,
-    GstClockTime max_backlog)
+static gboolean
+apply_replacements (StenoWorker *self, GError **error)
 {
+  StenoReplacements *list = steno_replacements_parse (
+      g_value_get_string (&self->settings.values[STENO_PROP_REPLACEMENTS]), error);
+
+  if (list != NULL)
+    steno_replacer_set_list (&self->publisher->replacer, list);
+  return list != NULL;
+}
+
+/* Hands a setting that can change while playing to whoever uses it. */
+static gboolean
+apply_setting (StenoWorker *self, StenoProperty property, GError **error)
+{
+  const StenoStreamOptions *options = &self->options;
+
+  switch (property) {
+    case STENO_PROP_REPLACEMENTS:
+      return apply_replacements (self, error);
+    case STENO_PROP_SPEAKER:
+      steno_publisher_set_speaker (
+          self->publisher, self->fed_ns, steno_settings_get_string (&self->settings, property));
+      return TRUE;
+    case STENO_PROP_END_OF_TURN:
+      if (self->stream != NULL)
+        steno_stream_set_end_of_turn (self->stream, options->end_of_turn_ms);
+      return TRUE;
+    default:
+      if (self->stream != NULL &&
+          !steno_stream_configure (
+              self->stream, options->language, options->initial_prompt, options->task, error))
+        return FALSE;
+      self->publisher->translates = options->task == STENO_TASK_TRANSLATE;
+      return TRUE;
+  }
+}
+
+gboolean
+steno_worker_configure (
+    StenoWorker *self, StenoContext *context, const StenoSettings *settings, GError **error)
+{
+  steno_settings_copy (settings, &self->settings);
+  if (!steno_settings_get_options (&self->settings, &self->options, error) ||
+      !apply_setting (self, STENO_PROP_REPLACEMENTS, error) ||
+      !apply_setting (self, STENO_PROP_SPEAKER, error) ||
+      !apply_setting (self, STENO_PROP_TASK, error))
+    return FALSE;
   self->context = steno_context_ref (context);
-  self->options = *options;
-  self->max_backlog = max_backlog;
+  self->max_backlog = steno_settings_get_time (settings, STENO_PROP_MAX_BACKLOG);
   self->warned_of_lag = FALSE;
+  return TRUE;
 }
 
 static void
@@ -101,7 +152,7 @@ load (StenoWorker *self)
   gint64 start_us = g_get_monotonic_time ();
 
   self->stream =
-      steno_load_stream (self->element, self->context, &self->options, self->cancellable, &error);
+      steno_loader_load (self->loader, self->context, &self->options, self->cancellable, &error);
   self->excused_lag = (g_get_monotonic_time () - start_us) * GST_USECOND;
   if (self->stream == NULL) {
     fail (self, error);
@@ -129,8 +180,8 @@ check_lag (StenoWorker *self)
     return;
   self->warned_of_lag = TRUE;
   GST_ELEMENT_WARNING (self->element, CORE, CLOCK,
-      ("Transcription is behind real time, so words will be late. Use a smaller model, a higher "
-       "latency or more threads."),
+      ("Transcription is behind real time, so words will be late. Use a smaller model (tiny and "
+       "base are the smallest), a higher latency or more threads."),
       ("%" GST_TIME_FORMAT " of audio is waiting", GST_TIME_ARGS (lag)));
 }
 
@@ -150,7 +201,6 @@ infer (StenoWorker *self)
     if (result == NULL)
       return;
     self->heard_ns = result->heard_ns;
-    self->settled_ns = result->settled_ns;
     self->quiet = result->n_final + result->n_partial == 0;
     steno_publisher_add_result (self->publisher, result);
   }
@@ -187,7 +237,7 @@ reset_stream (StenoWorker *self)
 {
   if (self->stream != NULL && self->fed_ns > 0)
     steno_stream_reset (self->stream);
-  self->fed_ns = self->heard_ns = self->settled_ns = 0;
+  self->fed_ns = self->heard_ns = 0;
   steno_element_stats_set_unheard (self->publisher->stats, 0);
 }
 
@@ -199,6 +249,40 @@ drain (StenoWorker *self)
     infer (self);
   }
   reset_stream (self);
+}
+
+static void
+finalize_turn (StenoWorker *self)
+{
+  steno_publisher_begin_finalize (self->publisher);
+  if (self->stream != NULL && self->fed_ns > 0) {
+    steno_stream_end_turn (self->stream);
+    infer (self);
+  }
+  if (!g_cancellable_is_cancelled (self->cancellable))
+    steno_publisher_end_finalize (self->publisher);
+}
+
+static void
+change_setting (StenoWorker *self, StenoProperty property, const GValue *value)
+{
+  const gchar *name = steno_property_get_spec (property)->name;
+  g_auto (GValue) earlier = G_VALUE_INIT;
+  g_autoptr (GError) error = NULL;
+
+  GST_DEBUG_OBJECT (self->element, "%s changes %" GST_TIME_FORMAT " into the run", name,
+      GST_TIME_ARGS (self->fed_ns));
+  g_value_copy (&self->settings.values[property], g_value_init (&earlier, G_VALUE_TYPE (value)));
+  steno_settings_set (&self->settings, property, value);
+  steno_settings_get_options (&self->settings, &self->options, NULL);
+  if (apply_setting (self, property, &error))
+    return;
+
+  steno_settings_set (&self->settings, property, &earlier);
+  steno_settings_get_options (&self->settings, &self->options, NULL);
+  self->on_refusal (self->element, property, value, &earlier);
+  g_prefix_error (&error, "The change of %s was refused. ", name);
+  steno_post_fault (self->element, GST_MESSAGE_WARNING, error);
 }
 
 /* Takes @item. */
@@ -224,6 +308,12 @@ handle_item (StenoWorker *self, StenoBacklogItem *item)
     case STENO_BACKLOG_EVENT:
       steno_publisher_add_event (self->publisher, item->event);
       break;
+    case STENO_BACKLOG_FINALIZE:
+      finalize_turn (self);
+      break;
+    case STENO_BACKLOG_SETTING:
+      change_setting (self, item->property, &item->value);
+      break;
   }
   steno_backlog_item_free (item);
 }
@@ -235,7 +325,7 @@ avoid_deadlock (StenoWorker *self)
 {
   GstClockTime latency = self->options.latency_ms * GST_MSECOND;
 
-  if (self->settled_ns + latency >= self->fed_ns ||
+  if (self->publisher->settled_ns + latency >= self->fed_ns ||
       steno_latency_is_live (self->publisher->latency)) {
     self->stalled = FALSE;
   } else if (!steno_backlog_wait (self->backlog, self->stalled ? NEXT_STALL : FIRST_STALL)) {

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "gst/element/settings.h"
 #include "gst/input/backlog.h"
 #include "gst/worker/publisher.h"
 
@@ -11,12 +12,17 @@ G_BEGIN_DECLS
 
 typedef struct StenoWorker StenoWorker;
 
-StenoWorker *steno_worker_new (StenoBacklog *backlog, StenoPublisher *publisher);
+/* Called on the worker when it has refused the value @refused, and goes on with @kept. */
+typedef void (*StenoRefusalFunc) (
+    GstElement *element, StenoProperty property, const GValue *refused, const GValue *kept);
+
+StenoWorker *steno_worker_new (
+    StenoBacklog *backlog, StenoPublisher *publisher, StenoRefusalFunc on_refusal);
 void steno_worker_free (StenoWorker *self);
 
-/* With no thread running. The strings in @options must last until steno_worker_unload. */
-void steno_worker_configure (StenoWorker *self, StenoContext *context,
-    const StenoStreamOptions *options, GstClockTime max_backlog);
+/* With no thread running. Copies @settings, and fails if one is bad. */
+gboolean steno_worker_configure (
+    StenoWorker *self, StenoContext *context, const StenoSettings *settings, GError **error);
 /* Frees the stream and lets go of the context, with no thread running. */
 void steno_worker_unload (StenoWorker *self);
 

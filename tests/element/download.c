@@ -107,7 +107,14 @@ start_hub (Hub *hub, gconstpointer mode)
   g_setenv ("HF_HUB_DOWNLOAD_TIMEOUT", "600", TRUE);
   g_setenv ("no_proxy", "127.0.0.1", TRUE);
   g_unsetenv ("HF_HUB_OFFLINE");
-  hub->thread = g_thread_new ("hub", serve, hub);
+}
+
+/* Until now, requests wait. */
+static void
+start_serving (Hub *hub)
+{
+  if (hub->thread == NULL)
+    hub->thread = g_thread_new ("hub", serve, hub);
 }
 
 static void
@@ -122,7 +129,8 @@ stop_hub (Hub *hub, gconstpointer mode)
   steno_test_folder_free (hub->files);
 }
 
-/* A letter for each PROGRESS message but CONTINUE: Start, Done, Cancelled, Error. */
+/* A letter for each PROGRESS message but CONTINUE: Start, Done, Cancelled, Error. Those of packing
+ * are small. */
 static void
 check_progress (Rig *rig, const gchar *expected)
 {
@@ -131,11 +139,12 @@ check_progress (Rig *rig, const gchar *expected)
 
   for (guint i = 0; i < rig->messages->len; i++) {
     GstProgressType type = GST_PROGRESS_TYPE_CONTINUE;
+    g_autofree gchar *code = NULL;
 
     if (GST_MESSAGE_TYPE (rig->messages->pdata[i]) == GST_MESSAGE_PROGRESS)
-      gst_message_parse_progress (rig->messages->pdata[i], &type, NULL, NULL);
+      gst_message_parse_progress (rig->messages->pdata[i], &type, &code, NULL);
     if (type != GST_PROGRESS_TYPE_CONTINUE)
-      g_string_append_c (found, "S.DCE"[type]);
+      g_string_append_c (found, (g_str_equal (code, "pack") ? "s.dce" : "S.DCE")[type]);
   }
   g_assert_cmpstr (found->str, ==, expected);
 }
@@ -146,8 +155,9 @@ test_complete (Hub *hub, gconstpointer mode)
   for (guint round = 0; round < 2; round++) {
     g_autoptr (Rig) rig = rig_new_playing ("model=test/mini", FALSE);
 
+    start_serving (hub);
     rig_finish (rig);
-    check_progress (rig, round == 0 ? "SD" : "");
+    check_progress (rig, round == 0 ? "SDsd" : "");
   }
 }
 
@@ -156,6 +166,7 @@ test_failed (Hub *hub, gconstpointer mode)
 {
   g_autoptr (Rig) rig = rig_new_playing ("model=test/mini", FALSE);
 
+  start_serving (hub);
   check_fault (rig_wait_for_message (rig, GST_MESSAGE_ERROR), GST_RESOURCE_ERROR,
       GST_RESOURCE_ERROR_OPEN_READ, "model.safetensors");
   check_progress (rig, "SE");
@@ -181,6 +192,7 @@ test_interrupted (Hub *hub, gconstpointer mode)
 {
   g_autoptr (Rig) rig = rig_new_playing ("model=test/mini", TRUE);
 
+  start_serving (hub);
   rig_wait (rig, is_stalled, hub);
   rig_push_silence (rig, 20 * GST_SECOND);
   g_assert_cmpuint (rig_get_stat (rig, "backlog"), ==, 20 * GST_SECOND);

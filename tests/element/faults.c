@@ -28,6 +28,8 @@ static const Fault faults[] = {
       GST_LIBRARY_ERROR_SETTINGS, "fuse" },
   { "unknown-value", TONE "compile-profile=profile,precision=f8 ! fakesink",
       gst_library_error_quark, GST_LIBRARY_ERROR_SETTINGS, "f8" },
+  { "bad-replacements", TONE "replacements=d*rn ! fakesink", gst_library_error_quark,
+      GST_LIBRARY_ERROR_SETTINGS, "d*rn" },
   { "zero-streams", TONE "cuda-config=config,max-streams=0 ! fakesink", gst_library_error_quark,
       GST_LIBRARY_ERROR_SETTINGS, "max-streams" },
   { "byte-segment",

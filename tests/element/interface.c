@@ -36,6 +36,9 @@ test_defaults (void)
   check_property (element, "distribution-strategy", G_TYPE_ENUM, "load-balanced");
   check_property (element, "threads", G_TYPE_UINT, "0");
   check_property (element, "max-backlog", G_TYPE_UINT, "30000");
+  check_property (element, "task", G_TYPE_ENUM, "transcribe");
+  check_property (element, "end-of-turn", G_TYPE_UINT, "0");
+  check_property (element, "replacements", G_TYPE_STRING, "\"\"");
   check_property (element, "post-messages", G_TYPE_BOOLEAN, "true");
 }
 
@@ -100,7 +103,7 @@ static void
 test_preroll_and_format (void)
 {
   static const GstEventType opening[] = { GST_EVENT_STREAM_START, GST_EVENT_CAPS, GST_EVENT_SEGMENT,
-    GST_EVENT_GAP };
+    GST_EVENT_TAG, GST_EVENT_GAP };
   static const gchar *const cases[][2] = {
     { "fakesink", "text/x-raw, format=(string)utf8" },
     { "filesink location=/dev/null", "text/plain" },
@@ -120,7 +123,7 @@ test_preroll_and_format (void)
     g_assert_cmpuint (rig->text->len, ==, G_N_ELEMENTS (opening));
     for (guint k = 0; k < G_N_ELEMENTS (opening); k++)
       g_assert_cmpint (GST_EVENT_TYPE (OUTPUT (rig->text, k)->event), ==, opening[k]);
-    gst_event_parse_gap (OUTPUT (rig->text, 3)->event, NULL, &duration);
+    gst_event_parse_gap (OUTPUT (rig->text, 4)->event, NULL, &duration);
     g_assert_cmpuint (duration, ==, 0);
   }
 }
@@ -228,6 +231,8 @@ test_latency (void)
     { "is-live=true", "latency=2000 text-unit=captions", 9020, 9200 },
     { "is-live=true", "text-unit=rolling lateness=300", 1520, 1700 },
     { "is-live=true", "latency=200", 1020, 1200, 1 },
+    { "is-live=true", "latency=200 lateness=300", 720, 900, 1 },
+    { "is-live=true", "latency=0 lateness=3000", 20, 200 },
     { "is-live=false", "", 20, 200 },
   };
 
@@ -237,8 +242,8 @@ test_latency (void)
         cases[i].source, cases[i].properties);
 
     rig_set_state (rig, GST_STATE_PAUSED);
-    check_latency (
-        rig, cases[i].minimum_ms > 1000, cases[i].minimum_ms * MS, cases[i].maximum_ms * MS);
+    check_latency (rig, g_str_has_suffix (cases[i].source, "true"), cases[i].minimum_ms * MS,
+        cases[i].maximum_ms * MS);
     g_assert_cmpuint (rig_count_messages (rig, GST_MESSAGE_WARNING), ==, cases[i].n_warnings);
   }
 }

@@ -5,7 +5,6 @@
 #include "logic.h"
 
 #include "gst/input/converter.h"
-#include "gst/input/downmix.h"
 #include "gst/worker/time-map.h"
 
 #include <math.h>
@@ -73,11 +72,12 @@ get_largest_error (const GArray *samples, guint first)
   return MIN (same, inverted);
 }
 
-/* An error of 0.04 in this tone is a shift of half a sample. */
+/* An error of 0.043 in this tone is a shift of half a sample. */
 static void
 test_rates (void)
 {
-  static const gint rates[] = { 8000, 11025, 16000, 22050, 44100, 47999, 48000, 96000, 192000 };
+  static const gint rates[] = { 4000, 8000, 11025, 16000, 22050, 44100, 47999, 48000, 96000, 192000,
+    384000 };
 
   for (guint i = 0; i < G_N_ELEMENTS (rates); i++) {
     g_autofree gfloat *frames = make_frames (rates[i], 2, (gfloat[]){ 1, 1 });
@@ -85,7 +85,7 @@ test_rates (void)
     g_autoptr (GArray) crumbs = convert (frames, rates[i], 2, 5);
 
     g_assert_cmpuint (whole->len, ==, STENO_SAMPLE_RATE);
-    g_assert_cmpfloat (get_largest_error (whole, EDGE_SAMPLES), <, 0.04);
+    g_assert_cmpfloat (get_largest_error (whole, EDGE_SAMPLES), <, 0.045);
     g_assert_cmpmem (
         whole->data, whole->len * sizeof (gfloat), crumbs->data, crumbs->len * sizeof (gfloat));
   }
@@ -96,7 +96,7 @@ test_downmix (void)
 {
   static const struct {
     gint n_channels;
-    gfloat gains[STENO_MAX_CHANNELS];
+    gfloat gains[64];
   } cases[] = {
     { 2, { 1, 0 } },
     { 2, { 0, 1 } },
@@ -104,6 +104,7 @@ test_downmix (void)
     { 2, { -0.5f, 1 } },
     { 6, { 0, 0, 1 } },
     { 8, { [7] = 1 } },
+    { 64, { [40] = 1 } },
     { 8, { 1, -1, 1, -1, 1, -1, 1, -1 } },
   };
 

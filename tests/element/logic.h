@@ -7,3 +7,4 @@
 void add_composer_tests (void);
 void add_converter_tests (void);
 void add_option_tests (void);
+void add_replacer_tests (void);

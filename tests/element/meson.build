@@ -5,6 +5,7 @@ test(
     'logic-composer.c',
     'logic-converter.c',
     'logic-options.c',
+    'logic-replacer.c',
     'test-logic.c',
     dependencies: gst_logic_dep,
   ),
@@ -13,9 +14,26 @@ test(
   timeout: 300,
 )
 
+test(
+  'element-reload',
+  executable(
+    'test-reload',
+    'test-reload.c',
+    dependencies: [
+      steno_dep.partial_dependency(compile_args: true, includes: true),
+      gio_dep,
+      cc.find_library('dl', required: false),
+    ],
+  ),
+  args: libsteno,
+  env: test_env,
+  suite: ['element'],
+)
+
 test_element = executable(
   'test-element',
   'audio-pad.c',
+  'controls.c',
   'download.c',
   'endurance.c',
   'faults.c',
@@ -42,6 +60,7 @@ test_element = executable(
 # A process a group, since some change the environment.
 element_groups = {
   'audio-pad': ['threads'],
+  'controls': ['threads'],
   'download': ['threads'],
   'endurance': ['threads'],
   'faults': [],

@@ -28,6 +28,15 @@ get_meta (GstBuffer *buffer)
   return gst_custom_meta_get_structure (meta);
 }
 
+gboolean
+get_boolean (const GstStructure *structure, const gchar *field)
+{
+  gboolean value = FALSE;
+
+  g_assert_true (gst_structure_get_boolean (structure, field, &value));
+  return value;
+}
+
 guint64
 get_uint64 (const GstStructure *structure, const gchar *field)
 {

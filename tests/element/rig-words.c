@@ -33,10 +33,12 @@ get_engine_text (GstElement *element, const GArray *samples)
   g_autoptr (GstStructure) profile = NULL;
   g_autofree gchar *language = NULL;
   StenoStreamOptions options;
+  guint lateness_ms;
 
   steno_stream_options_init (&options);
-  g_object_get (element, "language-code", &language, "latency", &options.latency_ms,
-      "compile-profile", &profile, NULL);
+  g_object_get (element, "language-code", &language, "latency", &options.latency_ms, "lateness",
+      &lateness_ms, "compile-profile", &profile, NULL);
+  options.latency_ms += lateness_ms;
   options.model = steno_test_get_tiny_model ();
   options.language = language;
   options.device.mask = STENO_BACKEND_MASK_CPU;

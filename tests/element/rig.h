@@ -119,6 +119,7 @@ typedef struct {
 
 gchar *get_buffer_text (GstBuffer *buffer);
 const GstStructure *get_meta (GstBuffer *buffer);
+gboolean get_boolean (const GstStructure *structure, const gchar *field);
 guint64 get_uint64 (const GstStructure *structure, const gchar *field);
 void append_words (GArray *words, const GstStructure *record);
 gboolean is_utterance_end (const Output *output);

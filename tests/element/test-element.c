@@ -56,6 +56,7 @@ main (int argc, char **argv)
   add_time_tests ();
   add_audio_pad_tests ();
   add_race_tests ();
+  add_control_tests ();
   add_live_tests ();
   add_fault_tests ();
   add_download_tests ();

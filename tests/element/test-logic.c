@@ -15,5 +15,6 @@ main (int argc, char **argv)
   add_composer_tests ();
   add_converter_tests ();
   add_option_tests ();
+  add_replacer_tests ();
   return g_test_run ();
 }

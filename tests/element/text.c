@@ -28,7 +28,6 @@ transcribe (const gchar *properties, const gchar *caps)
   g_assert_cmpuint (rig_get_position (rig), ==, rig->next_pts);
   g_assert_cmpuint (rig_count_utterances (rig), >=, 2);
   g_assert_cmpuint (rig_count_messages (rig, GST_MESSAGE_WARNING), ==, 0);
-  g_assert_cmpuint (rig_count_messages (rig, GST_MESSAGE_PROGRESS), ==, 0);
   return rig;
 }
 

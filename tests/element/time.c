@@ -59,14 +59,9 @@ test_buffer_sizes (void)
 }
 
 static void
-push_discont (Rig *rig)
+push_endless_gap (Rig *rig)
 {
-  GstBuffer *buffer = make_audio (NULL, 1, rig->next_pts);
-
-  rig->next_pts += GST_BUFFER_DURATION (buffer);
-  rig_expect (rig, NULL, 1);
-  GST_BUFFER_FLAG_SET (buffer, GST_BUFFER_FLAG_DISCONT);
-  gst_harness_push (rig->harness, buffer);
+  gst_harness_push_event (rig->harness, gst_event_new_gap (rig->next_pts, GST_CLOCK_TIME_NONE));
 }
 
 static void
@@ -123,6 +118,94 @@ test_break (gconstpointer data)
   check_sentence_time (words, earlier->len, start);
   g_assert_cmpuint (rig_get_position (rig), ==, rig->next_pts);
   g_assert_cmpuint (rig_get_stat (rig, "moved-words"), ==, 0);
+}
+
+typedef enum {
+  LOSS_UNMARKED,
+  LOSS_DISCONT,
+  LOSS_GAP,
+} LossMark;
+
+/* Packets of 20 ms. Single ones are lost, and then 300 ms in the pause after "not". The engine
+ * hears one run, with the short holes closed and silence in the long one. */
+static void
+test_packet_loss (gconstpointer data)
+{
+  const gsize packet = SPEECH_RATE / 50;
+  LossMark mark = GPOINTER_TO_INT (data);
+  g_autoptr (Rig) rig = rig_new_playing (CHEAP, FALSE);
+  g_autoptr (StenoTestSpeech) speech = steno_test_speech_load (SHORT_SENTENCE);
+  gboolean after_loss = FALSE;
+
+  for (gsize i = 0; (i + 1) * packet <= speech->n_samples; i++) {
+    gboolean in_outage = i >= 50 && i < 65;
+
+    if (in_outage)
+      rig_expect (rig, NULL, packet);
+    if (in_outage || i % 40 == 39) {
+      if (mark == LOSS_GAP)
+        gst_harness_push_event (rig->harness, gst_event_new_gap (i * 20 * MS, 20 * MS));
+      after_loss = TRUE;
+      continue;
+    }
+
+    GstBuffer *buffer = make_audio (speech->samples + i * packet, packet, i * 20 * MS);
+
+    if (after_loss && mark == LOSS_DISCONT)
+      GST_BUFFER_FLAG_SET (buffer, GST_BUFFER_FLAG_DISCONT);
+    after_loss = FALSE;
+    rig_expect (rig, speech->samples + i * packet, packet);
+    g_assert_cmpint (gst_harness_push (rig->harness, buffer), ==, GST_FLOW_OK);
+  }
+  rig_finish (rig);
+  rig_check_timeline (rig);
+  rig_check_transcript (rig, "1");
+  g_assert_cmpuint (rig_get_stat (rig, "moved-words"), ==, 0);
+
+  g_autoptr (GArray) words = rig_get_words (rig);
+
+  check_sentence_time (words, 0, 0);
+}
+
+/* Words are the same as with that much more latency. */
+static void
+test_lateness_is_time_to_recognise (void)
+{
+  g_autoptr (Rig) rig = rig_new_playing ("latency=0 lateness=30000", FALSE);
+
+  rig_push_sentence (rig, SHORT_SENTENCE);
+  rig_finish (rig);
+  rig_check_transcript (rig, "1");
+  g_assert_cmpuint (rig_get_stat (rig, "encoder-passes"), <=, 3);
+  g_assert_cmpuint (rig_count_messages (rig, GST_MESSAGE_WARNING), ==, 0);
+}
+
+/* A second of silence in each format takes a second. */
+static void
+test_wide_audio (void)
+{
+  static const struct {
+    gint rate;
+    gint n_channels;
+    const gchar *layout;
+  } formats[] = { { 1, 2, "interleaved" }, { 4000, 16, "non-interleaved" },
+    { 768000, 1, "interleaved" }, { 8000, 128, "interleaved" }, { 8000, 128, "non-interleaved" } };
+
+  for (guint i = 0; i < G_N_ELEMENTS (formats); i++) {
+    g_autoptr (Rig) rig = rig_new_playing ("", FALSE);
+    g_autofree gchar *caps =
+        g_strdup_printf ("audio/x-raw,format=S16LE,rate=%d,channels=%d,layout=%s", formats[i].rate,
+            formats[i].n_channels, formats[i].layout);
+    gsize size = formats[i].rate * formats[i].n_channels * sizeof (gint16);
+
+    gst_harness_set_src_caps_str (rig->harness, caps);
+    g_assert_cmpint (
+        gst_harness_push (rig->harness, gst_buffer_new_wrapped (g_malloc0 (size), size)), ==,
+        GST_FLOW_OK);
+    rig_finish (rig);
+    g_assert_cmpuint (rig_get_position (rig), ==, GST_SECOND);
+    g_assert_cmpfloat_with_epsilon (rig_get_stat (rig, "audio-time"), GST_SECOND, 21 * MS);
+  }
 }
 
 static const GstSegment *
@@ -330,11 +413,16 @@ void
 add_time_tests (void)
 {
   g_test_add_func ("/time/buffer-sizes", test_buffer_sizes);
-  g_test_add_data_func ("/time/break-discont", push_discont, test_break);
+  g_test_add_data_func ("/time/break-endless-gap", push_endless_gap, test_break);
   g_test_add_data_func ("/time/break-gap", push_gap, test_break);
   g_test_add_data_func ("/time/break-segment", push_segment, test_break);
   g_test_add_data_func ("/time/break-jump-ahead", jump_ahead, test_break);
   g_test_add_data_func ("/time/break-jump-back", jump_back, test_break);
+  g_test_add_data_func ("/time/loss-unmarked", GINT_TO_POINTER (LOSS_UNMARKED), test_packet_loss);
+  g_test_add_data_func ("/time/loss-discont", GINT_TO_POINTER (LOSS_DISCONT), test_packet_loss);
+  g_test_add_data_func ("/time/loss-gap", GINT_TO_POINTER (LOSS_GAP), test_packet_loss);
+  g_test_add_func ("/time/wide-audio", test_wide_audio);
+  g_test_add_func ("/time/lateness-is-time-to-recognise", test_lateness_is_time_to_recognise);
   g_test_add_func ("/time/rate-and-lateness", test_rate_and_lateness);
   g_test_add_func ("/time/audio-before-the-segment", test_audio_before_the_segment);
   g_test_add_func ("/time/caps-change", test_caps_change);
