@@ -15,6 +15,12 @@
   X (copy_cache, StenoCudaCopyCache)                                                               \
   X (attend_row, StenoCudaAttend)                                                                  \
   X (attend_tile, StenoCudaAttend)                                                                 \
+  X (glu, StenoCudaGates)                                                                          \
+  X (lstm, StenoCudaGates)                                                                         \
+  X (conv2d, StenoCudaConv2d)                                                                      \
+  X (store_rows, StenoCudaStoreRows)                                                               \
+  X (depthwise, StenoCudaDepthwise)                                                                \
+  X (attend_relative, StenoCudaRelative)                                                           \
   X (align, StenoCudaAlign)                                                                        \
   X (pick_parts, StenoCudaPick)                                                                    \
   X (pick_merge, StenoCudaPick)                                                                    \
@@ -33,6 +39,13 @@ enum {
   STENO_CUDA_REDUCE_FLOATS = 32,
   /* Attention's unfinished sums: eight a thread. */
   STENO_CUDA_PARTIAL_FLOATS = 8 * STENO_CUDA_WIDE_THREADS,
+};
+
+enum {
+  STENO_CUDA_NO_ACTIVATION,
+  STENO_CUDA_GELU,
+  STENO_CUDA_SILU,
+  STENO_CUDA_RELU,
 };
 
 typedef uint64_t StenoCudaAddress; /* on the device; 0 for none */
@@ -61,7 +74,7 @@ typedef struct {
 } StenoCudaBiased;
 
 /* Rows that are worked out as they are read. With r = picks[row] and each part optional:
- *   gelu (x[indices[r]] + bias) + positions[rows[r].position] + addend[r] */
+ *   activation (x[indices[r]] + bias) + positions[rows[r].position] + addend[r] */
 typedef struct {
   StenoCudaBiased base;
   StenoCudaAddress indices;
@@ -70,7 +83,7 @@ typedef struct {
   StenoCudaAddress picks;
   StenoCudaAddress rows;
   uint32_t n_cols;
-  uint32_t gelu;
+  uint32_t activation;
 } StenoCudaSource;
 
 /* Part of a state, in f16. Keys are [head][8][n_rows][8], so that threads that take a key each read
@@ -80,6 +93,15 @@ typedef struct {
   uint32_t n_rows;
   uint32_t n_heads;
 } StenoCudaCache;
+
+/* Part of a state: plain rows, which wrap around. */
+typedef struct {
+  uint64_t offset_bytes;
+  uint32_t n_rows;
+  uint32_t n_cols;
+  uint32_t is_half;
+  uint32_t n_past;
+} StenoCudaRing;
 
 /* Unless said otherwise, grid x is the row capacity and n_valid points at the count of rows.
  * Without it, every row is valid. */
@@ -125,6 +147,70 @@ typedef struct {
   uint32_t first_row;
   uint32_t into_cache;
 } StenoCudaCopyCache;
+
+/* Grid y shares out the columns, here and in the next three. */
+typedef struct {
+  StenoCudaBiased source;
+  StenoCudaMatrix cell; /* an LSTM's */
+  StenoCudaMatrix out;
+  StenoCudaAddress n_valid;
+} StenoCudaGates;
+
+/* One 3 x 3 convolution, and the image that it reads. */
+typedef struct {
+  StenoCudaAddress weight;
+  StenoCudaAddress bias;
+  uint32_t width;
+  uint32_t n_image_channels;
+  uint32_t n_padding_lines;
+  uint32_t activation;
+} StenoCudaFilter;
+
+typedef struct {
+  StenoCudaBiased source;
+  StenoCudaFilter first; /* if it has a weight, it turns source into the image of filter */
+  StenoCudaFilter filter;
+  StenoCudaMatrix out;
+  StenoCudaAddress rows;
+  StenoCudaAddress n_valid;
+  uint32_t n_channels;
+} StenoCudaConv2d;
+
+typedef struct {
+  StenoCudaBiased source;
+  StenoCudaRing ring;
+  StenoCudaAddress rows;
+  StenoCudaAddress n_valid;
+  uint32_t column;
+} StenoCudaStoreRows;
+
+typedef struct {
+  StenoCudaBiased source;
+  StenoCudaRing ring;
+  StenoCudaMatrix out;
+  StenoCudaAddress weight;
+  StenoCudaAddress bias;
+  StenoCudaAddress rows;
+  StenoCudaAddress n_valid;
+  uint32_t activation;
+} StenoCudaDepthwise;
+
+/* Grid x shares out the tiles and grid y is the head. Shared memory: the queries with each of their
+ * two biases, their scores, and a sum for each thread and query. */
+typedef struct {
+  StenoCudaBiased source;
+  StenoCudaRing ring;
+  StenoCudaMatrix out;
+  StenoCudaAddress distances;
+  StenoCudaAddress biases;
+  StenoCudaAddress rows;
+  StenoCudaAddress tiles;
+  StenoCudaAddress n_tiles;
+  uint32_t head_size;
+  uint32_t zero_row;
+  uint32_t max_keys;
+  float scale;
+} StenoCudaRelative;
 
 /* Queries, and the keys that they see. */
 typedef struct {

@@ -51,6 +51,40 @@ load (const StenoCudaBiased &biased, unsigned row, unsigned col)
   return load (biased.x, row, col) + bias;
 }
 
+DEVICE float
+sigmoid (float value)
+{
+  return 1.0f / (1.0f + expf (-value));
+}
+
+DEVICE float
+activate (unsigned activation, float value)
+{
+  switch (activation) {
+    case STENO_CUDA_GELU:
+      return value * (0.5f * (1.0f + erff (value * 0.70710678f)));
+    case STENO_CUDA_SILU:
+      return value * sigmoid (value);
+    case STENO_CUDA_RELU:
+      return fmaxf (value, 0.0f);
+    default:
+      return value;
+  }
+}
+
+/* Grid y and the threads share out a row's columns. */
+DEVICE unsigned
+first_column ()
+{
+  return blockIdx.y * blockDim.x + threadIdx.x;
+}
+
+DEVICE unsigned
+column_step ()
+{
+  return gridDim.y * blockDim.x;
+}
+
 DEVICE bool
 block_is_padding (StenoCudaAddress n_valid)
 {

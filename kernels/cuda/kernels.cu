@@ -31,5 +31,7 @@ sync_grid ()
 }
 
 #include "attention.cuh"
+#include "conformer.cuh"
 #include "pick.cuh"
+#include "relative.cuh"
 #include "rows.cuh"

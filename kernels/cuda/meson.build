@@ -57,7 +57,7 @@ cuda_kernels = custom_target(
   'cuda-kernels',
   input: 'kernels.cu',
   output: ['fatbin.c', 'resources.txt'],
-  depend_files: ['arguments.h', 'attention.cuh', 'common.cuh', 'pick.cuh', 'rows.cuh'],
+  depend_files: ['arguments.h', 'attention.cuh', 'common.cuh', 'conformer.cuh', 'pick.cuh', 'relative.cuh', 'rows.cuh'],
   command: [
     find_program('embed-kernels.sh'),
     bin2c.full_path(),

@@ -29,11 +29,8 @@ evaluate (const StenoCudaSource &source, const SourceRow &row, unsigned col)
 {
   float position = load_or_zero (source.positions, row.positions + col);
   float addend = load_or_zero (source.addend, row.addend + col);
-  float value = load (source.base, row.x, col);
 
-  if (source.gelu)
-    value *= 0.5f * (1.0f + erff (value * 0.70710678f));
-  return value + position + addend;
+  return activate (source.activation, load (source.base, row.x, col)) + position + addend;
 }
 
 KERNEL (STENO_CUDA_THREADS) void steno_map (const StenoCudaMap args)
@@ -43,8 +40,7 @@ KERNEL (STENO_CUDA_THREADS) void steno_map (const StenoCudaMap args)
 
   SourceRow row = locate (args.source, blockIdx.x);
 
-  for (unsigned col = blockIdx.y * blockDim.x + threadIdx.x; col < args.source.n_cols;
-       col += gridDim.y * blockDim.x)
+  for (unsigned col = first_column (); col < args.source.n_cols; col += column_step ())
     save (args.out, blockIdx.x, col, evaluate (args.source, row, col));
 }
 
@@ -105,8 +101,8 @@ KERNEL (STENO_CUDA_THREADS) void steno_store (const StenoCudaStore args)
 
   StenoCudaRow row = at<StenoCudaRow> (args.rows)[blockIdx.x];
 
-  for (unsigned col = blockIdx.y * blockDim.x + threadIdx.x;
-       col < 2 * args.cache.n_heads * STENO_CUDA_HEAD; col += gridDim.y * blockDim.x)
+  for (unsigned col = first_column (); col < 2 * args.cache.n_heads * STENO_CUDA_HEAD;
+       col += column_step ())
     cache_element (args.cache, row.state, row.position, col) =
         narrow (load (args.source, blockIdx.x, args.column + col));
 }

@@ -5,7 +5,7 @@
  * fixed order.
  *
  * Of the 64 threads, each has ROWS queries and one of 16 lanes: four keys of a block when scoring,
- * and a quad of the head when weighing the values.
+ * and a quad of the head when summing the values.
  */
 #version 450
 #include "common.glsl"
@@ -77,7 +77,7 @@ score (uint block)
 
 /* A query that sees none of a split keeps LOWEST as its peak, and so has no weight in the merge. */
 void
-soften ()
+update_softmax ()
 {
   float raised[ROWS];
 
@@ -103,7 +103,7 @@ soften ()
 }
 
 void
-weigh_lane (uint block, uint other)
+sum_lane_values (uint block, uint other)
 {
   uvec4 numbers = keys_of_lane (block, other);
   mat4 values;
@@ -118,11 +118,11 @@ weigh_lane (uint block, uint other)
 }
 
 void
-weigh (uint block)
+sum_values (uint block)
 {
   [[dont_unroll]] for (uint other = 0; other < LANES; other += IN_FLIGHT) {
     [[unroll]] for (uint i = 0; i < IN_FLIGHT; i++)
-      weigh_lane (block, other + i);
+      sum_lane_values (block, other + i);
   }
 }
 
@@ -140,7 +140,7 @@ write_result (uint query, vec4 v)
 }
 
 void
-hand_in (uint split, uint n_splits)
+write_split (uint split, uint n_splits)
 {
   [[unroll]] for (uint q = 0; q < ROWS; q++)
     across[own + q][lane] = totals[q];
@@ -226,11 +226,11 @@ main ()
     /* Threads with no valid query only keep the barriers. */
     if (own < n_rows)
       score (block);
-    soften ();
+    update_softmax ();
     if (own < n_rows)
-      weigh (block);
+      sum_values (block);
   }
-  hand_in (split, n_splits);
+  write_split (split, n_splits);
   if (n_splits > 1 && arrive (n_splits)) {
     for (uint query = own; query < min (own + ROWS, n_rows); query++)
       merge (query, n_splits);

@@ -3,8 +3,6 @@
  * A stream's cache, in f16: keys [head, 8, row, 8], so that neighbouring threads score neighbouring
  * rows, and then values [head, row, 64].
  */
-layout (buffer_reference, std430, buffer_reference_align = 8) buffer HalfQuads { uvec2 at[]; };
-
 uint
 key_octet (uint head, uint row, uint octet)
 {
@@ -15,16 +13,6 @@ uint
 value_quad (uint head, uint row, uint quad)
 {
   return args.cache_quad + ((args.n_heads + head) * args.cache_rows + row) * 16 + quad;
-}
-
-/* Some drivers' packHalf2x16 truncates, so round to the nearest even first. */
-uvec2
-pack_quad (vec4 v)
-{
-  uvec4 bits = floatBitsToUint (clamp (v, -65504.0, 65504.0));
-
-  v = uintBitsToFloat ((bits + 0xfffu + ((bits >> 13) & 1u)) & ~0x1fffu);
-  return uvec2 (packHalf2x16 (v.xy), packHalf2x16 (v.zw));
 }
 
 /* @quad counts along a run row's key and on through its value. */

@@ -35,10 +35,12 @@ layout (binding = STENO_VK_BINDING_Y, std430) readonly buffer YFloats { float y_
 layout (binding = STENO_VK_BINDING_OUT, std430) writeonly buffer OutQuads { vec4 out_quads[]; };
 layout (binding = STENO_VK_BINDING_OUT, std430) writeonly buffer OutFloats { float out_floats[]; };
 
+layout (buffer_reference, std430, buffer_reference_align = 4) readonly buffer Floats { float at[]; };
 layout (buffer_reference, std430, buffer_reference_align = 16) readonly buffer Quads { vec4 at[]; };
 layout (buffer_reference, std430, buffer_reference_align = 16) readonly buffer HalfOctets {
   uvec4 at[];
 };
+layout (buffer_reference, std430, buffer_reference_align = 8) buffer HalfQuads { uvec2 at[]; };
 
 bool
 has (uint flag)
@@ -65,6 +67,15 @@ group_index ()
   return gl_WorkGroupID.y * gl_NumWorkGroups.x + gl_WorkGroupID.x;
 }
 
+/* Four of x's floats from any one on. None is read from @end on. */
+vec4
+gather_x (uint start, uint end)
+{
+  uvec4 at = min (start + uvec4 (0, 1, 2, 3), end - 1);
+
+  return vec4 (x_floats[at.x], x_floats[at.y], x_floats[at.z], x_floats[at.w]);
+}
+
 /* Replaces the columns from @n_cols on, whatever they hold. */
 vec4
 trim (vec4 v, uint quad, uint n_cols, float filler)
@@ -82,6 +93,16 @@ float
 max_of (vec4 v)
 {
   return max (max (v.x, v.y), max (v.z, v.w));
+}
+
+/* Some drivers' packHalf2x16 truncates, so round to the nearest even first. */
+uvec2
+pack_quad (vec4 v)
+{
+  uvec4 bits = floatBitsToUint (clamp (v, -65504.0, 65504.0));
+
+  v = uintBitsToFloat ((bits + 0xfffu + ((bits >> 13) & 1u)) & ~0x1fffu);
+  return uvec2 (packHalf2x16 (v.xy), packHalf2x16 (v.zw));
 }
 
 vec4

@@ -14,10 +14,19 @@
 #define STENO_VK_STRUCT(name)                                                                      \
   typedef struct name name;                                                                        \
   struct name
+#define STENO_VK_EITHER(first, second)                                                             \
+  union {                                                                                          \
+    uint32_t first, second;                                                                        \
+  }
 #else
 #define STENO_VK_U32 uint
 #define STENO_VK_U64 uvec2
 #define STENO_VK_STRUCT(name) struct name
+#ifdef STENO_VK_SECOND_NAMES
+#define STENO_VK_EITHER(first, second) uint second
+#else
+#define STENO_VK_EITHER(first, second) uint first
+#endif
 #endif
 
 /* Descriptors hold what a plan's dispatches pass to each other. Weights and caches are reached by
@@ -41,6 +50,7 @@
 #define STENO_VK_KEY_BLOCK 64     /* keys that attention scores at a time */
 #define STENO_VK_QUERY_LANES 4    /* an attention tile is this many times ROWS queries */
 #define STENO_VK_PARTIAL_QUADS 17 /* a split's weighted values, then its maximum and sum */
+#define STENO_VK_RELATIVE_ROWS 4  /* rows that a workgroup of relative attention covers */
 #define STENO_VK_ROWS_A_GROUP 8   /* rows that a workgroup of the few-row product covers */
 
 #define STENO_VK_FLAG_BIAS 0x1u
@@ -51,6 +61,12 @@
 #define STENO_VK_FLAG_SELECT 0x20u
 #define STENO_VK_FLAG_EMBED 0x40u
 #define STENO_VK_FLAG_CAUSAL 0x80u
+#define STENO_VK_FLAG_SILU 0x100u
+#define STENO_VK_FLAG_RELU 0x200u
+#define STENO_VK_FLAG_HALF_RING 0x400u
+#define STENO_VK_FLAG_GLU 0x800u
+#define STENO_VK_FLAG_LSTM 0x1000u
+#define STENO_VK_FLAG_PAIR 0x2000u /* a convolution does the one before it too */
 
 /* Specialization constants, in the order of their ids. */
 STENO_VK_STRUCT (StenoVkVariant)
@@ -62,14 +78,15 @@ STENO_VK_STRUCT (StenoVkVariant)
   STENO_VK_U32 norm;   /* a product normalizes x as it reads it */
 };
 
-/* Push constants: at most the 128 bytes that every device has. */
+/* Push constants: at most the 128 bytes that every device has. So some words have a second name,
+ * in shaders that define STENO_VK_SECOND_NAMES. */
 STENO_VK_STRUCT (StenoVkArgs)
 {
   STENO_VK_U64 weight;
   STENO_VK_U64 bias;
   STENO_VK_U64 positions;
-  STENO_VK_U64 norm_weight;
-  STENO_VK_U64 norm_bias;
+  STENO_VK_U64 first_weight; /* of a norm, or of the first of a pair of convolutions */
+  STENO_VK_U64 first_bias;
   STENO_VK_U64 heads;
   STENO_VK_U32 flags;
   STENO_VK_U32 row_kind;
@@ -78,16 +95,17 @@ STENO_VK_STRUCT (StenoVkArgs)
   STENO_VK_U32 out_quads;
   STENO_VK_U32 n_in; /* columns; of one group, in a product */
   STENO_VK_U32 n_out;
-  STENO_VK_U32 n_groups;
+  STENO_VK_EITHER (n_groups, y_quads);
   STENO_VK_U32 column;
-  STENO_VK_U32 cache_quad; /* where the cache starts in a state */
+  STENO_VK_U32 cache_quad; /* where the cache starts in a state, in 8 bytes */
   STENO_VK_U32 cache_rows;
   STENO_VK_U32 n_heads;
-  STENO_VK_U32 spare_row;
-  STENO_VK_U32 n_spare;
-  STENO_VK_U32 spare_stride;
-  STENO_VK_U32 split_keys;
-  STENO_VK_U32 max_splits;
+  STENO_VK_EITHER (spare_row, zero_row);
+  STENO_VK_EITHER (n_spare, n_past);
+  STENO_VK_EITHER (spare_stride, image_width);
+  STENO_VK_EITHER (split_keys, image_channels);
+  STENO_VK_EITHER (max_splits, n_padding_lines);
+  STENO_VK_U32 n_first_padding_lines;
   float scale;
   float share;
 };
@@ -102,6 +120,8 @@ STENO_VK_STRUCT (StenoVkEntry)
   STENO_VK_U32 position;
   STENO_VK_U32 n_keys;
   STENO_VK_U32 segment;
+  STENO_VK_U32 index; /* in the segment */
+  STENO_VK_U32 segment_rows;
   STENO_VK_U32 picked_row;
   STENO_VK_U32 tile_first_row;
   STENO_VK_U32 tile_rows; /* all of one segment */

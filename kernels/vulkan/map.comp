@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * EMBED, SELECT, POSITIONS, BIAS, GELU and ADD: a thread fetches a quad and finishes it.
+ * EMBED, SELECT, POSITIONS, BIAS, ACTIVATION and ADD: a thread fetches a quad and finishes it.
  */
 #version 450
 #include "common.glsl"

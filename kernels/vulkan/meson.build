@@ -11,12 +11,17 @@ spirv = []
 foreach shader : [
   'align',
   'attention',
+  'conv2d',
+  'depthwise',
+  'gates',
   'map',
   'norm',
   'pick',
   'product-rows',
   'product-tiles',
+  'relative',
   'store',
+  'store-rows',
   'unfold',
 ]
   spirv += custom_target(

@@ -41,7 +41,7 @@ struct Affine {
 Affine
 load_affine (uint quad)
 {
-  return Affine (Quads (args.norm_weight).at[quad], Quads (args.norm_bias).at[quad]);
+  return Affine (Quads (args.first_weight).at[quad], Quads (args.first_bias).at[quad]);
 }
 
 vec4

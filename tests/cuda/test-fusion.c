@@ -17,6 +17,7 @@ enum {
   WIDENING,
   TABLE,
   VECTOR,
+  TAPS,
 };
 
 static gboolean
@@ -35,9 +36,11 @@ static const StenoWeight items[] = {
   [WIDENING] = { "widening", STENO_WEIGHT_MATRIX, WIDTH, STENO_HEAD_SIZE, read_waves },
   [TABLE] = { "table", STENO_WEIGHT_TABLE, N_ROWS, WIDTH, read_waves },
   [VECTOR] = { "vector", STENO_WEIGHT_VECTOR, 1, WIDTH, read_waves },
+  [TAPS] = { "taps", STENO_WEIGHT_VECTOR, 1, 3 * WIDTH, read_waves },
 };
-static const StenoWeights weights = { NULL, items, G_N_ELEMENTS (items) };
-static const StenoCacheShape cache = { N_ROWS, 1 };
+static const StenoWeights weights = { .items = items, .n_items = G_N_ELEMENTS (items) };
+static const StenoCacheShape caches[] = { { .n_rows = N_ROWS, .n_heads = 1 },
+  { .n_rows = N_ROWS, .n_cols = WIDTH } };
 
 /* The newest value, half of the time. */
 static gint
@@ -49,14 +52,15 @@ choose (GRand *rand, const gint *values, gint n_values)
 static gint
 add_random_op (StenoGraph *graph, GRand *rand, const gint *values, gint n_values)
 {
-  static const StenoKeys causal = { TRUE, 1 };
+  static const StenoKeys causal = { .causal = TRUE, .scale = 1 };
   gint x = choose (rand, values, n_values), y = choose (rand, values, n_values);
 
-  switch (g_rand_int_range (rand, 0, 8)) {
+  switch (g_rand_int_range (rand, 0, 12)) {
     case 0:
       return steno_graph_bias (graph, x, VECTOR);
     case 1:
-      return steno_graph_gelu (graph, x);
+      return steno_graph_activation (
+          graph, x, g_rand_int_range (rand, STENO_ACTIVATION_GELU, STENO_ACTIVATION_RELU + 1));
     case 2:
       return steno_graph_positions (graph, x, TABLE);
     case 3:
@@ -66,6 +70,17 @@ add_random_op (StenoGraph *graph, GRand *rand, const gint *values, gint n_values
     case 5:
       steno_graph_store (graph, x, 0, 0);
       return steno_graph_matmul (graph, steno_graph_attention (graph, y, 0, &causal), WIDENING);
+    case 6:
+      return steno_graph_matmul (graph, steno_graph_glu (graph, x), WIDENING);
+    case 7:
+      return steno_graph_matmul (graph, steno_graph_lstm (graph, x, y, 5), WIDENING);
+    case 8:
+      return g_rand_boolean (rand)
+          ? steno_graph_slice (graph, x, 0, WIDTH)
+          : steno_graph_matmul (graph, steno_graph_slice (graph, x, 7, WIDTH / 2), WIDENING);
+    case 9:
+      steno_graph_store_rows (graph, x, 0, 1, 1);
+      return steno_graph_depthwise (graph, y, 1, TAPS, VECTOR, STENO_ACTIVATION_SILU);
     default:
       return steno_graph_matmul (graph, x, SQUARE);
   }
@@ -75,7 +90,7 @@ static StenoGraph *
 build (guint seed)
 {
   g_autoptr (GRand) rand = g_rand_new_with_seed (seed);
-  StenoGraph *graph = steno_graph_new (&weights, &cache, 1, N_ROWS + 1, 2);
+  StenoGraph *graph = steno_graph_new (&weights, caches, 2, N_ROWS + 1, 2);
   gint values[MAX_OPS], n_values = g_rand_int_range (rand, 2, MAX_OPS), picked;
 
   values[0] = steno_graph_embed (graph, steno_graph_index_input (graph), TABLE);
@@ -95,7 +110,7 @@ compute (StenoDeviceWeights *loaded, const StenoProfile *profile, guint seed,
   g_autoptr (StenoPlan) plan =
       steno_plan_compile (build (seed), loaded->device, loaded, profile, NULL, NULL);
   g_autoptr (StenoDeviceState) state =
-      steno_device_state_new (loaded->device, &cache, 1, profile->precision, NULL);
+      steno_device_state_new (loaded->device, caches, 2, profile->precision, NULL);
   StenoRun run = { 0, &(StenoSegment){ state->handle, 0, N_ROWS }, 1, N_ROWS, (guint32[]){ 0, 2 },
     2, { (gint32[]){ 2, 0, 1 } }, { outputs[0], outputs[1] }, .counters = counters };
 

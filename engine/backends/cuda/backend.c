@@ -7,23 +7,14 @@
 
 G_STATIC_ASSERT (STENO_CUDA_HEAD == STENO_HEAD_SIZE);
 G_STATIC_ASSERT ((int) STENO_CUDA_PICK_RAW == (int) STENO_PICK_RAW);
+G_STATIC_ASSERT ((int) STENO_CUDA_GELU == (int) STENO_ACTIVATION_GELU);
+G_STATIC_ASSERT ((int) STENO_CUDA_SILU == (int) STENO_ACTIVATION_SILU);
+G_STATIC_ASSERT ((int) STENO_CUDA_RELU == (int) STENO_ACTIVATION_RELU);
 
 static StenoPrecision
 resolve_precision (gpointer opened, StenoPrecision wanted)
 {
   return wanted == STENO_PRECISION_F32 ? STENO_PRECISION_F32 : STENO_PRECISION_F16;
-}
-
-static gboolean
-supports (const StenoGraph *graph, GError **error)
-{
-  for (guint i = 0; i < graph->ops->len; i++) {
-    const StenoOp *op = steno_graph_op (graph, i);
-
-    if (op->code > STENO_OP_PICK || op->activation > STENO_ACTIVATION_GELU)
-      return steno_backend_refuse_op (op, error);
-  }
-  return TRUE;
 }
 
 const StenoBackend *
@@ -45,7 +36,6 @@ steno_backend_get_table (void)
     .compile = steno_cuda_compile,
     .free_plan = steno_cuda_free_plan,
     .run = steno_cuda_run,
-    .supports = supports,
   };
 
   return &table;

@@ -67,11 +67,14 @@ reserve_temporaries (StenoCudaLayout *layout, const StenoGraph *graph)
 
   for (guint i = 0; i < graph->ops->len; i++) {
     const StenoOp *op = steno_graph_op (graph, i);
+    const StenoValue *x = steno_graph_value (graph, op->in[0]);
     const StenoValue *out = op->out != STENO_NONE ? steno_graph_value (graph, op->out) : NULL;
 
     if (out && op->code == STENO_OP_PICK)
       operand_bytes[0] = MAX (operand_bytes[0],
           (gsize) out->n_rows * STENO_CUDA_PICK_PARTS * sizeof (StenoCudaPickPart));
+    if (steno_cuda_reads_x_often (op) && steno_cuda_is_port (x))
+      operand_bytes[0] = MAX (operand_bytes[0], value_bytes (x, x->n_rows));
     if (!out || (op->code != STENO_OP_MATMUL && op->code != STENO_OP_PRODUCT))
       continue;
     product_bytes =
@@ -122,15 +125,21 @@ write_table (const StenoCudaLayout *layout, const StenoRun *run, guint8 *exchang
   guint32 *tiles = (gpointer) (exchange + layout->tiles);
 
   for (guint kind = 0; kind < STENO_ROWS_FIXED; kind++)
-    counts->n_valid[kind] = steno_run_valid_rows (run, &(StenoValue){ (StenoRowKind) kind });
+    counts->n_valid[kind] = steno_run_valid_rows (run, &(StenoValue){ .row_kind = kind });
   counts->n_tiles = 0;
   for (guint s = 0; s < run->n_segments; s++) {
     const StenoSegment *segment = &run->segments[s];
     const StenoCudaState *state = segment->state;
 
     for (guint i = 0; i < segment->n_rows; i++) {
-      rows[segment->first_row + i] = (StenoCudaRow){ state ? state->memory : 0, s, i,
-        segment->n_rows - i, segment->position + i, segment->n_keys };
+      rows[segment->first_row + i] = (StenoCudaRow){
+        .state = state ? state->memory : 0,
+        .segment = s,
+        .index = i,
+        .n_left = segment->n_rows - i,
+        .position = segment->position + i,
+        .n_keys = segment->n_keys,
+      };
       if (i % STENO_CUDA_TILE == 0)
         tiles[counts->n_tiles++] = segment->first_row + i;
     }

@@ -40,6 +40,14 @@ steno_cuda_is_port (const StenoValue *value)
   return value->input != STENO_NONE || value->output != STENO_NONE;
 }
 
+/* A port may lie across the bus, so such an op reads a copy of it. */
+static inline gboolean
+steno_cuda_reads_x_often (const StenoOp *op)
+{
+  return op->code == STENO_OP_CONV2D || op->code == STENO_OP_DEPTHWISE ||
+      op->code == STENO_OP_RELATIVE_ATTENTION;
+}
+
 void steno_cuda_layout_init (
     StenoCudaLayout *layout, const StenoGraph *graph, StenoPrecision precision);
 void steno_cuda_layout_clear (StenoCudaLayout *layout);

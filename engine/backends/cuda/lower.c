@@ -19,7 +19,7 @@ typedef enum {
   STAGE_PLAIN,
   STAGE_BIAS,
   STAGE_EMBED, /* so that, like those below, it is more than a StenoCudaBiased can hold */
-  STAGE_GELU,
+  STAGE_ACTIVATION,
   STAGE_POSITIONS,
   STAGE_ADD,
   STAGE_SELECT,
@@ -62,8 +62,11 @@ matrix (const Lowering *self, gint value)
   const StenoCudaPlace *place = &self->layout->places[value];
   StenoCudaAddress base = steno_cuda_is_port (shape (self, value)) ? self->exchange : self->memory;
 
-  return (
-      StenoCudaMatrix){ base + place->offset_bytes, shape (self, value)->n_cols, place->is_half };
+  return (StenoCudaMatrix){
+    .data = base + place->offset_bytes,
+    .n_cols = shape (self, value)->n_cols,
+    .is_half = place->is_half,
+  };
 }
 
 static StenoCudaAddress
@@ -94,13 +97,29 @@ row_table (const Lowering *self)
   return self->memory + self->layout->rows;
 }
 
+static StenoCudaCache
+locate_cache (const Lowering *self, const StenoOp *op)
+{
+  return steno_cuda_locate_cache (
+      self->graph->caches, (guint) op->cache, self->plan->profile.precision);
+}
+
+static StenoCudaRing
+locate_ring (const Lowering *self, const StenoOp *op)
+{
+  return steno_cuda_locate_ring (
+      self->graph->caches, (guint) op->cache, self->plan->profile.precision, op->n_past);
+}
+
 /* Recipes */
 
 static Recipe
 new_recipe (const Lowering *self, gint value, StenoCudaMatrix x)
 {
-  return (Recipe){ value, self->index, STAGE_PLAIN,
-    { .base.x = x, .rows = row_table (self), .n_cols = shape (self, value)->n_cols } };
+  return (Recipe){ .value = value,
+    .first_op = self->index,
+    .stage = STAGE_PLAIN,
+    .source = { .base.x = x, .rows = row_table (self), .n_cols = shape (self, value)->n_cols } };
 }
 
 static void
@@ -109,7 +128,7 @@ emit_map (Lowering *self, const Recipe *recipe, StenoCudaMatrix out)
   emit (self,
       STENO_CUDA_LAUNCH (map, shape (self, recipe->value)->n_rows,
           steno_cuda_column_blocks (out.n_cols), STENO_CUDA_THREADS, 0,
-          { recipe->source, out, n_valid (self, recipe->value) }));
+          { .source = recipe->source, .out = out, .n_valid = n_valid (self, recipe->value) }));
 }
 
 static gboolean
@@ -159,9 +178,9 @@ hold (Lowering *self, Recipe recipe, const StenoOp *op)
     source->base.bias = weight_or_none (self, op->bias);
     recipe.stage = STAGE_BIAS;
   }
-  if (op->activation == STENO_ACTIVATION_GELU) {
-    source->gelu = TRUE;
-    recipe.stage = STAGE_GELU;
+  if (op->activation != STENO_ACTIVATION_NONE) {
+    source->activation = op->activation;
+    recipe.stage = STAGE_ACTIVATION;
   }
   if (op->positions != STENO_NONE) {
     source->positions = weight_or_none (self, op->positions);
@@ -204,7 +223,9 @@ static StenoCudaAddress
 operand (Lowering *self, const StenoOp *op, guint k, gboolean is_half)
 {
   StenoCudaMatrix in = matrix (self, op->in[k]);
-  StenoCudaMatrix copy = { self->memory + self->layout->operands[k], in.n_cols, is_half };
+  StenoCudaMatrix copy = {
+    .data = self->memory + self->layout->operands[k], .n_cols = in.n_cols, .is_half = is_half
+  };
   Recipe recipe = new_recipe (self, op->in[k], in);
 
   if (!steno_cuda_is_port (shape (self, op->in[k])) && in.is_half == copy.is_half)
@@ -218,7 +239,7 @@ static void
 lower_product (Lowering *self, const StenoOp *op)
 {
   const StenoValue *x = shape (self, op->in[0]), *out = shape (self, op->out);
-  StenoCudaMatrix result = { self->memory + self->layout->product, out->n_cols };
+  StenoCudaMatrix result = { .data = self->memory + self->layout->product, .n_cols = out->n_cols };
   StenoCudaProduct product = {
     .out = result.data, .n_rows = x->n_rows, .n_cols = out->n_cols, .depth = x->n_cols
   };
@@ -240,7 +261,7 @@ lower_product (Lowering *self, const StenoOp *op)
     product.y = operand (self, op, 1, FALSE);
   }
   product.x = operand (self, op, 0, product.is_half);
-  emit (self, (StenoCudaStep){ STENO_CUDA_STEP_PRODUCT, .args.product = product });
+  emit (self, (StenoCudaStep){ .kind = STENO_CUDA_STEP_PRODUCT, .args.product = product });
   hold (self, new_recipe (self, op->out, result), op);
 }
 
@@ -258,8 +279,12 @@ lower_norm (Lowering *self, const StenoOp *op)
       STENO_CUDA_LAUNCH (norm, shape (self, op->out)->n_rows, 1,
           (guint) MIN (n_threads, STENO_CUDA_WIDE_THREADS),
           (gsize) STENO_CUDA_REDUCE_FLOATS + out.n_cols,
-          { x.source, kept, out, weight_or_none (self, op->weight), weight_or_none (self, op->bias),
-              n_valid (self, op->out) }));
+          { .source = x.source,
+              .kept = kept,
+              .out = out,
+              .gain = weight_or_none (self, op->weight),
+              .shift = weight_or_none (self, op->bias),
+              .n_valid = n_valid (self, op->out) }));
 }
 
 static void
@@ -268,8 +293,10 @@ lower_unfold (Lowering *self, const StenoOp *op)
   flush (self);
   emit (self,
       STENO_CUDA_LAUNCH (unfold, self->graph->n_rows, 3, STENO_CUDA_THREADS, 0,
-          { matrix (self, op->in[0]), matrix (self, op->out), row_table (self),
-              n_valid (self, op->out) }));
+          { .frames = matrix (self, op->in[0]),
+              .out = matrix (self, op->out),
+              .rows = row_table (self),
+              .n_valid = n_valid (self, op->out) }));
 }
 
 /* Whether op @index is a STORE that the causal attention after it does on the side. */
@@ -289,14 +316,18 @@ is_stored_by_attention (const Lowering *self, gint index)
 static void
 lower_store (Lowering *self, const StenoOp *op)
 {
-  StenoCudaCache cache = steno_cuda_locate_cache (self->graph->caches, (guint) op->cache);
+  StenoCudaCache cache = locate_cache (self, op);
   StenoCudaBiased x = read_biased (self, op);
 
   if (!is_stored_by_attention (self, self->index))
     emit (self,
         STENO_CUDA_LAUNCH (store, self->graph->n_rows,
             steno_cuda_column_blocks (2 * cache.n_heads * STENO_HEAD_SIZE), STENO_CUDA_THREADS, 0,
-            { x, cache, row_table (self), n_valid (self, op->in[0]), op->column }));
+            { .source = x,
+                .cache = cache,
+                .rows = row_table (self),
+                .n_valid = n_valid (self, op->in[0]),
+                .column = op->column }));
 }
 
 static StenoCudaQueries
@@ -305,7 +336,7 @@ read_queries (Lowering *self, const StenoOp *op)
   const StenoKeys *keys = &op->keys;
   StenoCudaQueries queries = {
     .source = read_biased (self, op),
-    .cache = steno_cuda_locate_cache (self->graph->caches, (guint) op->cache),
+    .cache = locate_cache (self, op),
     .rows = row_table (self),
     .causal = keys->causal,
     .scale = keys->scale,
@@ -335,7 +366,7 @@ attention_floats (gsize n_queries, guint max_slots)
 static void
 lower_attention (Lowering *self, const StenoOp *op)
 {
-  StenoCudaAttend args = { read_queries (self, op), matrix (self, op->out) };
+  StenoCudaAttend args = { .queries = read_queries (self, op), .out = matrix (self, op->out) };
   guint n_rows = self->graph->n_rows, n_heads = args.queries.cache.n_heads;
   gsize tile_floats = attention_floats (STENO_CUDA_TILE, args.queries.max_slots);
 
@@ -362,17 +393,29 @@ lower_align (Lowering *self, const StenoOp *op)
   emit (self,
       STENO_CUDA_LAUNCH (align, self->graph->n_picks, 1, STENO_CUDA_WIDE_THREADS,
           (gsize) STENO_CUDA_REDUCE_FLOATS + STENO_HEAD_SIZE + queries.max_slots + out.n_cols,
-          { queries, out, value_or_none (self, op->in[1]), self->memory + self->layout->picks,
-              n_valid (self, op->out), op->heads, op->share }));
+          { .queries = queries,
+              .out = out,
+              .so_far = value_or_none (self, op->in[1]),
+              .picks = self->memory + self->layout->picks,
+              .n_valid = n_valid (self, op->out),
+              .heads = op->heads,
+              .share = op->share }));
 }
 
 static void
 lower_pick (Lowering *self, const StenoOp *op)
 {
   const StenoValue *x = shape (self, op->in[0]);
-  StenoCudaPick args = { read_biased (self, op), matrix (self, op->out),
-    weight_or_none (self, op->weight), self->memory + self->layout->operands[0],
-    n_valid (self, op->out), x->n_rows, x->n_cols, op->column };
+  StenoCudaPick args = {
+    .logits = read_biased (self, op),
+    .out = matrix (self, op->out),
+    .banned = weight_or_none (self, op->weight),
+    .parts = self->memory + self->layout->operands[0],
+    .n_valid = n_valid (self, op->out),
+    .max_rows = x->n_rows,
+    .n_tokens = x->n_cols,
+    .column = op->column,
+  };
   guint n_blocks = MIN (x->n_rows * STENO_CUDA_PICK_PARTS, MAX_PICK_BLOCKS);
 
   if (self->device->config.enable_cooperative_groups) {
@@ -388,6 +431,181 @@ lower_pick (Lowering *self, const StenoOp *op)
   emit (self,
       STENO_CUDA_LAUNCH (
           pick_merge, x->n_rows, 1, STENO_CUDA_THREADS, STENO_CUDA_REDUCE_FLOATS, args));
+}
+
+/* The conformer's and the transducer's ops */
+
+static StenoCudaMatrix
+from_column (const Lowering *self, gint value, guint column)
+{
+  StenoCudaMatrix whole = matrix (self, value);
+
+  whole.data += column * sizeof (float);
+  return whole;
+}
+
+static void
+lower_slice (Lowering *self, const StenoOp *op)
+{
+  flush (self);
+  self->pending = new_recipe (self, op->out, from_column (self, op->in[0], op->column));
+}
+
+/* For the ops of steno_cuda_reads_x_often. */
+static StenoCudaBiased
+read_on_card (Lowering *self, const StenoOp *op)
+{
+  if (!steno_cuda_is_port (shape (self, op->in[0])))
+    return read_biased (self, op);
+  flush (self);
+  return (StenoCudaBiased){ .x = { .data = operand (self, op, 0, FALSE),
+                                .n_cols = shape (self, op->in[0])->n_cols } };
+}
+
+static void
+lower_gates (Lowering *self, const StenoOp *op)
+{
+  const StenoValue *out = shape (self, op->out);
+  StenoCudaGates args = {
+    .source = read_biased (self, op),
+    .out = matrix (self, op->out),
+    .n_valid = n_valid (self, op->out),
+  };
+
+  if (op->code == STENO_OP_GLU) {
+    emit (self,
+        STENO_CUDA_LAUNCH (
+            glu, out->n_rows, steno_cuda_column_blocks (out->n_cols), STENO_CUDA_THREADS, 0, args));
+    return;
+  }
+  args.cell = from_column (self, op->in[1], op->column);
+  emit (self,
+      STENO_CUDA_LAUNCH (lstm, out->n_rows, steno_cuda_column_blocks (out->n_cols / 2),
+          STENO_CUDA_THREADS, 0, args));
+}
+
+static guint
+count_channels (const Lowering *self, const StenoOp *conv2d)
+{
+  return self->graph->weights->items[conv2d->bias].n_cols;
+}
+
+/* Whether op @index is a convolution of one channel that the next does on the side. The image
+ * between them is by far a conformer's largest value. */
+static gboolean
+is_first_of_pair (const Lowering *self, gint index)
+{
+  const StenoOp *first, *next;
+
+  if (!self->plan->profile.fusion || index < 0 || (guint) index + 1 >= self->graph->ops->len)
+    return FALSE;
+  first = steno_graph_op (self->graph, (guint) index);
+  next = steno_graph_op (self->graph, (guint) index + 1);
+  return first->code == STENO_OP_CONV2D && next->code == STENO_OP_CONV2D &&
+      next->in[0] == first->out && !is_read_from (self, first->out, index + 2) &&
+      first->image.n_channels == 1 && next->image.n_channels > 1 &&
+      next->image.n_channels == count_channels (self, first) &&
+      first->image.width == 2 * next->image.width;
+}
+
+static StenoCudaFilter
+get_filter (const Lowering *self, const StenoOp *op)
+{
+  return (StenoCudaFilter){
+    .weight = weight_or_none (self, op->weight),
+    .bias = weight_or_none (self, op->bias),
+    .width = op->image.width,
+    .n_image_channels = op->image.n_channels,
+    .n_padding_lines = op->image.n_padding_lines,
+    .activation = op->activation,
+  };
+}
+
+/* A pair is done when the first has its turn. */
+static void
+lower_conv2d (Lowering *self, const StenoOp *op)
+{
+  const StenoOp *last = is_first_of_pair (self, self->index) ? op + 1 : op;
+  StenoCudaConv2d args = {
+    .filter = get_filter (self, last),
+    .out = matrix (self, last->out),
+    .rows = row_table (self),
+    .n_valid = n_valid (self, last->out),
+    .n_channels = count_channels (self, last),
+  };
+
+  if (is_first_of_pair (self, self->index - 1))
+    return;
+  if (last != op) {
+    flush (self);
+    args.first = get_filter (self, op);
+  }
+  args.source = read_on_card (self, op);
+  emit (self,
+      STENO_CUDA_LAUNCH (conv2d, self->graph->n_rows, steno_cuda_column_blocks (args.out.n_cols),
+          STENO_CUDA_THREADS, 0, args));
+}
+
+static void
+lower_store_rows (Lowering *self, const StenoOp *op)
+{
+  StenoCudaStoreRows args = {
+    .source = read_biased (self, op),
+    .ring = locate_ring (self, op),
+    .rows = row_table (self),
+    .n_valid = n_valid (self, op->in[0]),
+    .column = op->column,
+  };
+
+  emit (self,
+      STENO_CUDA_LAUNCH (store_rows, self->graph->n_rows,
+          steno_cuda_column_blocks (args.ring.n_cols), STENO_CUDA_THREADS, 0, args));
+}
+
+static void
+lower_depthwise (Lowering *self, const StenoOp *op)
+{
+  StenoCudaDepthwise args = {
+    .source = read_on_card (self, op),
+    .ring = locate_ring (self, op),
+    .out = matrix (self, op->out),
+    .weight = weight_or_none (self, op->weight),
+    .bias = weight_or_none (self, op->bias),
+    .rows = row_table (self),
+    .n_valid = n_valid (self, op->out),
+    .activation = op->activation,
+  };
+
+  emit (self,
+      STENO_CUDA_LAUNCH (depthwise, self->graph->n_rows, steno_cuda_column_blocks (args.out.n_cols),
+          STENO_CUDA_THREADS, 0, args));
+}
+
+static void
+lower_relative_attention (Lowering *self, const StenoOp *op)
+{
+  const StenoRelative *relative = &op->relative;
+  guint n_rows = self->graph->n_rows;
+  StenoCudaRelative args = {
+    .source = read_on_card (self, op),
+    .ring = locate_ring (self, op),
+    .out = matrix (self, op->out),
+    .distances = weight_or_none (self, op->weight),
+    .biases = weight_or_none (self, op->bias),
+    .rows = row_table (self),
+    .tiles = self->memory + self->layout->tiles,
+    .n_tiles = self->memory + offsetof (StenoCudaCounts, n_tiles),
+    .head_size = relative->head_size,
+    .zero_row = relative->zero_row,
+    .max_keys = op->n_past + MIN (n_rows, relative->zero_row + 1),
+    .scale = relative->scale,
+  };
+  gsize query_floats = (gsize) 2 * args.head_size + args.max_keys + STENO_CUDA_WIDE_THREADS;
+
+  emit (self,
+      STENO_CUDA_LAUNCH (attend_relative, (n_rows - 1) / STENO_CUDA_TILE + 1,
+          args.out.n_cols / args.head_size, STENO_CUDA_WIDE_THREADS,
+          STENO_CUDA_REDUCE_FLOATS + STENO_CUDA_TILE * query_floats, args));
 }
 
 static void
@@ -411,7 +629,7 @@ lower_op (Lowering *self, const StenoOp *op)
       lower_elementwise (self, op, STAGE_BIAS);
       return;
     case STENO_OP_ACTIVATION:
-      lower_elementwise (self, op, STAGE_GELU);
+      lower_elementwise (self, op, STAGE_ACTIVATION);
       return;
     case STENO_OP_ADD:
       lower_elementwise (self, op, STAGE_ADD);
@@ -435,13 +653,24 @@ lower_op (Lowering *self, const StenoOp *op)
       lower_pick (self, op);
       return;
     case STENO_OP_GLU:
-    case STENO_OP_SLICE:
     case STENO_OP_LSTM:
+      lower_gates (self, op);
+      return;
+    case STENO_OP_SLICE:
+      lower_slice (self, op);
+      return;
     case STENO_OP_CONV2D:
+      lower_conv2d (self, op);
+      return;
     case STENO_OP_STORE_ROWS:
+      lower_store_rows (self, op);
+      return;
     case STENO_OP_DEPTHWISE:
+      lower_depthwise (self, op);
+      return;
     case STENO_OP_RELATIVE_ATTENTION:
-      break; /* supports refuses them */
+      lower_relative_attention (self, op);
+      return;
   }
   g_assert_not_reached ();
 }
@@ -450,7 +679,13 @@ void
 steno_cuda_lower (const StenoCudaDevice *device, const StenoCudaPlan *plan, StenoCudaAddress memory,
     StenoCudaAddress exchange, GArray *steps)
 {
-  Lowering self = { device, plan, plan->graph, &plan->layout, memory, exchange, steps,
+  Lowering self = { .device = device,
+    .plan = plan,
+    .graph = plan->graph,
+    .layout = &plan->layout,
+    .memory = memory,
+    .exchange = exchange,
+    .steps = steps,
     .pending.value = STENO_NONE };
 
   for (; (guint) self.index < plan->graph->ops->len; self.index++)

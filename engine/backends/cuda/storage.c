@@ -22,14 +22,21 @@ run_pair (StenoCudaDevice *device, StenoCudaStep first, StenoCudaStep second, GE
 static gboolean
 is_half (const StenoWeight *weight, StenoPrecision precision)
 {
-  return precision == STENO_PRECISION_F16 && weight->role != STENO_WEIGHT_TABLE &&
-      weight->role != STENO_WEIGHT_VECTOR;
+  return precision == STENO_PRECISION_F16 && steno_cuda_is_matrix (weight);
 }
 
 static gsize
 row_bytes (const StenoCudaMatrix *matrix)
 {
   return (gsize) matrix->n_cols * (matrix->is_half ? 2 : 4);
+}
+
+/* Converts @n_elements between two dense stretches of the card's memory. */
+static StenoCudaStep
+new_conversion (StenoCudaMatrix from, StenoCudaMatrix to, guint n_elements)
+{
+  return STENO_CUDA_LAUNCH (map, 1, steno_cuda_column_blocks (n_elements), STENO_CUDA_THREADS, 0,
+      { .source = { .base.x = from, .n_cols = n_elements }, .out = to });
 }
 
 /* @staging has room for @piece_floats on both sides, which is at least a row. */
@@ -41,17 +48,16 @@ upload_weight (StenoCudaDevice *device, const StenoWeight *weight, const StenoCu
 
   for (guint row = 0; row < weight->n_rows; row += piece_rows) {
     guint n_rows = MIN (piece_rows, weight->n_rows - row), n_floats = n_rows * weight->n_cols;
-    /* The piece is converted as one long row. */
-    StenoCudaStep convert =
-        STENO_CUDA_LAUNCH (map, 1, steno_cuda_column_blocks (n_floats), STENO_CUDA_THREADS, 0,
-            { .source = { .base.x = { staging.card, n_floats }, .n_cols = n_floats },
-                .out = { matrix->data + row * row_bytes (matrix), n_floats, matrix->is_half } });
+    StenoCudaStep convert = new_conversion ((StenoCudaMatrix){ .data = staging.card },
+        (StenoCudaMatrix){
+            .data = matrix->data + row * row_bytes (matrix), .is_half = matrix->is_half },
+        n_floats);
 
     staging.n_bytes = n_floats * sizeof (float);
     if (g_cancellable_set_error_if_cancelled (cancellable, error) ||
         !weight->read (weight, row, n_rows, staging.host, error) ||
-        !run_pair (device, (StenoCudaStep){ STENO_CUDA_STEP_UPLOAD, .args.copy = staging }, convert,
-            error))
+        !run_pair (device, (StenoCudaStep){ .kind = STENO_CUDA_STEP_UPLOAD, .args.copy = staging },
+            convert, error))
       return FALSE;
   }
   return TRUE;
@@ -77,7 +83,7 @@ upload_weights (StenoCudaDevice *device, const StenoWeights *weights,
   ok = card != 0;
   for (guint i = 0; ok && i < weights->n_items; i++)
     ok = upload_weight (device, &weights->items[i], &loaded->items[i],
-        (StenoCudaCopy){ host, card }, piece_floats, cancellable, error);
+        (StenoCudaCopy){ .host = host, .card = card }, piece_floats, cancellable, error);
   steno_cuda_free (device, card);
   return ok;
 }
@@ -95,7 +101,9 @@ place_weights (StenoCudaDevice *device, const StenoWeights *weights, StenoPrecis
     StenoCudaMatrix *matrix = &loaded->items[i];
 
     n_bytes = steno_cuda_round_up (n_bytes, STENO_CUDA_ALIGNMENT);
-    *matrix = (StenoCudaMatrix){ n_bytes, weight->n_cols, is_half (weight, precision) };
+    *matrix = (StenoCudaMatrix){
+      .data = n_bytes, .n_cols = weight->n_cols, .is_half = is_half (weight, precision)
+    };
     n_bytes += steno_cuda_padded_rows (weight) * row_bytes (matrix);
   }
   n_bytes = MAX (n_bytes, 1);
@@ -129,26 +137,45 @@ steno_cuda_free_weights (gpointer opened, gpointer loaded)
 }
 
 static gsize
-cache_elements (guint n_rows, guint n_heads)
+cache_row_bytes (const StenoCacheShape *shape, StenoPrecision precision)
 {
-  return (gsize) n_rows * 2 * n_heads * STENO_HEAD_SIZE;
+  gboolean is_f32 = shape->n_cols > 0 && precision == STENO_PRECISION_F32;
+
+  return steno_cache_row_floats (shape) * (is_f32 ? 4 : 2);
 }
 
 static gsize
-caches_bytes (const StenoCacheShape *shapes, guint n_caches)
+caches_bytes (const StenoCacheShape *shapes, guint n_caches, StenoPrecision precision)
 {
-  gsize n_halves = 0;
+  gsize n_bytes = 0;
 
   for (guint i = 0; i < n_caches; i++)
-    n_halves += cache_elements (shapes[i].n_rows, shapes[i].n_heads);
-  return 2 * n_halves;
+    n_bytes += steno_cuda_round_up (
+        shapes[i].n_rows * cache_row_bytes (&shapes[i], precision), STENO_CUDA_ALIGNMENT);
+  return n_bytes;
 }
 
 StenoCudaCache
-steno_cuda_locate_cache (const StenoCacheShape *shapes, guint index)
+steno_cuda_locate_cache (const StenoCacheShape *shapes, guint index, StenoPrecision precision)
 {
-  return (
-      StenoCudaCache){ caches_bytes (shapes, index), shapes[index].n_rows, shapes[index].n_heads };
+  return (StenoCudaCache){
+    .offset_bytes = caches_bytes (shapes, index, precision),
+    .n_rows = shapes[index].n_rows,
+    .n_heads = shapes[index].n_heads,
+  };
+}
+
+StenoCudaRing
+steno_cuda_locate_ring (
+    const StenoCacheShape *shapes, guint index, StenoPrecision precision, guint n_past)
+{
+  return (StenoCudaRing){
+    .offset_bytes = caches_bytes (shapes, index, precision),
+    .n_rows = shapes[index].n_rows,
+    .n_cols = shapes[index].n_cols,
+    .is_half = precision != STENO_PRECISION_F32,
+    .n_past = n_past,
+  };
 }
 
 gpointer
@@ -157,13 +184,14 @@ steno_cuda_new_state (gpointer opened, const StenoCacheShape *caches, guint n_ca
 {
   g_autoptr (StenoCudaScope) scope = steno_cuda_enter (opened, error);
   CUdeviceptr memory =
-      scope ? steno_cuda_alloc (opened, caches_bytes (caches, n_caches), error) : 0;
+      scope ? steno_cuda_alloc (opened, caches_bytes (caches, n_caches, precision), error) : 0;
   StenoCudaState *state;
 
   if (!memory)
     return NULL;
   state = g_malloc (sizeof (StenoCudaState) + n_caches * sizeof (StenoCacheShape));
   state->memory = memory;
+  state->precision = precision;
   for (guint i = 0; i < n_caches; i++)
     state->shapes[i] = caches[i];
   return state;
@@ -176,18 +204,41 @@ steno_cuda_free_state (gpointer opened, gpointer state)
   g_free (state);
 }
 
+static StenoCudaStep
+convert_cache_rows (const StenoCudaState *state, guint index, guint first_row, guint n_rows,
+    CUdeviceptr staging, gboolean into_cache)
+{
+  const StenoCacheShape *shape = &state->shapes[index];
+  StenoCudaMatrix plain = { .data = staging };
+  StenoCudaMatrix ring = {
+    .data = state->memory + caches_bytes (state->shapes, index, state->precision) +
+        first_row * cache_row_bytes (shape, state->precision),
+    .is_half = state->precision != STENO_PRECISION_F32,
+  };
+
+  if (shape->n_cols > 0)
+    return new_conversion (
+        into_cache ? plain : ring, into_cache ? ring : plain, n_rows * shape->n_cols);
+  return STENO_CUDA_LAUNCH (copy_cache, n_rows, 1, STENO_CUDA_THREADS, 0,
+      { .cache = steno_cuda_locate_cache (state->shapes, index, state->precision),
+          .state = state->memory,
+          .plain = staging,
+          .first_row = first_row,
+          .into_cache = into_cache });
+}
+
 static gboolean
 copy_cache (StenoCudaDevice *device, const StenoCudaState *state, guint index, guint first_row,
     guint n_rows, gpointer rows, gboolean into_cache, GError **error)
 {
   g_autoptr (StenoCudaScope) scope = steno_cuda_enter (device, error);
-  StenoCudaCache cache = steno_cuda_locate_cache (state->shapes, index);
-  gsize n_bytes = cache_elements (n_rows, cache.n_heads) * sizeof (float);
+  gsize n_bytes = n_rows * steno_cache_row_floats (&state->shapes[index]) * sizeof (float);
   CUdeviceptr staging = scope ? steno_cuda_alloc (device, n_bytes, error) : 0;
-  StenoCudaStep copy = { into_cache ? STENO_CUDA_STEP_UPLOAD : STENO_CUDA_STEP_DOWNLOAD,
-    .args.copy = { rows, staging, n_bytes } };
-  StenoCudaStep convert = STENO_CUDA_LAUNCH (copy_cache, n_rows, 1, STENO_CUDA_THREADS, 0,
-      { cache, state->memory, staging, first_row, into_cache });
+  StenoCudaStep copy = {
+    .kind = into_cache ? STENO_CUDA_STEP_UPLOAD : STENO_CUDA_STEP_DOWNLOAD,
+    .args.copy = { .host = rows, .card = staging, .n_bytes = n_bytes },
+  };
+  StenoCudaStep convert = convert_cache_rows (state, index, first_row, n_rows, staging, into_cache);
   gboolean ok = staging != 0;
 
   if (ok && n_rows > 0)

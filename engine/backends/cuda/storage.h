@@ -13,20 +13,29 @@ typedef struct {
 
 typedef struct {
   CUdeviceptr memory;
+  StenoPrecision precision; /* of the rings */
   StenoCacheShape shapes[];
 } StenoCudaState;
+
+static inline gboolean
+steno_cuda_is_matrix (const StenoWeight *weight)
+{
+  return weight->role == STENO_WEIGHT_MATRIX || weight->role == STENO_WEIGHT_PRECISE ||
+      weight->role == STENO_WEIGHT_VOCABULARY;
+}
 
 /* cuBLAS is several times slower when a product's width is odd, as Whisper's vocabulary is. */
 static inline guint
 steno_cuda_padded_rows (const StenoWeight *weight)
 {
-  gboolean is_matrix = weight->role != STENO_WEIGHT_TABLE && weight->role != STENO_WEIGHT_VECTOR;
-
-  return (guint) steno_cuda_round_up (weight->n_rows, is_matrix ? 8 : 1);
+  return (guint) steno_cuda_round_up (weight->n_rows, steno_cuda_is_matrix (weight) ? 8 : 1);
 }
 
 /* Where cache @index lies in every state of these shapes. */
-StenoCudaCache steno_cuda_locate_cache (const StenoCacheShape *shapes, guint index);
+StenoCudaCache steno_cuda_locate_cache (
+    const StenoCacheShape *shapes, guint index, StenoPrecision precision);
+StenoCudaRing steno_cuda_locate_ring (
+    const StenoCacheShape *shapes, guint index, StenoPrecision precision, guint n_past);
 
 gpointer steno_cuda_load_weights (gpointer opened, const StenoWeights *weights,
     StenoPrecision precision, GCancellable *cancellable, GError **error);

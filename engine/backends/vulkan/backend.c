@@ -76,7 +76,7 @@ static gpointer
 new_state (gpointer device, const StenoCacheShape *caches, guint n_caches, StenoPrecision precision,
     GError **error)
 {
-  return steno_vk_state_new (device, caches, n_caches, error);
+  return steno_vk_state_new (device, caches, n_caches, precision, error);
 }
 
 static void
@@ -103,7 +103,7 @@ static gpointer
 compile (gpointer device, const StenoGraph *graph, gpointer weights, const StenoProfile *profile,
     GError **error)
 {
-  return steno_vk_plan_new (device, graph, weights, profile->fusion, error);
+  return steno_vk_plan_new (device, graph, weights, profile, error);
 }
 
 static void
@@ -116,18 +116,6 @@ static gboolean
 run_plan (gpointer device, gpointer plan, const StenoRun *run, GError **error)
 {
   return steno_vk_plan_run (plan, run, error);
-}
-
-static gboolean
-supports (const StenoGraph *graph, GError **error)
-{
-  for (guint i = 0; i < graph->ops->len; i++) {
-    const StenoOp *op = steno_graph_op (graph, i);
-
-    if (op->code > STENO_OP_PICK || op->activation > STENO_ACTIVATION_GELU)
-      return steno_backend_refuse_op (op, error);
-  }
-  return TRUE;
 }
 
 const StenoBackend *
@@ -149,7 +137,6 @@ steno_backend_get_table (void)
     .compile = compile,
     .free_plan = free_plan,
     .run = run_plan,
-    .supports = supports,
     .sees_hardware = steno_vk_loader_sees_hardware,
   };
 

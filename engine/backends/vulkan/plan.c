@@ -93,10 +93,17 @@ check_limits (const StenoVkPlan *plan, GError **error)
   const VkPhysicalDeviceLimits *limits = &plan->gpu->properties.limits;
   guint64 largest = MAX (plan->partials.size, steno_vk_plan_grid_offset (plan, plan->grids->len));
 
-  for (guint i = 0; i < plan->graph->values->len; i++) {
-    const StenoValue *value = steno_graph_value (plan->graph, (gint) i);
+  for (guint i = 0; i < plan->steps->len; i++) {
+    const StenoVkStep *step = steno_vk_plan_step (plan, i);
+    const gint values[] = { step->x, step->y, step->out };
 
-    largest = MAX (largest, steno_vk_value_bytes (value, value->n_rows));
+    for (guint k = 0; k < G_N_ELEMENTS (values); k++) {
+      if (values[k] != STENO_NONE) {
+        const StenoValue *value = steno_graph_value (plan->graph, values[k]);
+
+        largest = MAX (largest, steno_vk_value_bytes (value, value->n_rows));
+      }
+    }
   }
   return steno_vk_gpu_require (
              plan->gpu, "maxStorageBufferRange", limits->maxStorageBufferRange, largest, error) &&
@@ -251,13 +258,13 @@ obtain_pipelines (StenoVkPlan *plan, GError **error)
 
 StenoVkPlan *
 steno_vk_plan_new (StenoVkGpu *gpu, const StenoGraph *graph, const StenoVkWeights *weights,
-    gboolean fusion, GError **error)
+    const StenoProfile *profile, GError **error)
 {
   StenoVkPlan *plan = g_new0 (StenoVkPlan, 1);
 
   plan->gpu = gpu;
   plan->graph = graph;
-  plan->steps = steno_vk_steps_from_graph (gpu, graph, weights, fusion);
+  plan->steps = steno_vk_steps_from_graph (gpu, graph, weights, profile);
   plan->grids = g_array_new (FALSE, FALSE, sizeof (StenoVkArgs));
   plan->pieces = g_array_new (FALSE, TRUE, sizeof (StenoVkCommands));
   plan->pipelines = g_new0 (VkPipeline, plan->steps->len);

@@ -43,7 +43,7 @@ typedef struct {
 
 /* plan.c */
 StenoVkPlan *steno_vk_plan_new (StenoVkGpu *gpu, const StenoGraph *graph,
-    const StenoVkWeights *weights, gboolean fusion, GError **error);
+    const StenoVkWeights *weights, const StenoProfile *profile, GError **error);
 void steno_vk_plan_free (StenoVkPlan *plan);
 /* What @step's shader sees at each binding. Those that it does not use are all zeros. */
 void steno_vk_plan_get_bindings (

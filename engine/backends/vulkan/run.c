@@ -22,6 +22,8 @@ write_entries (const StenoVkPlan *plan, const StenoRun *run, StenoVkEntry *entri
       entry->position = segment->position + i;
       entry->n_keys = segment->n_keys;
       entry->segment = s;
+      entry->index = i;
+      entry->segment_rows = segment->n_rows;
     }
     for (guint i = 0; i < segment->n_rows; i += tile_rows, n_tiles++) {
       entries[n_tiles].tile_first_row = segment->first_row + i;
@@ -58,7 +60,8 @@ write_table (const StenoVkPlan *plan, const StenoRun *run)
   guint n_tiles = write_entries (plan, run, table->entries);
 
   for (guint kind = 0; kind < STENO_VK_N_ROW_KINDS; kind++)
-    table->n_valid[kind] = steno_run_valid_rows (run, &(StenoValue){ kind, G_MAXUINT32 });
+    table->n_valid[kind] =
+        steno_run_valid_rows (run, &(StenoValue){ .row_kind = kind, .n_rows = G_MAXUINT32 });
   for (guint i = 0; i < plan->grids->len; i++) {
     const StenoVkArgs *args = &g_array_index (plan->grids, StenoVkArgs, i);
 

@@ -7,7 +7,9 @@
 
 #include "state.h"
 
-/* Up to here a plan is decoding: it streams weights, and its rows are mostly invalid. */
+/* Up to here a plan is decoding one stream, and its rows are mostly invalid. */
+#define DECODING_ROWS 8
+/* Up to here a product's time goes on reading weights, and a tile would be mostly empty. */
 #define FEW_ROWS 32
 /* A product this wide fills a card by its panels alone. */
 #define WIDE_OUTPUTS 8192
@@ -19,6 +21,7 @@ typedef struct {
   const StenoVkGpu *gpu;
   const StenoGraph *graph;
   const StenoVkWeights *weights;
+  StenoPrecision precision;
 } Lowering;
 
 static guint32
@@ -43,7 +46,8 @@ set_cache (const Lowering *lowering, const StenoOp *op, StenoVkStep *step)
   const StenoCacheShape *shapes = lowering->graph->caches;
 
   step->cache = op->cache;
-  step->args.cache_quad = steno_vk_state_offset (shapes, op->cache) / (4 * sizeof (guint16));
+  step->args.cache_quad =
+      steno_vk_state_offset (shapes, op->cache, lowering->precision) / (4 * sizeof (guint16));
   step->args.cache_rows = shapes[op->cache].n_rows;
   step->args.n_heads = shapes[op->cache].n_heads;
 }
@@ -57,6 +61,14 @@ set_store (const Lowering *lowering, const StenoOp *op, StenoVkStep *step)
 }
 
 static void
+set_ring (const Lowering *lowering, const StenoOp *op, StenoVkStep *step)
+{
+  set_cache (lowering, op, step);
+  step->args.flags |= lowering->precision == STENO_PRECISION_F32 ? 0 : STENO_VK_FLAG_HALF_RING;
+  step->args.n_past = op->n_past;
+}
+
+static void
 set_keys (const Lowering *lowering, const StenoOp *op, StenoVkStep *step)
 {
   set_cache (lowering, op, step);
@@ -67,13 +79,29 @@ set_keys (const Lowering *lowering, const StenoOp *op, StenoVkStep *step)
   step->args.spare_stride = MAX (op->keys.spare_stride, 1);
 }
 
+static guint32
+get_activation_flag (StenoActivation activation)
+{
+  switch (activation) {
+    case STENO_ACTIVATION_NONE:
+      return 0;
+    case STENO_ACTIVATION_GELU:
+      return STENO_VK_FLAG_GELU;
+    case STENO_ACTIVATION_SILU:
+      return STENO_VK_FLAG_SILU;
+    case STENO_ACTIVATION_RELU:
+      return STENO_VK_FLAG_RELU;
+  }
+  g_assert_not_reached ();
+}
+
 static void
 set_finish (const Lowering *lowering, const StenoOp *op, StenoVkStep *step)
 {
   step->args.bias = address_of (lowering, op->bias);
   step->args.positions = address_of (lowering, op->positions);
   step->args.flags |= (op->bias != STENO_NONE ? STENO_VK_FLAG_BIAS : 0) |
-      (op->activation == STENO_ACTIVATION_GELU ? STENO_VK_FLAG_GELU : 0) |
+      get_activation_flag (op->activation) |
       (op->positions != STENO_NONE ? STENO_VK_FLAG_POSITIONS : 0) |
       (steno_op_get_addend (op) != STENO_NONE ? STENO_VK_FLAG_ADD : 0);
 }
@@ -82,7 +110,8 @@ set_finish (const Lowering *lowering, const StenoOp *op, StenoVkStep *step)
 static void
 by_rows (const Lowering *lowering, StenoVkStep *step, StenoVkShader shader, guint32 threads)
 {
-  step->kernel = (StenoVkKernel){ shader, { threads_up_to (lowering, threads) } };
+  step->kernel =
+      (StenoVkKernel){ .shader = shader, .variant.threads = threads_up_to (lowering, threads) };
   step->n_workgroups = step->args.max_rows;
 }
 
@@ -90,7 +119,7 @@ by_rows (const Lowering *lowering, StenoVkStep *step, StenoVkShader shader, guin
 static void
 by_items (StenoVkStep *step, StenoVkShader shader, guint64 items_a_row)
 {
-  step->kernel = (StenoVkKernel){ shader, { 64 } };
+  step->kernel = (StenoVkKernel){ .shader = shader, .variant.threads = 64 };
   step->n_workgroups = steno_vk_divide_up (step->args.max_rows * items_a_row, 64);
 }
 
@@ -99,9 +128,9 @@ static const struct {
   guint tiles;
   guint panel_threads;
 } enough[] = {
-  [STENO_DEVICE_DISCRETE] = { 64, 256 },
-  [STENO_DEVICE_INTEGRATED] = { 8, 256 },
-  [STENO_DEVICE_SOFTWARE] = { 1, 64 },
+  [STENO_DEVICE_DISCRETE] = { .tiles = 64, .panel_threads = 256 },
+  [STENO_DEVICE_INTEGRATED] = { .tiles = 8, .panel_threads = 256 },
+  [STENO_DEVICE_SOFTWARE] = { .tiles = 1, .panel_threads = 64 },
 };
 
 static void
@@ -118,17 +147,17 @@ choose_product (const Lowering *lowering, StenoVkStep *step, guint32 format)
   step->n_macs = n_lines * args->n_in * args->n_out;
   if (n_lines > FEW_ROWS && n_tiles >= enough[type].tiles) {
     variant.threads = 128;
-    step->kernel = (StenoVkKernel){ STENO_VK_SHADER_PRODUCT_TILES, variant };
+    step->kernel = (StenoVkKernel){ .shader = STENO_VK_SHADER_PRODUCT_TILES, .variant = variant };
     step->n_workgroups = n_tiles;
     return;
   }
 
   /* Rows times threads is at most 1024, for 16 KiB of shared memory. */
-  variant.rows = n_lines > FEW_ROWS ? 8 : 4;
+  variant.rows = n_lines > DECODING_ROWS ? 8 : 4;
   variant.threads = args->n_out >= WIDE_OUTPUTS
       ? 64
       : threads_up_to (lowering, MIN (enough[type].panel_threads, 1024 / variant.rows));
-  step->kernel = (StenoVkKernel){ STENO_VK_SHADER_PRODUCT_ROWS, variant };
+  step->kernel = (StenoVkKernel){ .shader = STENO_VK_SHADER_PRODUCT_ROWS, .variant = variant };
   step->n_workgroups = steno_vk_divide_up (n_lines, STENO_VK_ROWS_A_GROUP) *
       steno_vk_divide_up (args->n_out, STENO_VK_PANEL);
 }
@@ -164,9 +193,54 @@ lower_attention (const Lowering *lowering, const StenoOp *op, StenoVkStep *step)
 
   args->split_keys = steno_vk_round_up (MAX (n_keys, MIN_SPLIT_KEYS), STENO_VK_KEY_BLOCK);
   args->max_splits = steno_vk_divide_up (args->cache_rows, args->split_keys);
-  step->kernel = (StenoVkKernel){ STENO_VK_SHADER_ATTENTION,
-    { 16 * STENO_VK_QUERY_LANES, tile_rows / STENO_VK_QUERY_LANES } };
+  step->kernel = (StenoVkKernel){ .shader = STENO_VK_SHADER_ATTENTION,
+    .variant = { .threads = 16 * STENO_VK_QUERY_LANES, .rows = tile_rows / STENO_VK_QUERY_LANES } };
   step->n_macs = (guint64) args->max_rows * args->cache_rows * args->n_out * 2;
+}
+
+static void
+lower_gates (const Lowering *lowering, const StenoOp *op, StenoVkStep *step)
+{
+  StenoVkArgs *args = &step->args;
+
+  args->column = op->column;
+  if (op->code == STENO_OP_LSTM) {
+    args->flags = STENO_VK_FLAG_LSTM;
+    args->y_quads = steno_vk_value_quads (steno_graph_value (lowering->graph, op->in[1]));
+  } else if (op->code == STENO_OP_GLU) {
+    args->flags = STENO_VK_FLAG_GLU;
+  }
+  by_items (step, STENO_VK_SHADER_GATES, op->code == STENO_OP_LSTM ? args->n_out / 2 : args->n_out);
+}
+
+static void
+lower_conv2d (const Lowering *lowering, const StenoOp *op, StenoVkStep *step)
+{
+  StenoVkArgs *args = &step->args;
+
+  set_finish (lowering, op, step);
+  args->n_in = lowering->graph->weights->items[op->bias].n_cols;
+  args->image_width = op->image.width;
+  args->image_channels = op->image.n_channels;
+  args->n_padding_lines = op->image.n_padding_lines;
+  by_items (step, STENO_VK_SHADER_CONV2D, args->n_out);
+  step->n_macs = (guint64) args->max_rows * args->n_out * 9;
+}
+
+static void
+lower_relative_attention (const Lowering *lowering, const StenoOp *op, StenoVkStep *step)
+{
+  StenoVkArgs *args = &step->args;
+  guint64 n_keys = op->n_past + MIN (args->max_rows, op->relative.zero_row + 1);
+
+  set_ring (lowering, op, step);
+  args->bias = address_of (lowering, op->bias);
+  args->n_heads = args->n_out / op->relative.head_size;
+  args->zero_row = op->relative.zero_row;
+  args->scale = op->relative.scale;
+  step->kernel = (StenoVkKernel){ .shader = STENO_VK_SHADER_RELATIVE, .variant.threads = 64 };
+  step->n_workgroups = steno_vk_divide_up (args->max_rows, STENO_VK_RELATIVE_ROWS) * args->n_heads;
+  step->n_macs = args->max_rows * n_keys * args->n_out * 3;
 }
 
 static StenoVkStep
@@ -216,8 +290,8 @@ lower_op (const Lowering *lowering, const StenoOp *op)
       break;
     case STENO_OP_NORM:
       by_rows (lowering, &step, STENO_VK_SHADER_NORM, 64);
-      args->norm_weight = args->weight;
-      args->norm_bias = address_of (lowering, op->bias);
+      args->first_weight = args->weight;
+      args->first_bias = address_of (lowering, op->bias);
       break;
     case STENO_OP_STORE:
       set_store (lowering, op, &step);
@@ -240,11 +314,26 @@ lower_op (const Lowering *lowering, const StenoOp *op)
     case STENO_OP_GLU:
     case STENO_OP_SLICE:
     case STENO_OP_LSTM:
+      lower_gates (lowering, op, &step);
+      break;
     case STENO_OP_CONV2D:
+      lower_conv2d (lowering, op, &step);
+      break;
     case STENO_OP_STORE_ROWS:
+      set_ring (lowering, op, &step);
+      args->flags |= STENO_VK_FLAG_STORE;
+      args->column = op->column;
+      args->n_out = lowering->graph->caches[op->cache].n_cols;
+      by_items (&step, STENO_VK_SHADER_STORE_ROWS, steno_vk_divide_up (args->n_out, 4));
+      break;
     case STENO_OP_DEPTHWISE:
+      set_ring (lowering, op, &step);
+      set_finish (lowering, op, &step);
+      by_items (&step, STENO_VK_SHADER_DEPTHWISE, args->out_quads);
+      break;
     case STENO_OP_RELATIVE_ATTENTION:
-      g_assert_not_reached (); /* supports refuses them */
+      lower_relative_attention (lowering, op, &step);
+      break;
   }
   return step;
 }
@@ -304,13 +393,27 @@ fuse (const Lowering *lowering, StenoVkStep *last, const StenoOp *op, StenoVkSte
     bypass (last, next);
     return TRUE;
   }
+  /* The image between them is by far a conformer's largest value. */
+  if (op->code == STENO_OP_CONV2D && last->kernel.shader == STENO_VK_SHADER_CONV2D &&
+      last->args.flags == STENO_VK_FLAG_RELU && last->args.image_channels == 1 &&
+      last->args.image_width == 2 * op->image.width && last->args.n_in == next->args.n_in &&
+      last->args.n_in == op->image.n_channels) {
+    next->args.flags |= STENO_VK_FLAG_PAIR;
+    next->args.x_quads = last->args.x_quads;
+    next->args.first_weight = last->args.weight;
+    next->args.first_bias = last->args.bias;
+    next->args.n_first_padding_lines = last->args.n_padding_lines;
+    next->n_macs *= 10;
+    bypass (last, next);
+    return TRUE;
+  }
   /* Each workgroup repeats the norm, which pays only while they are few. */
   if (last->kernel.shader == STENO_VK_SHADER_NORM && last->args.flags == 0 &&
-      is_plain_matmul (next) && next->args.max_rows <= FEW_ROWS &&
+      is_plain_matmul (next) && next->args.max_rows <= DECODING_ROWS &&
       next->args.n_out < WIDE_OUTPUTS) {
     next->kernel.variant.norm = TRUE;
-    next->args.norm_weight = last->args.norm_weight;
-    next->args.norm_bias = last->args.norm_bias;
+    next->args.first_weight = last->args.first_weight;
+    next->args.first_bias = last->args.first_bias;
     bypass (last, next);
     return TRUE;
   }
@@ -318,17 +421,19 @@ fuse (const Lowering *lowering, StenoVkStep *last, const StenoOp *op, StenoVkSte
 }
 
 GArray *
-steno_vk_steps_from_graph (
-    const StenoVkGpu *gpu, const StenoGraph *graph, const StenoVkWeights *weights, gboolean fusion)
+steno_vk_steps_from_graph (const StenoVkGpu *gpu, const StenoGraph *graph,
+    const StenoVkWeights *weights, const StenoProfile *profile)
 {
-  const Lowering lowering = { gpu, graph, weights };
+  const Lowering lowering = {
+    .gpu = gpu, .graph = graph, .weights = weights, .precision = profile->precision
+  };
   GArray *steps = g_array_new (FALSE, FALSE, sizeof (StenoVkStep));
 
   for (guint i = 0; i < graph->ops->len; i++) {
     const StenoOp *op = steno_graph_op (graph, i);
     StenoVkStep step = lower_op (&lowering, op);
 
-    if (!fusion || steps->len == 0 ||
+    if (!profile->fusion || steps->len == 0 ||
         !fuse (&lowering, &g_array_index (steps, StenoVkStep, steps->len - 1), op, &step))
       g_array_append_val (steps, step);
   }

@@ -19,8 +19,8 @@ typedef struct {
 } StenoVkStep;
 
 /* Returns StenoVkStep items in running order. */
-GArray *steno_vk_steps_from_graph (
-    const StenoVkGpu *gpu, const StenoGraph *graph, const StenoVkWeights *weights, gboolean fusion);
+GArray *steno_vk_steps_from_graph (const StenoVkGpu *gpu, const StenoGraph *graph,
+    const StenoVkWeights *weights, const StenoProfile *profile);
 /* The most rows in one attention tile of @graph. */
 guint steno_vk_steps_tile_rows (const StenoGraph *graph);
 

@@ -11,7 +11,8 @@
 static guint32
 choose_format (const StenoWeight *weight, StenoPrecision precision)
 {
-  if (weight->role == STENO_WEIGHT_TABLE || weight->role == STENO_WEIGHT_VECTOR)
+  if (weight->role == STENO_WEIGHT_TABLE || weight->role == STENO_WEIGHT_VECTOR ||
+      weight->role == STENO_WEIGHT_DISTANCES)
     return STENO_VK_FORMAT_ROWS;
   return precision == STENO_PRECISION_F32 ? STENO_VK_FORMAT_PANELS_F32 : STENO_VK_FORMAT_PANELS_F16;
 }

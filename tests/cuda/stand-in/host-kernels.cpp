@@ -44,7 +44,9 @@ at (StenoCudaAddress address)
 #define sync_grid fibre_sync_grid
 
 #include "kernels/cuda/attention.cuh"
+#include "kernels/cuda/conformer.cuh"
 #include "kernels/cuda/pick.cuh"
+#include "kernels/cuda/relative.cuh"
 #include "kernels/cuda/rows.cuh"
 
 #define HOST_KERNEL(name, Arguments)                                                               \
