@@ -4,20 +4,20 @@
  */
 #include "gst/text/composer.h"
 
-#include "gst/text/cues.h"
 #include "gst/text/lines.h"
 
 void
 steno_composer_init (StenoComposer *self)
 {
-  *self = (StenoComposer){ .cue = steno_words_new (), .shown = steno_words_new () };
+  *self = (StenoComposer){ .shown = steno_words_new () };
+  steno_cues_init (&self->cues);
 }
 
 void
 steno_composer_clear (StenoComposer *self)
 {
   steno_timeline_clear (&self->timeline);
-  g_clear_pointer (&self->cue, g_array_unref);
+  steno_cues_clear (&self->cues);
   g_clear_pointer (&self->shown, g_array_unref);
   g_clear_pointer (&self->orphan, g_free);
 }
@@ -32,43 +32,26 @@ put_word (StenoComposer *self, gchar *text, const StenoTimedWord *word)
 }
 
 static void
-close_cue (StenoComposer *self, GstClockTime limit)
-{
-  steno_cue_close (self->cue, limit, &self->timeline);
-  if (self->cue_is_last)
-    steno_timeline_end_utterance (&self->timeline);
-  self->cue_is_last = FALSE;
-}
-
-static void
 roll (StenoComposer *self, const StenoTimedWord *word)
 {
-  if (steno_lines_can_join (self->shown, word))
-    steno_words_extend (self->shown, word);
-  else
-    steno_words_append (self->shown, word);
+  const StenoCueLimits *limits = &self->cues.limits;
+  g_autoptr (GArray) parts = steno_lines_cut_word (word, limits->max_line_length);
 
-  guint n_upper = steno_lines_count_fitting (self->shown, 0);
-  guint n_lower = steno_lines_count_fitting (self->shown, n_upper);
+  for (guint i = 0; i < parts->len; i++) {
+    steno_lines_add_word (self->shown, steno_words_at (parts, i), limits->max_line_length);
 
-  if (n_upper + n_lower < self->shown->len) {
-    g_array_remove_range (self->shown, 0, n_upper);
-    n_upper = n_lower;
+    g_autofree gchar *lines =
+        steno_lines_roll (self->shown, limits->max_line_length, limits->max_lines);
+
+    put_word (self, g_strdup (lines), steno_words_at (parts, i));
+    steno_timeline_fill (&self->timeline, lines, STENO_ROLLING_HOLD);
   }
-
-  g_autofree gchar *lines = steno_lines_format (self->shown, n_upper, self->shown->len);
-
-  put_word (self, g_strdup (lines), word);
-  steno_timeline_fill (&self->timeline, lines, STENO_ROLLING_HOLD);
 }
 
-/* Sends or clears what @word comes too late to join. */
+/* Clears the rolling lines that @word comes too late to join. */
 static void
 make_way (StenoComposer *self, const StenoTimedWord *word)
 {
-  if (self->cue->len > 0 && !word->fragment &&
-      (self->cue_is_last || steno_cue_is_over (self->cue, word->start)))
-    close_cue (self, word->start);
   if (MAX (word->start, self->timeline.position) >= self->timeline.filler_end)
     g_array_set_size (self->shown, 0);
 }
@@ -97,23 +80,10 @@ keep_orphan (StenoComposer *self, const gchar *text)
 }
 
 static void
-add_to_lines (StenoComposer *self, const StenoTimedWord *word)
-{
-  g_autoptr (GArray) parts = steno_lines_cut_word (word);
-
-  for (guint i = 0; i < parts->len; i++) {
-    if (self->layout == STENO_LAYOUT_ROLLING)
-      roll (self, steno_words_at (parts, i));
-    else
-      steno_cue_add (self->cue, steno_words_at (parts, i), &self->timeline);
-  }
-}
-
-static void
 add_timed (StenoComposer *self, const StenoTimedWord *word)
 {
   make_way (self, word);
-  if (word->fragment && self->cue->len == 0 && self->shown->len == 0) {
+  if (word->fragment && self->cues.words->len == 0 && self->shown->len == 0) {
     keep_orphan (self, word->text);
     return;
   }
@@ -126,8 +96,10 @@ add_timed (StenoComposer *self, const StenoTimedWord *word)
   whole.text = text;
   if (self->layout == STENO_LAYOUT_WORDS)
     put_word (self, steno_lines_strip_markup (text), &whole);
+  else if (self->layout == STENO_LAYOUT_ROLLING)
+    roll (self, &whole);
   else
-    add_to_lines (self, &whole);
+    steno_cues_add (&self->cues, &whole);
   self->in_utterance = TRUE;
 }
 
@@ -161,9 +133,8 @@ static void
 end_utterance (StenoComposer *self, gboolean needs_newline)
 {
   self->in_utterance = FALSE;
-  if (self->cue->len > 0) {
-    /* The cue waits to learn how long it can stay up. */
-    self->cue_is_last = TRUE;
+  if (self->cues.words->len > 0) {
+    steno_cues_end_utterance (&self->cues);
     return;
   }
   if (needs_newline)
@@ -174,10 +145,11 @@ end_utterance (StenoComposer *self, gboolean needs_newline)
 static void
 settle (StenoComposer *self, GstClockTime settled, gboolean run_end)
 {
-  if (self->cue->len > 0 && (run_end || steno_cue_is_over (self->cue, settled)))
-    close_cue (self, settled);
-  if (self->cue->len > 0)
-    settled = MIN (settled, steno_words_at (self->cue, 0)->start);
+  if (run_end)
+    steno_cues_flush (&self->cues, settled, &self->timeline);
+  steno_cues_settle (&self->cues, settled, &self->timeline);
+  if (self->cues.words->len > 0)
+    settled = MIN (settled, steno_words_at (self->cues.words, 0)->start);
   steno_timeline_advance (&self->timeline, settled);
 }
 
@@ -187,6 +159,7 @@ steno_composer_update (StenoComposer *self, const StenoUpdate *update, const Gst
   guint n_words = update->words->len;
   gboolean ends = update->utterance_end || update->run_end;
 
+  self->cues.language = update->language;
   if (self->layout == STENO_LAYOUT_JSON && n_words > 0)
     add_record (self, update, segment);
   for (guint i = 0; i < n_words; i++) {
@@ -207,16 +180,21 @@ steno_composer_break (StenoComposer *self, GstClockTime start)
 {
   if (self->in_utterance)
     end_utterance (self, self->layout == STENO_LAYOUT_PLAIN);
-  close_cue (self, start);
+  steno_cues_flush (&self->cues, start, &self->timeline);
   g_array_set_size (self->shown, 0);
 }
 
 void
 steno_composer_force (StenoComposer *self, GstClockTime position)
 {
-  if (self->cue->len > 0 && steno_words_at (self->cue, 0)->start < position)
-    close_cue (self, position);
+  steno_cues_force (&self->cues, position, &self->timeline);
   steno_timeline_advance (&self->timeline, position);
+}
+
+void
+steno_composer_set_limits (StenoComposer *self, const StenoCueLimits *limits)
+{
+  self->cues.limits = *limits;
 }
 
 void
@@ -224,7 +202,7 @@ steno_composer_set_layout (StenoComposer *self, StenoLayout layout)
 {
   if (layout == self->layout)
     return;
-  close_cue (self, 0);
+  steno_cues_flush (&self->cues, 0, &self->timeline);
   g_array_set_size (self->shown, 0);
   steno_timeline_jump (&self->timeline, self->timeline.position);
   self->layout = layout;

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "gst/text/cues.h"
 #include "gst/text/record.h"
 #include "gst/text/timeline.h"
 
@@ -25,8 +26,7 @@ typedef enum {
 typedef struct {
   StenoTimeline timeline;
   StenoLayout layout;
-  GArray *cue;           /* captions: the words that have not left */
-  gboolean cue_is_last;  /* captions: they end an utterance */
+  StenoCues cues;        /* captions: the words that have not left */
   GArray *shown;         /* rolling: the words on screen */
   gchar *orphan;         /* letters whose word had left, to go in front of the next word */
   gboolean in_utterance; /* words have come since the last utterance end */
@@ -36,6 +36,8 @@ void steno_composer_init (StenoComposer *self);
 void steno_composer_clear (StenoComposer *self);
 
 void steno_composer_set_layout (StenoComposer *self, StenoLayout layout);
+/* Rolling lines take their length and count from these too. Set them before the first word. */
+void steno_composer_set_limits (StenoComposer *self, const StenoCueLimits *limits);
 /* Takes in a step's words and covers the time that it settled. @segment is the input's. */
 void steno_composer_update (
     StenoComposer *self, const StenoUpdate *update, const GstSegment *segment);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * Words laid out in subtitle lines. Widths count characters, not bytes.
+ * Words laid out in lines. Widths count columns: two for a Chinese character, none for an accent.
  */
 #pragma once
 
@@ -8,20 +8,31 @@
 
 G_BEGIN_DECLS
 
-#define STENO_LINE_WIDTH 42
+/* What a line break would cut, from harmless to worst. */
+typedef enum {
+  STENO_BREAK_ALLOWED,
+  STENO_BREAK_IN_WORD, /* allowed too, as between any two Chinese characters */
+  STENO_BREAK_FORBIDDEN,
+  STENO_BREAK_IN_CHARACTER,
+} StenoBreak;
 
 /* Text that a subtitle encoder or an overlay can take as it is: no markup, no control characters.
  */
 gchar *steno_lines_strip_markup (const gchar *text);
-gboolean steno_lines_ends_clause (const StenoTimedWord *word);
-guint steno_lines_get_width (const GArray *words, guint first, guint n_words);
-/* How many words from @first on fit one line. */
-guint steno_lines_count_fitting (const GArray *words, guint first);
-/* The first @n_words, without markup, with a line break after @n_upper of them if any follow. */
-gchar *steno_lines_format (const GArray *words, guint n_upper, guint n_words);
-/* Cuts @word into parts no wider than a line. They share its time evenly. */
-GArray *steno_lines_cut_word (const StenoTimedWord *word);
-/* Whether @fragment can join the last of @words and leave it no wider than a line. */
-gboolean steno_lines_can_join (const GArray *words, const StenoTimedWord *fragment);
+/* The same, but < and > stay. */
+gchar *steno_lines_strip_controls (const gchar *text);
+guint steno_lines_measure (const gchar *text);
+/* Returns an array with the kind of break before each word. */
+StenoBreak *steno_lines_find_breaks (const GArray *words);
+/* How many words from @first on fill a line, up to the last good break. It is at least one. */
+guint steno_lines_count_fitting (
+    const GArray *words, const StenoBreak *breaks, guint first, guint width);
+/* Drops the words that have scrolled out of the last @max_lines, and returns those lines without
+ * markup. */
+gchar *steno_lines_roll (GArray *words, guint width, guint max_lines);
+/* Cuts @word into parts no wider than a line. They share its time by their lengths. */
+GArray *steno_lines_cut_word (const StenoTimedWord *word, guint width);
+/* Appends @word. A fragment joins the last word, if that then still fits a line. */
+void steno_lines_add_word (GArray *words, const StenoTimedWord *word, guint width);
 
 G_END_DECLS

@@ -126,13 +126,13 @@ test_cue_breaks (void)
   start (&composer, STENO_LAYOUT_CAPTIONS);
   say (&composer,
       "When the ferry came in +, we walked along the harbour wall, past the nets and the boats "
-      "that lay there",
+      "that lay there.",
       0, 100);
   say (&composer, "Yes.", 4000, 200);
   finish (&composer, 9000);
   assert_pieces (&composer,
-      "0-1200:When the ferry came in,\nwe walked along the harbour wall,|"
-      "1200-2200:past the nets and the boats that lay there|2200-4000|"
+      "0-1116:When the ferry came in,\nwe walked along the harbour wall,|1116-1200|"
+      "1200-3600:past the nets\nand the boats that lay there.|3600-4000|"
       "4000-5000:Yes.|!|5000-9000|");
 }
 
@@ -146,7 +146,28 @@ test_cue_at_deadline (void)
   steno_composer_force (&composer, 1000 * MS);
   assert_pieces (&composer, "0-1000|");
   steno_composer_force (&composer, 1020 * MS);
-  assert_pieces (&composer, "1000-1600:still open|");
+  assert_pieces (&composer, "1000-1516:still open|");
+}
+
+static void
+test_break (void)
+{
+  static const gchar *const expected[] = {
+    [STENO_LAYOUT_CAPTIONS] = "0-116:so|!|116-200|200-250:no|!|250-300|",
+    [STENO_LAYOUT_ROLLING] = "0-100:so|!|100-200:so|200-300:no|!|",
+    [STENO_LAYOUT_PLAIN] = "0-100:so|100-100:\n|!|100-200|200-300:no|300-300:\n|!|",
+  };
+
+  for (StenoLayout layout = STENO_LAYOUT_CAPTIONS; layout <= STENO_LAYOUT_PLAIN; layout++) {
+    g_auto (StenoComposer) composer;
+
+    start (&composer, layout);
+    say (&composer, "so", 0, 100);
+    steno_composer_break (&composer, 200 * MS);
+    say (&composer, "no", 200, 100);
+    finish (&composer, 300);
+    assert_pieces (&composer, expected[layout]);
+  }
 }
 
 static void
@@ -233,7 +254,7 @@ check_timed_text (Trial *trial, const StenoPiece *piece)
   for (guint i = 0; lines[i] != NULL; i++) {
     g_assert_true (*lines[i] != '\0' && *lines[i] != ' ');
     if (layout != STENO_LAYOUT_WORDS)
-      g_assert_cmpint (g_utf8_strlen (lines[i], -1), <=, STENO_LINE_WIDTH);
+      g_assert_cmpuint (steno_lines_measure (lines[i]), <=, 42);
   }
   if (layout == STENO_LAYOUT_CAPTIONS)
     g_assert_cmpuint (piece->duration, <=, STENO_LONGEST_CUE);
@@ -328,6 +349,7 @@ add_composer_tests (void)
   g_test_add_func ("/composer/plain", test_plain);
   g_test_add_func ("/composer/cue-breaks", test_cue_breaks);
   g_test_add_func ("/composer/cue-at-deadline", test_cue_at_deadline);
+  g_test_add_func ("/composer/break", test_break);
   g_test_add_func ("/composer/rolling", test_rolling);
   for (guint layout = 0; layout < G_N_ELEMENTS (names); layout++) {
     g_autofree gchar *path = g_strconcat ("/composer/random/", names[layout], NULL);

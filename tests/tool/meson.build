@@ -26,3 +26,10 @@ foreach case : [
     timeout: 600,
   )
 endforeach
+
+test(
+  'command-logic',
+  executable('test-logic', 'logic-cues.c', 'logic.c', dependencies: gst_logic_dep),
+  env: test_env,
+  suite: ['tool'],
+)
