@@ -1,21 +1,45 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * Embeds the element: partial and final results from the bus, and words from the audio's meta.
+ * Embeds the element: results and turns from the bus, and words from the audio's meta.
  *
  *   cc embed.c -o embed $(pkg-config --cflags --libs gstreamer-1.0)
  *   ./embed FILE [MODEL]
+ *   ./embed --mic [MODEL]
  */
 #include <gst/gst.h>
 #include <stdio.h>
 
-/* A partial result replaces the one before it. A final one is never revised. */
+/* A final result is added to the turn and never revised. A partial one follows it, until the next
+ * result. Neither has a space before it if it ends a word, or in a script without spaces. */
 static void
-print_result (const GstStructure *result)
+print_result (GString *turn, const GstStructure *result)
 {
-  gboolean is_final = FALSE;
+  const gchar *text = gst_structure_get_string (result, "text");
+  gboolean is_final = FALSE, space_before = FALSE;
 
   gst_structure_get_boolean (result, "final", &is_final);
-  printf ("%s: %s\n", is_final ? "final" : "partial", gst_structure_get_string (result, "text"));
+  gst_structure_get_boolean (result, "space-before", &space_before);
+
+  const gchar *space = space_before && turn->len > 0 ? " " : "";
+
+  if (is_final) {
+    printf ("final: %s\n", text);
+    g_string_append_printf (turn, "%s%s", space, text);
+  } else {
+    printf ("partial: %s%s%s\n", turn->str, space, text);
+  }
+}
+
+static void
+print_turn (GString *turn, const GstStructure *speech)
+{
+  gboolean is_speaking = FALSE;
+
+  gst_structure_get_boolean (speech, "speaking", &is_speaking);
+  if (!is_speaking) {
+    printf ("turn: %s\n", turn->str);
+    g_string_truncate (turn, 0);
+  }
 }
 
 /* Each audio buffer carries the words that start in it. This runs on a streaming thread. */
@@ -39,6 +63,8 @@ on_audio (GstElement *sink, GstBuffer *buffer, GstPad *pad, gpointer user_data)
 static gboolean
 follow_bus (GstBus *bus, GError **error)
 {
+  g_autoptr (GString) turn = g_string_new (NULL);
+
   for (;;) {
     g_autoptr (GstMessage) message = gst_bus_timed_pop_filtered (
         bus, GST_CLOCK_TIME_NONE, GST_MESSAGE_ELEMENT | GST_MESSAGE_ERROR | GST_MESSAGE_EOS);
@@ -50,24 +76,30 @@ follow_bus (GstBus *bus, GError **error)
       return FALSE;
     }
     if (gst_message_has_name (message, "steno-transcript"))
-      print_result (gst_message_get_structure (message));
+      print_result (turn, gst_message_get_structure (message));
+    if (gst_message_has_name (message, "steno-speech"))
+      print_turn (turn, gst_message_get_structure (message));
   }
 }
 
 static gboolean
 transcribe (const gchar *path, const gchar *model, GError **error)
 {
+  gboolean is_live = g_str_equal (path, "--mic");
+  g_autofree gchar *description = g_strconcat (
+      is_live ? "autoaudiosrc" : "filesrc name=file ! decodebin",
+      " ! stenotranscriber name=steno steno.audio_src ! fakesink name=audio signal-handoffs=true",
+      NULL);
   g_autoptr (GstElement) pipeline =
-      gst_parse_launch_full ("filesrc name=file ! decodebin ! stenotranscriber name=steno "
-                             "steno.audio_src ! fakesink name=audio signal-handoffs=true",
-          NULL, GST_PARSE_FLAG_FATAL_ERRORS, error);
+      gst_parse_launch_full (description, NULL, GST_PARSE_FLAG_FATAL_ERRORS, error);
   if (!pipeline)
     return FALSE;
 
   g_autoptr (GstElement) audio = gst_bin_get_by_name (GST_BIN (pipeline), "audio");
   g_signal_connect (audio, "handoff", G_CALLBACK (on_audio), NULL);
-  gst_child_proxy_set (
-      GST_CHILD_PROXY (pipeline), "file::location", path, "steno::model", model, NULL);
+  gst_child_proxy_set (GST_CHILD_PROXY (pipeline), "steno::model", model, NULL);
+  if (!is_live)
+    gst_child_proxy_set (GST_CHILD_PROXY (pipeline), "file::location", path, NULL);
 
   g_autoptr (GstBus) bus = gst_element_get_bus (pipeline);
   gst_element_set_state (pipeline, GST_STATE_PLAYING);
@@ -82,8 +114,9 @@ main (int argc, char **argv)
   g_autoptr (GError) error = NULL;
 
   gst_init (&argc, &argv);
+  setvbuf (stdout, NULL, _IOLBF, 0);
   if (argc < 2) {
-    fprintf (stderr, "Usage: %s FILE [MODEL]\n", argv[0]);
+    fprintf (stderr, "Usage: %s FILE|--mic [MODEL]\n", argv[0]);
     return 2;
   }
   if (!transcribe (argv[1], argc > 2 ? argv[2] : "base", &error)) {

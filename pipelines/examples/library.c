@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
  * libsteno with no GStreamer: reads mono 16 kHz floats from standard input, and prints each word
- * with its start, end and confidence.
+ * with its start, end and confidence, and the space before it if it has one.
  *
  *   cc library.c -o library $(pkg-config --cflags --libs steno)
  *   ffmpeg -v error -i FILE -f f32le -ac 1 -ar 16000 - | ./library [MODEL]
+ *   ffmpeg -v error -f pulse -i default -f f32le -ac 1 -ar 16000 - | ./library [MODEL]
  */
 #include <stdio.h>
 #include <steno.h>
@@ -20,8 +21,8 @@ print_words (StenoStream *stream, GError **error)
       return TRUE;
     for (guint i = 0; i < result->n_final; i++) {
       const StenoWord *word = &result->words[i];
-      printf ("%.2f\t%.2f\t%.2f\t%s\n", word->start_ns / 1e9, word->end_ns / 1e9, word->confidence,
-          word->text);
+      printf ("%.2f\t%.2f\t%.2f\t%s%s\n", word->start_ns / 1e9, word->end_ns / 1e9,
+          word->confidence, word->space_before ? " " : "", word->text);
     }
     fflush (stdout);
   }

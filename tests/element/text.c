@@ -147,7 +147,7 @@ test_plain (void)
 static void
 check_json_lines (void)
 {
-  g_autoptr (Rig) rig = transcribe ("latency=4000", "application/x-json");
+  g_autoptr (Rig) rig = transcribe ("latency=4000 speaker=Ann", "application/x-json");
   g_autoptr (GPtrArray) results = rig_get_results (rig, TRUE);
   g_autofree gchar *text = rig_get_text (rig, "");
   g_auto (GStrv) lines = g_strsplit (text, "\n", -1);
