@@ -35,8 +35,9 @@
 
 #include <gst/audio/audio.h>
 
+/* From about 8 MHz on, the size of GstAudioResampler's filter table overflows. */
 #define AUDIO_CAPS                                                                                 \
-  "audio/x-raw, format = (string) " GST_AUDIO_FORMATS_ALL ", rate = (int) [ 1, MAX ], "            \
+  "audio/x-raw, format = (string) " GST_AUDIO_FORMATS_ALL ", rate = (int) [ 1, 6144000 ], "        \
   "channels = (int) [ 1, 65535 ], layout = (string) { interleaved, non-interleaved }"
 
 static GstStaticPadTemplate sink_template =
