@@ -13,6 +13,11 @@
 #define TILE_COLS (TILE_VECTORS * LANES)
 #define LINE_BYTES STENO_CPU_LINE_BYTES
 #define NEAR_BYTES 8192
+/* Tiles that share a panel take it a slab at a time. The slab stays in the first-level cache, and
+ * the next one comes from memory at an even pace meanwhile. */
+#define SLAB_BYTES ((size_t) 16384)
+#define SLAB_DEPTH (SLAB_BYTES / TILE_COLS)
+#define SLAB_ROWS (20 * TILE_ROWS)
 #define STEP_LINES (4 * TILE_COLS / LINE_BYTES) /* what a tile reads for four bytes of a row */
 
 #ifdef SHORT_SUMS
@@ -90,9 +95,11 @@ start_near (const void *data, size_t size, const void *next)
     (uintptr_t) (next ? next : data) };
 }
 
-/* For the panel at @col. If several tiles read it, each fetches a part of the next panel. */
+/* For the panel at @col. If several tiles read it, each fetches a part of what lies @lead_bytes on.
+ */
 INLINE Prefetch
-start_panel (const StenoCpuByteProduct *p, size_t col, size_t column_bytes, size_t run_bytes)
+start_panel (const StenoCpuByteProduct *p, size_t col, size_t column_bytes, size_t run_bytes,
+    size_t n_rows, size_t lead_bytes)
 {
   Prefetch ahead =
       start_near (p->panels + col * column_bytes, (p->n_cols - col) * column_bytes, p->next);
@@ -101,8 +108,8 @@ start_panel (const StenoCpuByteProduct *p, size_t col, size_t column_bytes, size
   if (p->bias)
     steno_cpu_prefetch (p->bias + col, TILE_COLS * sizeof (float));
   if (p->n_rows > TILE_ROWS) {
-    ahead.address = (uintptr_t) p->panels + (col + TILE_COLS) * column_bytes;
-    ahead.n_lines = (run_bytes / LINE_BYTES - 1) / ((p->n_rows - 1) / TILE_ROWS + 1) + 1;
+    ahead.address = (uintptr_t) p->panels + col * column_bytes + lead_bytes;
+    ahead.n_lines = (run_bytes / LINE_BYTES - 1) / ((n_rows - 1) / TILE_ROWS + 1) + 1;
   }
   return ahead;
 }
@@ -143,17 +150,25 @@ add_run (size_t n_rows, Tile sums, const uint8_t *panels, size_t depth, const in
   }
 }
 
-/* The exact sums over the whole depth: of values, or of a plane's four-bit numbers as they are. */
 INLINE void
-sum_tile (size_t n_rows, Tile sums, const uint8_t *panels, size_t depth, const int8_t *rows,
-    bool is_nibbles, Prefetch *ahead, bool is_alone)
+start_tile (size_t n_rows, Tile sums, size_t depth, const int8_t *rows, bool is_nibbles)
 {
-  const size_t row_bytes = steno_cpu_row_bytes (depth), step_lines = is_alone ? STEP_LINES : 0;
+  const size_t row_bytes = steno_cpu_row_bytes (depth);
   const int zero = is_nibbles || HAS_SHORT_SUMS ? 0 : STENO_CPU_PACKED_ZERO;
 
   FOR_TILE (r, v, n_rows)
     sums[r][v] = splat_int (-zero * steno_cpu_row_info (rows + r * row_bytes, depth)->sum);
-  for (size_t k = 0; k < depth; k += RUN, panels += RUN * TILE_COLS / (is_nibbles ? 2 : 1)) {
+}
+
+/* Adds the exact sums from depth @first to @end: of values, or of a plane's four-bit numbers as
+ * they are. @panels are at @first. */
+INLINE void
+sum_tile (size_t n_rows, Tile sums, const uint8_t *panels, size_t depth, size_t first, size_t end,
+    const int8_t *rows, bool is_nibbles, Prefetch *ahead, bool is_alone)
+{
+  const size_t row_bytes = steno_cpu_row_bytes (depth), step_lines = is_alone ? STEP_LINES : 0;
+
+  for (size_t k = first; k < end; k += RUN, panels += RUN * TILE_COLS / (is_nibbles ? 2 : 1)) {
     Tile run;
 
     turn_at_end (ahead);
@@ -179,15 +194,12 @@ sum_tile (size_t n_rows, Tile sums, const uint8_t *panels, size_t depth, const i
 }
 
 INLINE void
-byte_tile (size_t n_rows, const StenoCpuByteProduct *p, size_t row, size_t col, Prefetch *ahead,
-    bool is_alone)
+store_tile (size_t n_rows, Tile sums, const StenoCpuByteProduct *p, size_t row, size_t col)
 {
   const size_t row_bytes = steno_cpu_row_bytes (p->depth);
   const int8_t *rows = p->rows + row * row_bytes;
   Floats scales[TILE_VECTORS];
-  Tile sums;
 
-  sum_tile (n_rows, sums, p->panels + col * p->depth, p->depth, rows, false, ahead, is_alone);
   UNROLL
   for (size_t v = 0; v < TILE_VECTORS; v++)
     scales[v] = load (p->scales + col + v * LANES);
@@ -205,6 +217,60 @@ byte_tile (size_t n_rows, const StenoCpuByteProduct *p, size_t row, size_t col, 
   }
 }
 
+/* All the rows, which have the panel to themselves. */
+INLINE void
+byte_tile (size_t n_rows, const StenoCpuByteProduct *p, size_t col, Prefetch *ahead)
+{
+  Tile sums;
+
+  start_tile (n_rows, sums, p->depth, p->rows, false);
+  sum_tile (
+      n_rows, sums, p->panels + col * p->depth, p->depth, 0, p->depth, p->rows, false, ahead, true);
+  store_tile (n_rows, sums, p, 0, col);
+}
+
+/* The slab from depth @first on. Between slabs the sums wait in @saved. */
+INLINE void
+slab_tile (size_t n_rows, const StenoCpuByteProduct *p, size_t row, size_t col, size_t first,
+    Ints (*saved)[TILE_VECTORS], Prefetch *ahead)
+{
+  const int8_t *rows = p->rows + row * steno_cpu_row_bytes (p->depth);
+  const size_t end = first + SLAB_DEPTH < p->depth ? first + SLAB_DEPTH : p->depth;
+  const uint8_t *slab = p->panels + col * p->depth + first * TILE_COLS;
+  Tile copy;
+  /* With wide short sums, GCC would shuffle a copy between the registers that are left. */
+  Ints (*sums)[TILE_VECTORS] = HAS_SHORT_SUMS && LANES == 16 ? saved : copy;
+
+  if (first == 0) {
+    start_tile (n_rows, sums, p->depth, rows, false);
+  } else if (sums != saved) {
+    FOR_TILE (r, v, n_rows)
+      sums[r][v] = saved[r][v];
+  }
+  sum_tile (n_rows, sums, slab, p->depth, first, end, rows, false, ahead, false);
+  if (end == p->depth) {
+    store_tile (n_rows, sums, p, row, col);
+  } else if (sums != saved) {
+    FOR_TILE (r, v, n_rows)
+      saved[r][v] = sums[r][v];
+  }
+}
+
+/* Takes rows @first_row to @end_row through a panel, a slab at a time. */
+INLINE void
+multiply_slabs (const StenoCpuByteProduct *p, size_t first_row, size_t end_row, size_t col)
+{
+  Prefetch ahead = start_panel (p, col, p->depth, RUN * TILE_COLS, end_row - first_row, SLAB_BYTES);
+  Ints saved[SLAB_ROWS][TILE_VECTORS];
+
+  for (size_t k = 0; k < p->depth; k += SLAB_DEPTH) {
+    for (size_t row = first_row, n; row < end_row; row += n) {
+      n = next_tile_rows (end_row - row);
+      CALL_TILE (slab_tile, n, p, row, col, k, saved + (row - first_row), &ahead)
+    }
+  }
+}
+
 INLINE void
 nibble_tile (size_t n_rows, const StenoCpuByteProduct *p, StenoCpuPlane plane, size_t row,
     size_t col, Prefetch *ahead, bool is_alone)
@@ -213,7 +279,9 @@ nibble_tile (size_t n_rows, const StenoCpuByteProduct *p, StenoCpuPlane plane, s
   const int8_t *rows = p->rows + row * row_bytes;
   Tile sums;
 
-  sum_tile (n_rows, sums, p->panels + col * p->depth / 2, p->depth, rows, true, ahead, is_alone);
+  start_tile (n_rows, sums, p->depth, rows, true);
+  sum_tile (n_rows, sums, p->panels + col * p->depth / 2, p->depth, 0, p->depth, rows, true, ahead,
+      is_alone);
   FOR_TILE (r, v, n_rows) {
     const StenoCpuRowInfo *info = steno_cpu_row_info (rows + r * row_bytes, p->depth);
     Ints sum = PLANE_STEP (plane) * sums[r][v] - PLANE_ZERO (plane) * info->sum;
@@ -235,7 +303,7 @@ shallow_tiles (size_t n_rows, const StenoCpuByteProduct *product)
   p.depth = BLOCK;
   p.bias = NULL;
   for (size_t col = 0; col < p.n_cols; col += TILE_COLS)
-    byte_tile (n_rows, &p, 0, col, &ahead, true);
+    byte_tile (n_rows, &p, col, &ahead);
 }
 
 static void
@@ -248,16 +316,14 @@ multiply_bytes (const StenoCpuByteProduct *product)
     return;
   }
   for (size_t col = 0; col < p.n_cols; col += TILE_COLS) {
-    Prefetch ahead = start_panel (&p, col, p.depth, RUN * TILE_COLS);
-
     if (p.n_rows <= TILE_ROWS) {
-      CALL_TILE (byte_tile, p.n_rows, &p, 0, col, &ahead, true)
+      Prefetch ahead = start_panel (&p, col, p.depth, RUN * TILE_COLS, p.n_rows, 0);
+
+      CALL_TILE (byte_tile, p.n_rows, &p, col, &ahead)
       continue;
     }
-    for (size_t row = 0, n; row < p.n_rows; row += n) {
-      n = next_tile_rows (p.n_rows - row);
-      CALL_TILE (byte_tile, n, &p, row, col, &ahead, false)
-    }
+    for (size_t row = 0; row < p.n_rows; row += SLAB_ROWS)
+      multiply_slabs (&p, row, row + SLAB_ROWS < p.n_rows ? row + SLAB_ROWS : p.n_rows, col);
   }
 }
 
@@ -267,7 +333,8 @@ multiply_nibbles (const StenoCpuByteProduct *product, StenoCpuPlane plane)
   const StenoCpuByteProduct p = *product;
 
   for (size_t col = 0; col < p.n_cols; col += TILE_COLS) {
-    Prefetch ahead = start_panel (&p, col, p.depth / 2, RUN * TILE_COLS / 2);
+    Prefetch ahead =
+        start_panel (&p, col, p.depth / 2, RUN * TILE_COLS / 2, p.n_rows, TILE_COLS * p.depth / 2);
 
     if (p.n_rows <= TILE_ROWS) {
       CALL_TILE (nibble_tile, p.n_rows, &p, plane, 0, col, &ahead, true)
