@@ -136,6 +136,8 @@ typedef struct {
    * and names what it lacks. Asked from any thread, before a card is opened for a stream; compile
    * sees no graph that it refuses. NULL means that it has everything. */
   gboolean (*supports) (const StenoGraph *graph, GError **error);
+  /* Optional. The share of the time in which all its threads may run: below 1 under a CPU quota. */
+  gdouble (*get_time_share) (gpointer device);
 } StenoBackend;
 
 /* For supports: says that @op is lacking, and returns FALSE. */

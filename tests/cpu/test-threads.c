@@ -6,6 +6,8 @@
 #include "backends/cpu/system.h"
 #include "support.h"
 
+#include <math.h>
+
 #include <sched.h>
 
 #define MAX_TASKS 70
@@ -106,21 +108,21 @@ static void
 test_quota (void)
 {
   static const struct {
-    guint n_cpus;
+    gdouble n_cpus;
     const gchar *groups;
     const gchar *files[5]; /* paths under sys/fs/cgroup, each with its contents */
   } cases[] = {
-    { G_MAXUINT, "" },
-    { G_MAXUINT, "0::/\n", { "cpu.max", "max 100000\n" } },
-    { 2, "0::/\n", { "cpu.max", "150000 100000\n" } },
-    { 1, "0::/a/b\n", { "a/b/cpu.max", "1000 100000\n" } },
+    { INFINITY, "" },
+    { INFINITY, "0::/\n", { "cpu.max", "max 100000\n" } },
+    { 1.5, "0::/\n", { "cpu.max", "150000 100000\n" } },
+    { 0.01, "0::/a/b\n", { "a/b/cpu.max", "1000 100000\n" } },
     { 3, "0::/a/b\n", { "a/b/cpu.max", "800000 100000\n", "a/cpu.max", "300000 100000\n" } },
-    { G_MAXUINT, "0::/a\n", { "other/cpu.max", "100000 100000\n" } },
+    { INFINITY, "0::/a\n", { "other/cpu.max", "100000 100000\n" } },
     { 4, "5:cpuset:/\n4:cpu,cpuacct:/docker/hidden\n",
         { "cpu/cpu.cfs_quota_us", "200000\n", "cpu/cpu.cfs_period_us", "50000\n" } },
-    { G_MAXUINT, "4:cpu:/\n",
+    { INFINITY, "4:cpu:/\n",
         { "cpu/cpu.cfs_quota_us", "-1\n", "cpu/cpu.cfs_period_us", "50000\n" } },
-    { G_MAXUINT, "nonsense\n0::\n", { "cpu.max", "5 0" } },
+    { INFINITY, "nonsense\n0::\n", { "cpu.max", "5 0" } },
   };
 
   for (gsize i = 0; i < G_N_ELEMENTS (cases); i++) {
@@ -129,7 +131,7 @@ test_quota (void)
     write_file (root, "proc/self", "cgroup", cases[i].groups);
     for (const gchar *const *file = cases[i].files; *file; file += 2)
       write_file (root, "sys/fs/cgroup", file[0], file[1]);
-    g_assert_cmpuint (steno_cpu_read_quota (root), ==, cases[i].n_cpus);
+    g_assert_cmpfloat (steno_cpu_read_quota (root), ==, cases[i].n_cpus);
   }
 }
 

@@ -54,6 +54,14 @@ prepare_rows (const StenoCpuKernels *kernels, Operands *o)
   o->panel_cols = kernels->panel_cols;
   o->n_cols = BLOCK * draw_size (o, 2, 1);
   o->depth = BLOCK * draw_size (o, 5, 8);
+  /* Some are deep enough for several slabs at every level, or too tall for one pass over a slab. */
+  if (o->seed % 8 == 5) {
+    o->n_cols = BLOCK;
+    o->depth += 31 * BLOCK;
+  } else if (o->seed % 8 == 6) {
+    o->n_cols = BLOCK;
+    o->n_rows += 115;
+  }
   fill (o, o->z, o->n_cols, -1, 1);
   for (size_t r = 0; r < o->n_rows; r++) {
     int8_t *row = o->rows + r * steno_cpu_row_bytes (o->depth);

@@ -8,7 +8,7 @@
 
 #include <stdalign.h>
 
-#define OUT_FLOATS 8192
+#define OUT_FLOATS 9216
 #define IN_FLOATS 40960
 /* Gives a shape from the base model's encoder in place of an odd one. */
 #define BENCH_SEED 0

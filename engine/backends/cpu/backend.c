@@ -7,6 +7,8 @@
 #include "backends/cpu/plan.h"
 #include "backends/cpu/system.h"
 
+#include <math.h>
+
 /* Much past this, an update's products have too few blocks of columns to go round. More CPUs than
  * that do better to serve other streams. */
 #define LANE_THREADS 8
@@ -94,6 +96,7 @@ cpu_open (guint index, const StenoDeviceOptions *options, StenoCaptureRecord *re
   device->plans = g_ptr_array_new ();
   device->n_threads = n_threads / *n_lanes;
   device->n_lanes = *n_lanes;
+  device->time_share = fmin (1, steno_cpu_read_quota ("/") / (device->n_threads * device->n_lanes));
   for (guint i = 0; i < device->n_lanes; i++)
     device->lanes[i].pool = steno_cpu_pool_new (device->n_threads);
   return device;
@@ -118,6 +121,12 @@ cpu_get_free_bytes (gpointer device)
   guint64 n_bytes = read_memory_bytes ("MemAvailable");
 
   return n_bytes > 0 ? n_bytes : G_MAXUINT64;
+}
+
+static gdouble
+cpu_get_time_share (gpointer device)
+{
+  return ((StenoCpuDevice *) device)->time_share;
 }
 
 static StenoPrecision
@@ -257,6 +266,7 @@ steno_cpu_backend_get_table (void)
     .compile = cpu_compile,
     .free_plan = cpu_free_plan,
     .run = cpu_run,
+    .get_time_share = cpu_get_time_share,
     .describe_arithmetic = cpu_describe_arithmetic,
   };
 

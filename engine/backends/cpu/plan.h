@@ -21,6 +21,7 @@ typedef struct {
   GPtrArray *plans; /* alive, and not owned */
   guint n_threads;  /* of each lane */
   guint n_lanes;
+  gdouble time_share;
   StenoCpuLane lanes[];
 } StenoCpuDevice;
 

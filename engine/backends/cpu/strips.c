@@ -23,8 +23,7 @@ steno_cpu_strips_count_bytes (const StenoCpuStrips *strips)
 static gpointer
 locate (const StenoCpuStrips *strips, gsize column, gsize row)
 {
-  return strips->data +
-      (column * strips->n_rows + row % strips->n_rows * BLOCK) * element_bytes (strips);
+  return strips->data + (column * strips->n_rows + row * BLOCK) * element_bytes (strips);
 }
 
 /* Of the strip at @column. */
@@ -50,8 +49,10 @@ steno_cpu_strips_write (const StenoCpuKernels *kernels, const StenoCpuStrips *st
   const gsize n_cols = count_cols (strips, column);
   float padded[BLOCK];
 
-  for (gsize r = 0; r < n_rows; r++) {
-    gpointer to = locate (strips, column, first_row + r);
+  for (gsize r = 0, row = first_row % strips->n_rows; r < n_rows; r++, row++) {
+    row = row < strips->n_rows ? row : 0;
+
+    gpointer to = locate (strips, column, row);
     const float *from = x + r * x_stride;
 
     if (!strips->is_half) {
@@ -68,10 +69,10 @@ void
 steno_cpu_strips_read (const StenoCpuKernels *kernels, const StenoCpuStrips *strips, gsize column,
     gsize first_row, gsize n_rows, float *out)
 {
-  for (gsize done = 0, n; done < n_rows; done += n) {
-    gconstpointer from = locate (strips, column, first_row + done);
+  for (gsize done = 0, row = first_row % strips->n_rows, n; done < n_rows; done += n, row = 0) {
+    gconstpointer from = locate (strips, column, row);
 
-    n = MIN (n_rows - done, strips->n_rows - (first_row + done) % strips->n_rows);
+    n = MIN (n_rows - done, strips->n_rows - row);
     if (strips->is_half)
       kernels->from_halves (from, n * BLOCK, out + done * BLOCK);
     else

@@ -4,6 +4,7 @@
  */
 #include "backends/cpu/system.h"
 
+#include <math.h>
 #include <sched.h>
 #include <string.h>
 
@@ -26,22 +27,22 @@ read_number (const gchar *folder, const gchar *name, guint index)
   return index < g_strv_length (words) ? g_ascii_strtoll (words[index], NULL, 10) : 0;
 }
 
-static guint
+static gdouble
 read_folder_quota (const gchar *folder, gboolean is_v2)
 {
   gint64 quota_us = read_number (folder, is_v2 ? "cpu.max" : "cpu.cfs_quota_us", 0);
   gint64 period_us = read_number (folder, is_v2 ? "cpu.max" : "cpu.cfs_period_us", is_v2 ? 1 : 0);
 
   if (quota_us <= 0 || period_us <= 0)
-    return G_MAXUINT;
-  return (guint) MIN ((quota_us - 1) / period_us + 1, G_MAXUINT);
+    return INFINITY;
+  return (gdouble) quota_us / (gdouble) period_us;
 }
 
-guint
+gdouble
 steno_cpu_read_quota (const gchar *root)
 {
   g_auto (GStrv) lines = read_split (root, "proc/self/cgroup", "\n");
-  guint n_cpus = G_MAXUINT;
+  gdouble n_cpus = INFINITY;
 
   for (GStrv line = lines; *line; line++) {
     g_auto (GStrv) fields = g_strsplit (*line, ":", 3); /* id:controllers:path */
@@ -57,7 +58,7 @@ steno_cpu_read_quota (const gchar *root)
       *end = '\0';
       g_autofree gchar *folder =
           g_build_filename (root, "sys/fs/cgroup", is_v2 ? "" : "cpu", fields[2], NULL);
-      guint quota = read_folder_quota (folder, is_v2);
+      gdouble quota = read_folder_quota (folder, is_v2);
       n_cpus = MIN (n_cpus, quota);
     }
   }
@@ -68,11 +69,11 @@ guint
 steno_cpu_count_usable (void)
 {
   cpu_set_t set;
-  guint quota = steno_cpu_read_quota ("/");
+  gdouble quota = ceil (steno_cpu_read_quota ("/"));
   guint n_cpus = sched_getaffinity (0, sizeof set, &set) == 0 ? (guint) CPU_COUNT (&set)
                                                               : g_get_num_processors ();
 
-  return MIN (n_cpus, quota);
+  return (guint) MIN (n_cpus, quota);
 }
 
 gchar *
