@@ -137,6 +137,7 @@ steno_frames_advance (StenoFrames *frames)
     loudness += flat[i];
   }
   frame->is_sound = steno_gate_push (&frames->gate, flat, n_mels);
+  frame->is_voice = frame->is_sound && !frames->gate.is_quiet;
   frame->level = steno_level_push (&frames->level, peak, frame->is_sound);
   frame->loudness = loudness;
 
@@ -144,7 +145,7 @@ steno_frames_advance (StenoFrames *frames)
   frames->end++;
   if (frame->is_sound)
     frames->sound_end = frames->end;
-  if (frame->is_sound && !frames->gate.is_quiet)
+  if (frame->is_voice)
     frames->voice_end = frames->end;
   return TRUE;
 }
@@ -200,6 +201,17 @@ steno_frames_count_sound (const StenoFrames *frames, gint64 from, gint64 to)
   for (gint64 i = 0; i < count; i++)
     n_sound += span[i].is_sound;
   return n_sound;
+}
+
+gint64
+steno_frames_count_voice (const StenoFrames *frames, gint64 from, gint64 to)
+{
+  gint64 count, n_voice = 0;
+  const StenoFrame *span = get_span (frames, from, to, &count);
+
+  for (gint64 i = 0; i < count; i++)
+    n_voice += span[i].is_voice;
+  return n_voice;
 }
 
 gint64

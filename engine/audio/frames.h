@@ -16,6 +16,7 @@
 
 typedef struct {
   gboolean is_sound;
+  gboolean is_voice; /* sound, without the gate's lag */
   float level;    /* as StenoLevel had it then */
   float loudness; /* the frame's total power */
 } StenoFrame;
@@ -55,8 +56,9 @@ void steno_frames_drop_before (StenoFrames *frames, gint64 frame);
 /* The audio that the frames so far cover. */
 guint64 steno_frames_get_heard_ns (const StenoFrames *frames);
 const float *steno_frames_get_power (const StenoFrames *frames, gint64 frame);
-/* These three look at the kept frames among @from to @to - 1. */
+/* These four look at the kept frames among @from to @to - 1. */
 float steno_frames_get_level_log10 (const StenoFrames *frames, gint64 from, gint64 to);
 gint64 steno_frames_count_sound (const StenoFrames *frames, gint64 from, gint64 to);
+gint64 steno_frames_count_voice (const StenoFrames *frames, gint64 from, gint64 to);
 /* @from if there are none. */
 gint64 steno_frames_find_quietest (const StenoFrames *frames, gint64 from, gint64 to);

@@ -38,6 +38,7 @@ static const struct {
   { "*.gguf", "GGUF (ggml)" },
   { "model.bin", "CTranslate2" },
   { "*.onnx", "ONNX" },
+  { "*.nemo", "NeMo" },
 };
 
 gboolean
@@ -72,6 +73,8 @@ steno_model_file_check_format (const gchar *path, GError **error)
 
   if (fd < 0)
     return FALSE;
+  if (g_str_has_suffix (path, ".nemo"))
+    return steno_model_file_fail (error, path, STENO_REMEDY_OTHER_MODEL, "this is a NeMo archive");
   if (size == 0)
     return steno_model_file_fail (error, path, STENO_REMEDY_DAMAGED, "the file is empty");
   steno_read_at (fd, head, MIN (size, sizeof head - 1), 0);

@@ -4,9 +4,10 @@
  */
 #include "files/config-file.h"
 #include "models/family.h"
+#include "models/parakeet/family.h"
 #include "models/whisper/family.h"
 
-const StenoFamily *const steno_families[] = { &steno_whisper_family, NULL };
+const StenoFamily *const steno_families[] = { &steno_whisper_family, &steno_parakeet_family, NULL };
 
 const StenoFamily *
 steno_family_find (const gchar *folder, GError **error)

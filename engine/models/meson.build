@@ -3,4 +3,5 @@ engine_sources += files(
   'fetch.c',
 )
 
+subdir('parakeet')
 subdir('whisper')

@@ -9,6 +9,7 @@
 
 #define MAX_MERGES 200000
 #define MAX_TOKEN_BYTES 1024
+#define METASPACE 0x2581
 
 static const gchar *const special_names[STENO_N_SPECIALS] = {
   [STENO_SPECIAL_END] = "<|endoftext|>",
@@ -40,11 +41,32 @@ byte_of_character (gunichar c)
   return c == 0x143 ? 0xad : -1;
 }
 
+/* SentencePiece spells text as itself, but for the space. Angle brackets hold a byte or no text. */
+static void
+append_piece (GByteArray *text, const gchar *piece)
+{
+  if (piece[0] == '<' && g_str_has_suffix (piece, ">")) {
+    if (g_pattern_match_simple ("<0x?" "?>", piece))
+      g_byte_array_append (text, &(guint8){ g_ascii_strtoull (piece + 1, NULL, 16) }, 1);
+    return;
+  }
+  for (const gchar *at = piece; *at; at = g_utf8_next_char (at)) {
+    if (g_utf8_get_char (at) == METASPACE)
+      g_byte_array_append (text, (const guint8 *) " ", 1);
+    else
+      g_byte_array_append (text, (const guint8 *) at, g_utf8_next_char (at) - at);
+  }
+}
+
 static gboolean
-append_spelling (GByteArray *text, const gchar *spelling)
+append_spelling (const Builder *builder, GByteArray *text, const gchar *spelling)
 {
   if (strlen (spelling) > MAX_TOKEN_BYTES)
     return FALSE;
+  if (!builder->head.is_byte_level) {
+    append_piece (text, spelling);
+    return TRUE;
+  }
   for (const gchar *at = spelling; *at; at = g_utf8_next_char (at)) {
     gint byte = byte_of_character (g_utf8_get_char (at));
 
@@ -112,7 +134,7 @@ add_vocabulary (Builder *builder, JsonNode *vocabulary, const gchar *path, GErro
     guint32 offset = text->len;
 
     g_byte_array_append (builder->table, (const guint8 *) &offset, sizeof offset);
-    if (spelling && !append_spelling (text, spelling))
+    if (spelling && !append_spelling (builder, text, spelling))
       return steno_model_file_fail (
           error, path, STENO_REMEDY_OTHER_MODEL, "token %u is not a byte-level BPE token", token);
     if (text->len == offset + 1)
@@ -186,7 +208,9 @@ read_whole_tokenizer (
   JsonNode *model = steno_json_get_member (root, "model");
   JsonNode *merges = steno_json_get_member (model, "merges");
   JsonNode *added = steno_json_get_member (root, "added_tokens");
+  JsonNode *decoder = steno_json_get_member (steno_json_get_member (root, "decoder"), "type");
 
+  builder->head.is_byte_level = g_strcmp0 (steno_json_get_string (decoder), "Metaspace") != 0;
   if (!root || g_cancellable_set_error_if_cancelled (cancellable, error) ||
       !add_vocabulary (builder, steno_json_get_member (model, "vocab"), path, error))
     return FALSE;
@@ -253,7 +277,7 @@ read_files (Builder *builder, const gchar *folder, GCancellable *cancellable, GE
   if (steno_model_file_exists (folder, STENO_VOCABULARY_FILE))
     return read_split_tokenizer (builder, folder, cancellable, error);
   return steno_model_file_fail (error, folder,
-      "Copy tokenizer.json from the Whisper model that this one was trained from",
+      "Copy tokenizer.json from the model that this one was trained from",
       "there is neither a " STENO_TOKENIZER_FILE " nor a " STENO_VOCABULARY_FILE);
 }
 
@@ -265,6 +289,7 @@ steno_token_table_build (const gchar *folder, GCancellable *cancellable, GError 
   Builder builder = { .table = table, .merges = merges };
 
   memset (&builder.head, 0xff, sizeof builder.head); /* STENO_NO_TOKEN */
+  builder.head.is_byte_level = TRUE;
   g_byte_array_set_size (table, sizeof builder.head);
   if (!read_files (&builder, folder, cancellable, error))
     return NULL;

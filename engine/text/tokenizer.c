@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * Byte-level BPE over a packed table. The table's size is checked when it is mapped and each entry
+ * BPE over a packed table. The table's size is checked when it is mapped and each entry
  * when it is used, so only the pages in use become resident.
  */
 #include "text/tokenizer-table.h"
@@ -14,6 +14,7 @@
 #define PIECE_PATTERN                                                                              \
   "'(?:[stmd]|re|ve|ll)| ?\\p{L}+| ?\\p{N}+| ?[^" SPACE "\\p{L}\\p{N}]+"                           \
   "|[" SPACE "]+(?![^" SPACE "])|[" SPACE "]+"
+#define WORD_PATTERN " ?[^ ]+"
 /* Merging is quadratic, so a piece far longer than any word is cut. */
 #define MAX_PIECE_BYTES 1024
 
@@ -78,6 +79,12 @@ steno_tokenizer_get_special (const StenoTokenizer *tokenizer, StenoSpecial speci
   return tokenizer->table->specials[special];
 }
 
+gboolean
+steno_tokenizer_is_byte_level (const StenoTokenizer *tokenizer)
+{
+  return tokenizer->table->is_byte_level != 0;
+}
+
 guint
 steno_tokenizer_get_n_text_tokens (const StenoTokenizer *tokenizer)
 {
@@ -131,6 +138,19 @@ find_best (const Symbol *symbols, guint n_symbols)
   return best;
 }
 
+static guint
+find_character (const StenoTokenizer *tokenizer, const guint8 *bytes, gsize size)
+{
+  for (guint token = 0; token < tokenizer->table->n_tokens; token++) {
+    gsize token_size;
+    const guint8 *spelling = steno_tokenizer_get_bytes (tokenizer, token, &token_size);
+
+    if (token_size == size && memcmp (spelling, bytes, size) == 0)
+      return token;
+  }
+  return STENO_NO_TOKEN;
+}
+
 static void
 encode_piece (const StenoTokenizer *tokenizer, const guint8 *piece, gint size, GArray *tokens)
 {
@@ -138,9 +158,12 @@ encode_piece (const StenoTokenizer *tokenizer, const guint8 *piece, gint size, G
   guint n = 0;
   guint best;
 
-  for (gint i = 0; i < size; i++) {
-    guint token = tokenizer->table->byte_tokens[piece[i]];
+  for (gint i = 0, length; i < size; i += length) {
+    guint token;
 
+    length = tokenizer->table->is_byte_level ? 1 : MIN (g_utf8_skip[piece[i]], size - i);
+    token = length == 1 ? tokenizer->table->byte_tokens[piece[i]]
+                        : find_character (tokenizer, piece + i, length);
     if (token < tokenizer->table->n_tokens)
       symbols[n++].token = token;
   }
@@ -163,7 +186,7 @@ GArray *
 steno_tokenizer_encode (const StenoTokenizer *tokenizer, const gchar *text)
 {
   g_autofree gchar *valid = g_utf8_make_valid (text, -1);
-  g_autoptr (GRegex) regex = g_regex_new (PIECE_PATTERN, 0, 0, NULL);
+  g_autoptr (GRegex) regex = g_regex_new (tokenizer->table->is_byte_level ? PIECE_PATTERN : WORD_PATTERN, 0, 0, NULL);
   g_autoptr (GMatchInfo) match = NULL;
   GArray *tokens = g_array_new (FALSE, FALSE, sizeof (guint));
 

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * Whisper's byte-level BPE. Immutable.
+ * A BPE tokenizer: byte-level as in Whisper, or SentencePiece's over characters. Immutable.
  */
 #pragma once
 
@@ -33,6 +33,7 @@ void steno_tokenizer_free (StenoTokenizer *tokenizer);
 
 /* STENO_NO_TOKEN if the files do not name it. */
 guint steno_tokenizer_get_special (const StenoTokenizer *tokenizer, StenoSpecial special);
+gboolean steno_tokenizer_is_byte_level (const StenoTokenizer *tokenizer);
 /* One more than the highest token that stands for text. */
 guint steno_tokenizer_get_n_text_tokens (const StenoTokenizer *tokenizer);
 /* A token's raw bytes, which may be part of a character. Empty for a special or unknown token. */

@@ -1,0 +1,236 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * From a guess's words to the transcript: their times and punctuation, the words that were put to a
+ * noise, and the sound that gave none.
+ */
+#include "models/parakeet/recognizer.h"
+
+#include <math.h>
+#include <string.h>
+
+#define ROW STENO_PARAKEET_ROW_FRAMES
+#define CLOSING_TAIL 20 /* of silence, encoded after the last sound */
+#define WORD_TAIL 12    /* after its last letter's frame, a word is over */
+#define WORD_LEAD 12    /* before its frame, it may have begun */
+/* This much sound without words deserves a second look: between words, and where there are none. */
+#define SKIPPED_SOUND 50
+#define LONE_SOUND 10
+#define MAX_SECOND_LOOK 500
+#define SURE_MARK 0.5f
+/* Words this far apart are not of one phrase. */
+#define PHRASE_GAP 50
+#define PHRASE_WORDS 3
+#define BELIEVABLE TUNE ("BELIEVE", 0.0)
+#define BELIEVABLE_AGAIN TUNE ("BELIEVE2", 0.7)
+
+void
+steno_parakeet_start_window (StenoParakeetRecognizer *self, gint64 frame, const gchar *reason)
+{
+  g_debug ("window starts at %.2f s: %s", STENO_FRAMES_TO_S (frame), reason);
+  self->start = self->frozen = self->end = frame;
+  self->first_word = -1;
+  self->n_out = self->history.n_words = 0;
+  self->owes_marks = FALSE;
+  g_array_set_size (self->words, 0);
+}
+
+gint64
+steno_parakeet_get_closing_end (const StenoParakeetRecognizer *self)
+{
+  return CLAMP (self->frames->voice_end + CLOSING_TAIL, self->end, self->frames->end);
+}
+
+gboolean
+steno_parakeet_guess_alone (StenoParakeetRecognizer *self, StenoParakeetDecoder *decoder, gint64 from,
+    gint64 to, GCancellable *cancellable, GError **error)
+{
+  StenoNormalizer normalizer;
+  const StenoParakeetPass pass = {
+    .normalizer = &normalizer,
+    .power = steno_frames_get_power (self->frames, from),
+    .n_mel_frames = 2 * (to - from),
+    .is_alone = TRUE,
+  };
+
+  steno_normalizer_init (&normalizer, self->frames, from, to);
+  steno_parakeet_decoder_restart (decoder, from);
+  return steno_parakeet_runner_encode (self->runner, &pass, cancellable, error) &&
+      steno_parakeet_decoder_guess (decoder, from, to, cancellable, error);
+}
+
+void
+steno_parakeet_take_guess (StenoParakeetRecognizer *self, gint64 end)
+{
+  GArray *words = self->earlier;
+
+  self->earlier = self->words;
+  self->words = words;
+  steno_guessed_words_split (words, self->decoder.tokens);
+  self->n_out = steno_word_history_match (&self->history, words);
+  self->end = end;
+}
+
+/* A guess, and how much audio followed it. */
+typedef struct {
+  const GArray *tokens;
+  const GArray *words;
+  gint64 end; /* G_MAXINT64 if the audio ended where the speech did */
+} Guess;
+
+static const StenoGuessedWord *
+word_at (const Guess *guess, guint index)
+{
+  return &g_array_index (guess->words, StenoGuessedWord, index);
+}
+
+/* The nearer the newest audio, the earlier a token comes. */
+static gint64
+correct_frame (const Guess *guess, gint64 frame)
+{
+  return frame;
+}
+
+static void
+put_word (StenoParakeetRecognizer *self, const Guess *guess, guint index, guint n_tokens, gboolean is_final)
+{
+  const StenoGuessedWord *word = word_at (guess, index);
+  g_autofree StenoToken *tokens =
+      g_memdup2 (&g_array_index (guess->tokens, StenoToken, word->first), n_tokens * sizeof (StenoToken));
+  g_autoptr (GString) capital = NULL;
+  gint64 end = correct_frame (guess, word->last_frame) + WORD_TAIL;
+
+  if (index + 1 < guess->words->len)
+    end = MIN (end + WORD_TAIL, correct_frame (guess, word_at (guess, index + 1)->frame));
+  /* The full stop that left with the last word may be gone from this guess. */
+  if (is_final && self->ended_sentence && tokens->size > 1 && tokens->bytes[0] == ' ' &&
+      g_utf8_validate_len ((const gchar *) tokens->bytes, tokens->size, NULL)) {
+    const gchar *letter = (const gchar *) tokens->bytes + 1, *rest = g_utf8_next_char (letter);
+
+    capital = g_string_append_unichar (g_string_new (" "), g_unichar_totitle (g_utf8_get_char (letter)));
+    g_string_append_len (capital, rest, letter - 1 + tokens->size - rest);
+    tokens->bytes = (const guint8 *) capital->str;
+    tokens->size = capital->len;
+  }
+  if (is_final && g_getenv ("STENO_DUMP")) g_printerr ("DUMP %ld %ld\n", word->frame, MIN (guess->end - word->frame, 999));
+  steno_transcript_add (self->transcript, tokens, n_tokens, correct_frame (guess, word->frame) * STENO_FRAME_NS,
+      end * STENO_FRAME_NS, is_final);
+  if (!is_final)
+    return;
+  for (guint i = 0; i < n_tokens; i++)
+    steno_bias_note_final (&self->bias, tokens[i].id);
+  self->explained = MAX (self->explained, word->last_frame + WORD_TAIL);
+  self->owes_marks = n_tokens == word->n_tokens - word->n_marks;
+  self->ended_sentence = !self->owes_marks && !self->transcript->in_utterance && index + 1 == guess->words->len;
+}
+
+/* "Yeah" and "Okay" come to a breath or a knock. So a word needs company, or else confidence. */
+static gboolean
+is_invented (const Guess *guess, guint index, float least)
+{
+  guint first = index, end = index + 1;
+  float log_sum = 0;
+
+  while (first > 0 && word_at (guess, first)->frame - word_at (guess, first - 1)->last_frame < PHRASE_GAP)
+    first--;
+  while (end < guess->words->len && word_at (guess, end)->frame - word_at (guess, end - 1)->last_frame < PHRASE_GAP)
+    end++;
+  for (guint i = first; i < end; i++)
+    log_sum += logf (MAX (word_at (guess, i)->probability, G_MINFLOAT));
+  if (end - first >= PHRASE_WORDS || log_sum >= (float) (end - first) * logf (least))
+    return FALSE;
+  g_debug ("word at %.2f s refused: it stands alone, at %.2f",
+      STENO_FRAMES_TO_S (word_at (guess, index)->frame), word_at (guess, index)->probability);
+  return TRUE;
+}
+
+/* Transcribes the frames @from to @to - 1 with nothing around them. */
+static gboolean
+look_again (StenoParakeetRecognizer *self, gint64 from, gint64 to, GCancellable *cancellable, GError **error)
+{
+  g_autoptr (GArray) words = g_array_new (FALSE, FALSE, sizeof (StenoGuessedWord));
+  const Guess guess = { .tokens = self->second_look.tokens, .words = words, .end = G_MAXINT64 };
+
+  if (!steno_parakeet_guess_alone (self, &self->second_look, from, to, cancellable, error))
+    return FALSE;
+  steno_guessed_words_split (words, guess.tokens);
+  g_debug ("a second look at %.2f to %.2f s gave %u words", STENO_FRAMES_TO_S (from), STENO_FRAMES_TO_S (to), words->len);
+  for (guint i = 0; i < words->len; i++) {
+    if (!is_invented (&guess, i, BELIEVABLE_AGAIN)) {
+      if (g_getenv ("STENO_DUMP")) g_printerr ("AGAIN\n");
+      put_word (self, &guess, i, word_at (&guess, i)->n_tokens, TRUE);
+      self->owes_marks = FALSE;
+    }
+  }
+  return TRUE;
+}
+
+gboolean
+steno_parakeet_explain (StenoParakeetRecognizer *self, gint64 frame, GCancellable *cancellable, GError **error)
+{
+  const StenoFrames *frames = self->frames;
+  const gint64 least = self->words->len > 0 || self->history.n_words > 0 ? SKIPPED_SOUND : LONE_SOUND;
+
+  self->explained = MAX (self->explained, frames->first);
+  while (self->explained < frame) {
+    const gint64 from = self->explained;
+    const gint64 to = frame - from <= MAX_SECOND_LOOK
+        ? frame
+        : steno_frames_find_quietest (frames, from + MAX_SECOND_LOOK / 2, from + MAX_SECOND_LOOK);
+
+    if (steno_frames_count_voice (frames, from, to) >= least && TUNE ("AGAIN", 1) &&
+        !look_again (self, from, to, cancellable, error))
+      return FALSE;
+    self->explained = MAX (self->explained, to);
+  }
+  return TRUE;
+}
+
+/* Punctuation that the last word has gained since it left. */
+static void
+put_late_marks (StenoParakeetRecognizer *self, const Guess *guess)
+{
+  const StenoGuessedWord *word = self->n_out > 0 ? word_at (guess, self->n_out - 1) : NULL;
+
+  if (self->owes_marks && word && word->n_marks > 0)
+    steno_transcript_add (self->transcript,
+        &g_array_index (guess->tokens, StenoToken, word->first + word->n_tokens - word->n_marks), word->n_marks,
+        0, 0, TRUE);
+  self->owes_marks = FALSE;
+}
+
+gboolean
+steno_parakeet_commit (StenoParakeetRecognizer *self, guint n_words, gboolean is_last,
+    GCancellable *cancellable, GError **error)
+{
+  const Guess guess = { .tokens = self->decoder.tokens, .words = self->words, .end = is_last ? G_MAXINT64 : self->end };
+
+  if (is_last || self->n_out < n_words)
+    put_late_marks (self, &guess);
+  for (; self->n_out < n_words; self->n_out++) {
+    const StenoGuessedWord *word = word_at (&guess, self->n_out);
+    const StenoToken *last = &g_array_index (guess.tokens, StenoToken, word->first + word->n_tokens - 1);
+    /* A full stop at the newest audio often marks only that. */
+    const gboolean has_doubtful_marks = !is_last && self->n_out + 1 == self->words->len && last->probability < SURE_MARK;
+
+    if (!is_invented (&guess, self->n_out, BELIEVABLE)) {
+      if (!steno_parakeet_explain (self, word->frame - WORD_LEAD, cancellable, error))
+        return FALSE;
+      put_word (self, &guess, self->n_out, word->n_tokens - (has_doubtful_marks ? word->n_marks : 0), TRUE);
+    } else {
+      self->owes_marks = FALSE;
+    }
+    steno_word_history_add (&self->history, word);
+  }
+  return TRUE;
+}
+
+void
+steno_parakeet_put_partial_words (StenoParakeetRecognizer *self)
+{
+  const Guess guess = { .tokens = self->decoder.tokens, .words = self->words, .end = self->end };
+
+  for (guint i = self->n_out; i < self->words->len; i++) {
+    if (!is_invented (&guess, i, BELIEVABLE))
+      put_word (self, &guess, i, word_at (&guess, i)->n_tokens, FALSE);
+  }
+}

@@ -1,0 +1,173 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * Streaming a model that attends to whole utterances. An update encodes the new rows and a few
+ * before them; older ones are frozen, and keep their keys, values and convolution input.
+ */
+#include "models/parakeet/recognizer.h"
+
+#define ROW STENO_PARAKEET_ROW_FRAMES
+/* Rows that are frozen before the model has heard speech can lock it into blanks for a sentence. So
+ * none is, until this long after a window's first word. */
+#define WARM_UP ((gint64) TUNE ("WARM", 120))
+#define STALL ((gint64) TUNE ("STALL", 120)) /* this long without a word starts a new window */
+#define REACH 160 /* a window without words keeps this much */
+#define RINGING 25 /* after a sound, the model may still find words in it */
+#define AFTER_WORD 16
+#define STATISTICS_LEAD ((gint64) TUNE ("BACK", 400)) /* audio before the window that counts in the features' statistics */
+#define MAX_STEP 200 /* less than a pass can freeze, so that the rest cannot pile up */
+#define MAX_FREEZE (STENO_PARAKEET_N_KEPT * ROW)
+#define COMPUTE_TIME 10 /* of a word's latency, kept for the update itself */
+#define MAX_POSITION (1u << 30)
+
+/* Starts a window with no past and a fresh predictor. */
+static void
+restart (StenoParakeetRecognizer *self, gint64 frame, const gchar *reason)
+{
+  const gint64 end = self->end;
+
+  steno_parakeet_start_window (self, frame, reason);
+  steno_parakeet_decoder_restart (&self->decoder, frame);
+  self->end = end;
+  self->position = 0;
+  self->is_primed = FALSE;
+}
+
+static gboolean
+guess (StenoParakeetRecognizer *self, gint64 end, GCancellable *cancellable, GError **error)
+{
+  StenoNormalizer normalizer;
+  const StenoParakeetPass pass = {
+    .normalizer = &normalizer,
+    .power = steno_frames_get_power (self->frames, self->frozen),
+    .n_mel_frames = 2 * (end - self->frozen),
+    .has_lead = self->frozen > self->start,
+    .position = self->position,
+  };
+
+  steno_normalizer_init_running (&normalizer, self->frames, self->frozen, end, &self->features,
+      (end - self->start + STATISTICS_LEAD) / ROW);
+  if (!steno_parakeet_runner_encode (self->runner, &pass, cancellable, error) ||
+      !steno_parakeet_decoder_guess (&self->decoder, self->frozen, end, cancellable, error))
+    return FALSE;
+  steno_parakeet_take_guess (self, end);
+  if (g_getenv ("STENO_GUESS")) { g_printerr ("G %.2f fz %.2f out %u:", end / 50., self->frozen / 50., self->words->len - self->n_out);
+    for (guint i = self->decoder.tokens->len > 14 ? self->decoder.tokens->len - 14 : 0; i < self->decoder.tokens->len; i++) { StenoToken *t = &g_array_index (self->decoder.tokens, StenoToken, i); g_printerr ("%.*s", (int) t->size, t->bytes); if (t->probability < 0.8) g_printerr ("(%.1f)", t->probability); } g_printerr ("\n"); }
+  if (self->frozen == self->start)
+    self->first_word = self->words->len > 0 ? steno_parakeet_get_word (self, 0)->frame : -1;
+  return TRUE;
+}
+
+/* How many of the guess's words are ready to be out. */
+static guint
+count_ready (const StenoParakeetRecognizer *self)
+{
+  const StenoParakeetPolicy *policy = &self->policy;
+  guint before = steno_word_history_match (&self->history, self->earlier), n = self->n_out;
+
+  for (; n < self->words->len; n++, before++) {
+    const StenoGuessedWord *word = steno_parakeet_get_word (self, n);
+    const gboolean has_next = n + 1 < self->words->len;
+    const gboolean is_agreed = before < self->earlier->len &&
+        steno_guessed_word_equal (word, &g_array_index (self->earlier, StenoGuessedWord, before));
+    const gboolean is_due = word->frame + policy->latency - COMPUTE_TIME < self->end + policy->step;
+
+    if (!(has_next && (is_due || (is_agreed && word[1].frame <= self->end - policy->edge))) &&
+        self->end - word->last_frame < policy->hold)
+      break;
+  }
+  return n;
+}
+
+static void
+freeze (StenoParakeetRecognizer *self, gint64 frame)
+{
+  frame = CLAMP (frame, self->frozen, self->frozen + MAX_FREEZE);
+  self->position += (frame - self->frozen) / ROW;
+  self->frozen = frame;
+}
+
+/* The latest frame up to @frame at which a row starts. */
+static gint64
+snap (const StenoParakeetRecognizer *self, gint64 frame)
+{
+  return self->end - (self->end - frame + ROW - 1) / ROW * ROW;
+}
+
+/* Freezes rows, or starts a new window where this one has stopped giving words. */
+static gboolean
+move_on (StenoParakeetRecognizer *self, GCancellable *cancellable, GError **error)
+{
+  const guint n_words = self->words->len;
+  const gint64 earliest = MAX (self->end - REACH - self->policy.step, self->frames->first);
+  const gint64 last = n_words > 0 ? steno_parakeet_get_word (self, n_words - 1)->last_frame : self->start;
+
+  if (n_words > 0 && self->end - last < MAX (STALL, self->policy.hold)) {
+    if (self->end - self->first_word >= WARM_UP || self->end - self->frozen > 2 * MAX_FREEZE) {
+      freeze (self, self->end - self->policy.redo);
+      steno_parakeet_decoder_freeze (&self->decoder, self->frozen);
+    }
+  } else if (n_words > 0) {
+    const gint64 start = snap (self, MAX (last + AFTER_WORD, earliest + ROW - 1));
+
+    if (!steno_parakeet_commit (self, n_words, TRUE, cancellable, error) ||
+        !steno_parakeet_explain (self, start, cancellable, error))
+      return FALSE;
+    restart (self, start, "the words stopped");
+  } else if (self->is_primed ? self->end - self->start >= STALL : self->start < earliest) {
+    restart (self, snap (self, MAX (self->start, earliest + ROW - 1)), "it gave no words");
+    self->explained = MAX (self->explained, self->start);
+  }
+  return TRUE;
+}
+
+/* The next window goes on from this one's speech, which keeps a short reply in its language. */
+static void
+keep_as_past (StenoParakeetRecognizer *self, gint64 end)
+{
+  const gint64 whole_end = self->frozen + (end - self->frozen) / ROW * ROW;
+
+  self->is_primed = TUNE ("PRIME", 1) && self->words->len > 0 && whole_end - self->frozen <= MAX_FREEZE;
+  if (self->is_primed)
+    freeze (self, whole_end);
+}
+
+static gboolean
+has_news (const StenoParakeetRecognizer *self)
+{
+  return self->frames->voice_end + RINGING > self->end || self->n_out < self->words->len;
+}
+
+gboolean
+steno_parakeet_update_live (
+    StenoParakeetRecognizer *self, gboolean closing, GCancellable *cancellable, GError **error)
+{
+  const gint64 now = closing ? steno_parakeet_get_closing_end (self)
+                             : self->frozen + (self->frames->end - self->frozen) / ROW * ROW;
+  gboolean is_last = FALSE;
+
+  while (!is_last && now > self->frozen && (self->is_stale || (now > self->end && has_news (self)))) {
+    const gint64 end = MIN (now, self->end + MAX_STEP);
+
+    if (self->position > MAX_POSITION)
+      self->position = 0;
+    if (!guess (self, end, cancellable, error))
+      return FALSE;
+    self->is_stale = FALSE;
+    is_last = end == now;
+    if (!(closing && is_last) &&
+        !(steno_parakeet_commit (self, count_ready (self), FALSE, cancellable, error) &&
+            move_on (self, cancellable, error)))
+      return FALSE;
+  }
+
+  if (!closing) {
+    steno_parakeet_put_partial_words (self);
+    steno_frames_drop_before (self->frames, MIN (self->frozen - ROW, MAX (self->explained, self->frozen - REACH)));
+    return TRUE;
+  }
+  if (!steno_parakeet_commit (self, self->words->len, TRUE, cancellable, error) ||
+      !steno_parakeet_explain (self, now, cancellable, error))
+    return FALSE;
+  keep_as_past (self, self->end);
+  return TRUE;
+}

@@ -1,0 +1,18 @@
+engine_sources += files(
+  'bias.c',
+  'commit.c',
+  'config.c',
+  'decoder.c',
+  'family.c',
+  'features.c',
+  'languages.c',
+  'live.c',
+  'model.c',
+  'network.c',
+  'policy.c',
+  'runner.c',
+  'views.c',
+  'weights.c',
+  'windows.c',
+  'words.c',
+)

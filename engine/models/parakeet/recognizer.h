@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later
+ *
+ * One stream's Parakeet. At a short latency it encodes the newest audio against a frozen past
+ * (live.c), and at a long one whole windows (windows.c). Both hand their guesses to commit.c.
+ * Lengths are frames of 20 ms.
+ */
+#pragma once
+
+#include "models/parakeet/decoder.h"
+#include "models/parakeet/policy.h"
+#include "models/parakeet/words.h"
+
+#define TUNE(name, value) (g_getenv ("P_" name) ? g_ascii_strtod (g_getenv ("P_" name), NULL) : (value))
+
+typedef struct {
+  StenoFrames *frames;
+  StenoTranscript *transcript;
+  StenoParakeetRunner *runner;
+  StenoParakeetPolicy policy;
+  const gchar *language; /* NULL unless given */
+  StenoBias bias;
+
+  StenoParakeetDecoder decoder;
+  StenoParakeetDecoder second_look;
+  GArray *words;   /* StenoGuessedWord, of the decoder's tokens */
+  GArray *earlier; /* those of the guess before */
+  guint n_out;     /* of words, those that have left */
+  StenoWordHistory history;
+  gboolean owes_marks;     /* the last word left without punctuation */
+  gboolean ended_sentence; /* or with a sentence's end */
+
+  gint64 start;     /* of the window */
+  gint64 end;       /* of the last guess's audio */
+  gint64 explained; /* the sound before this has given words, or has been given up */
+
+  StenoFeatureHistory features;
+  gint64 frozen;      /* the first frame that is encoded again */
+  guint position;     /* the rows before it that the caches hold */
+  gboolean is_primed; /* some of them are from before the window */
+  gboolean is_stale;  /* the caches were lost since the last guess, which must be made again */
+  gint64 first_word;  /* the frame of the window's first, or -1 */
+} StenoParakeetRecognizer;
+
+static inline const StenoGuessedWord *
+steno_parakeet_get_word (const StenoParakeetRecognizer *self, guint index)
+{
+  return &g_array_index (self->words, StenoGuessedWord, index);
+}
+
+/* These two are the family's update. */
+gboolean steno_parakeet_update_live (
+    StenoParakeetRecognizer *self, gboolean closing, GCancellable *cancellable, GError **error);
+gboolean steno_parakeet_update_window (
+    StenoParakeetRecognizer *self, gboolean closing, GCancellable *cancellable, GError **error);
+
+/* In commit.c. */
+
+/* Starts a window at @frame, with no words. The decoder and the caches are the caller's concern. */
+void steno_parakeet_start_window (StenoParakeetRecognizer *self, gint64 frame, const gchar *reason);
+/* Where a closing update's audio ends, with most of the silence left off. */
+gint64 steno_parakeet_get_closing_end (const StenoParakeetRecognizer *self);
+/* Restarts @decoder on the frames @from to @to - 1, as if they were a file. */
+gboolean steno_parakeet_guess_alone (StenoParakeetRecognizer *self, StenoParakeetDecoder *decoder,
+    gint64 from, gint64 to, GCancellable *cancellable, GError **error);
+/* Takes the decoder's new guess, of the audio up to @end. */
+void steno_parakeet_take_guess (StenoParakeetRecognizer *self, gint64 end);
+/* Makes words final until @n_words of the guess are out, and accounts for the sound before each. With
+ * @is_last no later guess will hear more of them. */
+gboolean steno_parakeet_commit (StenoParakeetRecognizer *self, guint n_words, gboolean is_last,
+    GCancellable *cancellable, GError **error);
+/* Looks again at any sound before @frame that has given no words, and then gives it up. */
+gboolean steno_parakeet_explain (
+    StenoParakeetRecognizer *self, gint64 frame, GCancellable *cancellable, GError **error);
+void steno_parakeet_put_partial_words (StenoParakeetRecognizer *self);
