@@ -13,7 +13,7 @@ static GParamSpec *specs[STENO_PROP_STATS + 1];
 
 static const GEnumValue text_units[] = {
   { STENO_LAYOUT_WORDS, "One word a buffer", "words" },
-  { STENO_LAYOUT_CAPTIONS, "Subtitle cues; adds 7 s to the latency", "captions" },
+  { STENO_LAYOUT_CAPTIONS, "Subtitle cues; adds max-cue-duration to the latency", "captions" },
   { STENO_LAYOUT_ROLLING, "The last lines so far, for a live overlay", "rolling" },
   { 0 },
 };
@@ -118,6 +118,28 @@ declare_output (void)
 }
 
 static void
+declare_cues (void)
+{
+  const StenoCueLimits usual = STENO_DEFAULT_CUE_LIMITS;
+
+  specs[STENO_PROP_MAX_LINE_LENGTH] = g_param_spec_uint ("max-line-length", "Maximum line length",
+      "Columns in a line of a cue or of rolling text", 10, 200, usual.max_line_length, FLAGS);
+  specs[STENO_PROP_MAX_LINES] = g_param_spec_uint ("max-lines", "Maximum lines",
+      "Lines in a cue or in rolling text", 1, STENO_MAX_CUE_LINES, usual.max_lines, FLAGS);
+  specs[STENO_PROP_MIN_CUE_DURATION] = g_param_spec_uint ("min-cue-duration",
+      "Minimum cue duration", "Milliseconds for which a cue stays up, if the next allows", 0, 10000,
+      usual.min_duration / GST_MSECOND, FLAGS);
+  specs[STENO_PROP_MAX_CUE_DURATION] =
+      g_param_spec_uint ("max-cue-duration", "Maximum cue duration",
+          "Milliseconds that no cue exceeds", 1000, 30000, usual.max_duration / GST_MSECOND, FLAGS);
+  specs[STENO_PROP_CUE_GAP] = g_param_spec_uint ("cue-gap", "Cue gap",
+      "Milliseconds between two cues", 0, 500, usual.gap / GST_MSECOND, FLAGS);
+  specs[STENO_PROP_READING_SPEED] = g_param_spec_uint ("reading-speed", "Reading speed",
+      "Columns a second that a cue allows for, if the next allows", 1, 100, usual.reading_speed,
+      FLAGS);
+}
+
+static void
 declare_devices (void)
 {
   specs[STENO_PROP_BACKEND_MASK] =
@@ -148,6 +170,7 @@ steno_settings_install (GObjectClass *klass)
 {
   declare_transcription ();
   declare_output ();
+  declare_cues ();
   declare_devices ();
   g_object_class_install_properties (klass, G_N_ELEMENTS (specs), specs);
 }
@@ -222,6 +245,19 @@ steno_settings_get_text_unit (const StenoSettings *self)
   return g_value_get_enum (&self->values[STENO_PROP_TEXT_UNIT]);
 }
 
+StenoCueLimits
+steno_settings_get_cue_limits (const StenoSettings *self)
+{
+  return (StenoCueLimits){
+    .max_line_length = g_value_get_uint (&self->values[STENO_PROP_MAX_LINE_LENGTH]),
+    .max_lines = g_value_get_uint (&self->values[STENO_PROP_MAX_LINES]),
+    .reading_speed = g_value_get_uint (&self->values[STENO_PROP_READING_SPEED]),
+    .min_duration = steno_settings_get_time (self, STENO_PROP_MIN_CUE_DURATION),
+    .max_duration = steno_settings_get_time (self, STENO_PROP_MAX_CUE_DURATION),
+    .gap = steno_settings_get_time (self, STENO_PROP_CUE_GAP),
+  };
+}
+
 const gchar *
 steno_settings_get_text_language (const StenoSettings *self)
 {
@@ -257,7 +293,7 @@ steno_settings_get_reported_latency (const StenoSettings *self)
   gboolean cues = steno_settings_get_text_unit (self) == STENO_LAYOUT_CAPTIONS;
 
   return get_recognition_time (self) - steno_settings_get_time (self, STENO_PROP_LATENESS) +
-      (cues ? STENO_LONGEST_CUE : 0);
+      (cues ? steno_settings_get_time (self, STENO_PROP_MAX_CUE_DURATION) : 0);
 }
 
 gboolean

@@ -30,6 +30,12 @@ typedef enum {
   STENO_PROP_END_OF_TURN,
   STENO_PROP_SPEAKER,
   STENO_PROP_REPLACEMENTS,
+  STENO_PROP_MAX_LINE_LENGTH,
+  STENO_PROP_MAX_LINES,
+  STENO_PROP_MIN_CUE_DURATION,
+  STENO_PROP_MAX_CUE_DURATION,
+  STENO_PROP_CUE_GAP,
+  STENO_PROP_READING_SPEED,
   STENO_PROP_STATS,
 } StenoProperty;
 
@@ -59,6 +65,7 @@ const gchar *steno_settings_get_string (const StenoSettings *self, StenoProperty
 /* A property that counts milliseconds. */
 GstClockTime steno_settings_get_time (const StenoSettings *self, StenoProperty property);
 StenoLayout steno_settings_get_text_unit (const StenoSettings *self);
+StenoCueLimits steno_settings_get_cue_limits (const StenoSettings *self);
 /* The language of the text as far as the settings say: interned, with no subtags. */
 const gchar *steno_settings_get_text_language (const StenoSettings *self);
 /* Whether latency and lateness together are below the least that the engine takes. */

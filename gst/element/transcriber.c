@@ -489,6 +489,7 @@ start (GstStenoTranscriber *self)
   steno_latency_reset (&self->latency, steno_settings_get_reported_latency (settings));
   steno_text_pad_configure (self->text_pad,
       &(StenoTextOptions){ .text_unit = steno_settings_get_text_unit (settings),
+          .cue_limits = steno_settings_get_cue_limits (settings),
           .lateness = steno_settings_get_time (settings, STENO_PROP_LATENESS),
           .language = steno_settings_get_text_language (settings) });
   steno_audio_pad_configure (

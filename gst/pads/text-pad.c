@@ -486,6 +486,7 @@ reset (StenoSrcTask *src_task)
   gst_clear_event (&self->first_segment);
   steno_composer_clear (&self->composer);
   steno_composer_init (&self->composer);
+  steno_composer_set_limits (&self->composer, &self->options.cue_limits);
   g_clear_pointer (&self->speaker, g_free);
 
   g_autoptr (GstEvent) start = gst_pad_get_sticky_event (src_task->pad, GST_EVENT_STREAM_START, 0);

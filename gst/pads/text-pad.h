@@ -15,6 +15,7 @@ typedef struct StenoTextPad StenoTextPad;
 
 typedef struct {
   StenoLayout text_unit;
+  StenoCueLimits cue_limits;
   GstClockTime lateness;
   const gchar *language; /* interned: what to tag the text with until words say otherwise */
 } StenoTextOptions;

@@ -192,7 +192,8 @@ test_replacements (void)
 static void
 test_speaker (void)
 {
-  g_autoptr (Rig) rig = rig_new_playing ("latency=30000 text-unit=captions speaker=Ann", FALSE);
+  g_autoptr (Rig) rig =
+      rig_new_playing ("latency=30000 text-unit=captions max-line-length=100 speaker=Ann", FALSE);
   g_autoptr (GString) found = g_string_new (NULL);
   g_autoptr (GstPad) sink = rig_link_audio (rig);
 

@@ -230,6 +230,7 @@ test_latency (void)
     { "is-live=true", "", 1520, 1700 },
     { "is-live=true", "latency=2000 text-unit=captions", 9020, 9200 },
     { "is-live=true", "text-unit=rolling lateness=300", 1520, 1700 },
+    { "is-live=true", "text-unit=captions max-cue-duration=3000", 4520, 4700 },
     { "is-live=true", "latency=200", 1020, 1200, 1 },
     { "is-live=true", "latency=200 lateness=300", 720, 900, 1 },
     { "is-live=true", "latency=0 lateness=3000", 20, 200 },

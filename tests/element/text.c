@@ -203,6 +203,31 @@ test_captions (void)
 }
 
 static void
+test_cue_limits (void)
+{
+  g_autoptr (Rig) rig = rig_new_playing ("text-unit=captions latency=30000 max-line-length=16 "
+                                         "max-lines=1 max-cue-duration=1500 cue-gap=120",
+      FALSE);
+
+  rig_push_sentence (rig, SHORT_SENTENCE);
+  rig_finish (rig);
+  check_same_words (rig);
+
+  g_autoptr (GPtrArray) cues = rig_get_buffers (rig, rig->text);
+
+  g_assert_cmpuint (cues->len, >=, 3);
+  for (guint i = 0; i < cues->len; i++) {
+    GstBuffer *cue = cues->pdata[i];
+
+    g_assert_cmpuint (gst_buffer_get_size (cue), <=, 16);
+    g_assert_cmpuint (GST_BUFFER_DURATION (cue), <=, 1500 * MS);
+    if (i + 1 < cues->len)
+      g_assert_cmpuint (GST_BUFFER_PTS (cue) + GST_BUFFER_DURATION (cue) + 120 * MS, <=,
+          GST_BUFFER_PTS (cues->pdata[i + 1]));
+  }
+}
+
+static void
 test_rolling (void)
 {
   g_autoptr (Rig) rig = transcribe ("text-unit=rolling latency=4000", "text/x-raw");
@@ -287,6 +312,7 @@ add_text_tests (void)
   g_test_add_func ("/text/json", check_json_lines);
   g_test_add_func ("/text/json-with-decimal-comma", test_json_with_decimal_comma);
   g_test_add_func ("/text/captions", test_captions);
+  g_test_add_func ("/text/cue-limits", test_cue_limits);
   g_test_add_func ("/text/rolling", test_rolling);
   g_test_add_func ("/text/post-messages", test_post_messages);
   g_test_add_func ("/text/detection", test_detection);
