@@ -100,6 +100,12 @@ steno_token_classify (StenoToken *token, const StenoToken *previous)
   token->is_spoken = has_letter || (previous && !token->starts_word && previous->is_spoken);
 }
 
+gboolean
+steno_token_is_full_stop (const StenoToken *token)
+{
+  return token->is_mark && memchr (".?!", token->bytes[token->size - 1], 3);
+}
+
 guint
 steno_word_get_length (const StenoToken *tokens, guint n_tokens)
 {

@@ -30,6 +30,8 @@ typedef struct {
 /* @previous is NULL for a window's first token. */
 void steno_token_classify (StenoToken *token, const StenoToken *previous);
 
+gboolean steno_token_is_full_stop (const StenoToken *token);
+
 /* The number of tokens in the word that begins @tokens. */
 guint steno_word_get_length (const StenoToken *tokens, guint n_tokens);
 /* The frame of its first spoken token. */

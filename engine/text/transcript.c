@@ -16,6 +16,7 @@ steno_transcript_init (StenoTranscript *transcript)
     .words = g_array_sized_new (FALSE, FALSE, sizeof (StenoWord), 64),
     .text = g_string_sized_new (MAX_WORD_BYTES),
     .breaks = g_array_sized_new (FALSE, FALSE, sizeof (guint), 16),
+    .languages = g_ptr_array_sized_new (64),
   };
 }
 
@@ -25,6 +26,7 @@ steno_transcript_clear (StenoTranscript *transcript)
   g_array_unref (transcript->words);
   g_string_free (transcript->text, TRUE);
   g_array_unref (transcript->breaks);
+  g_ptr_array_unref (transcript->languages);
 }
 
 void
@@ -33,9 +35,16 @@ steno_transcript_begin (StenoTranscript *transcript, guint64 heard_ns)
   g_array_set_size (transcript->words, 0);
   g_string_truncate (transcript->text, 0);
   g_array_set_size (transcript->breaks, 0);
+  g_ptr_array_set_size (transcript->languages, 0);
   transcript->n_final = transcript->n_read_words = transcript->n_read_breaks = 0;
   transcript->turn_starts = transcript->turn_ends = FALSE;
   transcript->heard_ns = heard_ns;
+}
+
+void
+steno_transcript_set_language (StenoTranscript *transcript, const gchar *language)
+{
+  transcript->language = language;
 }
 
 void
@@ -179,7 +188,9 @@ steno_transcript_add (StenoTranscript *transcript, const StenoToken *tokens, gui
     transcript->in_turn = transcript->turn_starts = TRUE;
     transcript->result.speech_start_ns = word.start_ns;
   }
-  if (is_final && word.start_ns >= transcript->last_end_ns + LONG_PAUSE_NS)
+  if (is_final &&
+      (word.start_ns >= transcript->last_end_ns + LONG_PAUSE_NS ||
+          g_strcmp0 (transcript->language, transcript->last_language) != 0))
     steno_transcript_end_utterance (transcript);
   last_ns = append_units (transcript, word, text,
       can_split ? (g_utf8_strlen (text, -1) + MAX_UNIT_CHARS - 1) / MAX_UNIT_CHARS : 1);
@@ -187,6 +198,9 @@ steno_transcript_add (StenoTranscript *transcript, const StenoToken *tokens, gui
     return;
 
   transcript->n_final = transcript->words->len;
+  while (transcript->languages->len < transcript->n_final)
+    g_ptr_array_add (transcript->languages, (gpointer) transcript->language);
+  transcript->last_language = transcript->language;
   transcript->last_end_ns = last_ns;
   transcript->in_utterance |= !word.fragment;
   if (ends_sentence (text))
@@ -207,7 +221,7 @@ steno_transcript_end (StenoTranscript *transcript, guint64 earliest_ns, const gc
 
   earliest_ns = MAX (MIN (earliest_ns, transcript->heard_ns), transcript->last_end_ns);
   transcript->settled_ns = MAX (transcript->settled_ns, earliest_ns);
-  transcript->result.language = language;
+  transcript->end_language = language;
   transcript->is_unread = TRUE;
 }
 
@@ -225,6 +239,9 @@ steno_transcript_read (StenoTranscript *transcript)
     end = g_array_index (transcript->breaks, guint, transcript->n_read_breaks++);
   result->words = &g_array_index (transcript->words, StenoWord, transcript->n_read_words);
   result->n_final = end - transcript->n_read_words;
+  result->language = result->n_final > 0 ? transcript->languages->pdata[end - 1] : NULL;
+  if (!result->language)
+    result->language = transcript->end_language;
   result->heard_ns = transcript->heard_ns;
   transcript->n_read_words = end;
 

@@ -240,6 +240,47 @@ test_prompt_gives_the_spelling (void)
   }
 }
 
+/* @text as espeak-ng's @voice says it. */
+static GArray *
+synthesize (const gchar *voice, const gchar *text)
+{
+  g_autoptr (GSubprocess) process = g_subprocess_new (G_SUBPROCESS_FLAGS_STDOUT_PIPE, NULL, "sh",
+      "-c", "espeak-ng -s 130 -v \"$0\" --stdout \"$1\" | sox -V1 -R -t wav - -r 16k -t f32 -",
+      voice, text, NULL);
+  GArray *samples = g_array_new (FALSE, TRUE, sizeof (float));
+  g_autoptr (GBytes) bytes = NULL;
+
+  g_assert_true (g_subprocess_communicate (process, NULL, NULL, &bytes, NULL, NULL));
+  if (g_bytes_get_size (bytes) == 0)
+    g_error ("Install espeak-ng and sox.");
+  return g_array_append_vals (
+      samples, g_bytes_get_data (bytes, NULL), g_bytes_get_size (bytes) / sizeof (float));
+}
+
+static guint
+count_matches (const gchar *pattern, const Heard *heard)
+{
+  g_auto (GStrv) parts = g_regex_split_simple (pattern, heard->text->str, G_REGEX_CASELESS, 0);
+
+  return MAX (g_strv_length (parts), 1) - 1;
+}
+
+static void
+test_translation (gconstpointer latency_ms)
+{
+  g_autoptr (GArray) samples = synthesize ("es", "Muchas gracias por todo. Yo tengo un problema.");
+  StenoStreamOptions options = make_options ("es", GPOINTER_TO_UINT (latency_ms));
+  g_autoptr (StenoStream) stream = NULL;
+  g_autoptr (Heard) heard = NULL;
+
+  options.task = STENO_TASK_TRANSLATE;
+  stream = open_stream (options);
+  heard = hear (stream, (float *) samples->data, samples->len, 1600);
+  g_assert_cmpuint (count_matches ("thank", heard), ==, 1);
+  g_assert_cmpuint (count_matches ("have a problem", heard), ==, 1);
+  g_assert_cmpstr (heard->language, ==, "en");
+}
+
 static void
 test_errors (void)
 {
@@ -281,6 +322,8 @@ main (int argc, char **argv)
   g_test_add_func ("/stream/speech-between-noises-in-a-file", test_speech_between_noises_in_a_file);
   g_test_add_func ("/stream/short-streams-end", test_short_streams_end);
   g_test_add_func ("/stream/prompt-gives-the-spelling", test_prompt_gives_the_spelling);
+  g_test_add_data_func ("/stream/translation/live", GUINT_TO_POINTER (1500), test_translation);
+  g_test_add_data_func ("/stream/translation/file", GUINT_TO_POINTER (30000), test_translation);
   g_test_add_func ("/stream/errors", test_errors);
   return g_test_run ();
 }

@@ -105,13 +105,14 @@ run (gint argc, gchar **argv, GError **error)
   g_autoptr (GOptionContext) parser = g_option_context_new ("WAV...");
   g_autofree gchar *model = NULL, *language = NULL, *prompt = NULL, *backend = NULL;
   g_autoptr (StenoStream) stream = NULL;
-  gboolean exact = FALSE;
+  gboolean exact = FALSE, translate = FALSE;
   StenoStreamOptions options;
   clock_t began;
   const GOptionEntry entries[] = {
     { "model", 'm', 0, G_OPTION_ARG_STRING, &model, "The model", "base" },
     { "language", 'l', 0, G_OPTION_ARG_STRING, &language, "The language", "auto" },
     { "prompt", 0, 0, G_OPTION_ARG_STRING, &prompt, "The initial prompt", "TEXT" },
+    { "translate", 0, 0, G_OPTION_ARG_NONE, &translate, "Translate into English", NULL },
     { "latency", 0, 0, G_OPTION_ARG_INT, &options.latency_ms, "The latency", "MS" },
     { "threads", 't', 0, G_OPTION_ARG_INT, &options.device.n_threads, "CPU threads", "N" },
     { "backend", 'b', 0, G_OPTION_ARG_STRING, &backend, "The back end", "cpu" },
@@ -127,6 +128,7 @@ run (gint argc, gchar **argv, GError **error)
   options.model = model;
   options.language = language;
   options.initial_prompt = prompt;
+  options.task = translate ? STENO_TASK_TRANSLATE : STENO_TASK_TRANSCRIBE;
   options.warning = print_warning;
   options.profile.precision = exact ? STENO_PRECISION_F32 : STENO_PRECISION_AUTO;
   options.device.backend = STENO_BACKEND_CPU;

@@ -121,7 +121,7 @@ collect (StenoStream *stream, GString *text, guint64 *free_ns)
 }
 
 static gchar *
-transcribe (const Talk *talk, GRand *rand)
+transcribe (const Talk *talk, GRand *rand, StenoTask task)
 {
   static const guint latencies_ms[] = { 1000, 1500, 2000, 3000, 7000, 20000, 30000, 30000 };
   const gint max_piece = g_rand_boolean (rand) ? 4000 : 300000;
@@ -135,6 +135,7 @@ transcribe (const Talk *talk, GRand *rand)
   options.device.backend = STENO_BACKEND_CPU;
   options.latency_ms = latencies_ms[g_rand_int_range (rand, 0, G_N_ELEMENTS (latencies_ms))];
   options.language = g_rand_int_range (rand, 0, 4) > 0 ? "auto" : "en";
+  options.task = task;
   options.initial_prompt = g_rand_boolean (rand) ? talk->text->str : NULL;
   stream = steno_stream_new (context, &options, NULL, NULL);
   steno_stream_set_live (stream, g_rand_boolean (rand));
@@ -165,7 +166,7 @@ try_seeds (gconstpointer is_scripted)
       .script = is_scripted ? talk.script : NULL,
       .failure_odds = seed % 3 == 0 ? 40 : 0,
       .move_odds = seed % 2 };
-    text = transcribe (&talk, rand);
+    text = transcribe (&talk, rand, seed % 5 == 4 ? STENO_TASK_TRANSLATE : STENO_TASK_TRANSCRIBE);
     if (is_scripted)
       g_assert_cmpstr (text, ==, talk.text->str);
     /* However the model behaves, going back in the audio costs a bounded multiple. */

@@ -4,6 +4,8 @@
  */
 #include "models/whisper/window.h"
 
+#include "models/whisper/languages.h"
+
 /* Lengths are frames of 20 ms. */
 
 #define COMPUTE_TIME 6 /* of a word's latency, kept for the update itself */
@@ -98,6 +100,8 @@ steno_window_commit (StenoWindow *window, gboolean everything)
 {
   StenoHypothesis *hypothesis = &window->hypothesis;
 
+  steno_transcript_set_language (
+      window->transcript, steno_whisper_language_get_code (window->check.language));
   while (hypothesis->n_committed < hypothesis->n_tokens) {
     guint length = get_word_length (hypothesis, hypothesis->n_committed);
 

@@ -77,6 +77,14 @@ check_options (const StenoModel *model, const StenoRecognizerOptions *options, G
         "An English-only model cannot translate. Choose a multilingual one, such as small.");
     return FALSE;
   }
+  /* Such a decoder was cut down and trained again on transcripts alone. It ignores the task. */
+  if (options->task == STENO_TASK_TRANSLATE &&
+      whisper->config->encoder.n_layers >= 8 * whisper->config->decoder.n_layers) {
+    g_set_error_literal (error, STENO_ERROR, STENO_ERROR_INVALID_ARGUMENT,
+        "turbo and the distilled models were not trained to translate. Choose small, medium or "
+        "large.");
+    return FALSE;
+  }
   return steno_whisper_language_parse (whisper->config, options->language, &language, error);
 }
 
@@ -136,7 +144,11 @@ open_window (StenoRecognizer self, gint64 start)
 static gboolean
 update (StenoRecognizer self, gboolean closing, GCancellable *cancellable, GError **error)
 {
-  return steno_window_update (self, closing, cancellable, error);
+  StenoWindow *window = self;
+
+  return window->hypothesis.is_translation
+      ? steno_window_translate (window, closing, cancellable, error)
+      : steno_window_update (window, closing, cancellable, error);
 }
 
 static void
@@ -152,7 +164,7 @@ static StenoRecognizerStatus
 get_status (StenoRecognizer self)
 {
   const StenoWindow *window = self;
-  const gint language = window->check.language;
+  const gint language = window->hypothesis.is_translation ? 0 : window->check.language;
 
   return (StenoRecognizerStatus){
     .step = window->policy.step,

@@ -20,6 +20,7 @@
 #define FRAMES_PER_TOKEN 2
 #define SPARE_TOKENS 6
 #define MAX_LOOP_TOKENS 24
+#define MIN_UNORDERED_LOOP_TOKENS 4
 
 void
 steno_hypothesis_init (
@@ -30,7 +31,8 @@ steno_hypothesis_init (
   g_autofree gchar *spaced = g_strconcat (" ", prompt, NULL);
   guint n = 0;
 
-  *hypothesis = (StenoHypothesis){ .runner = runner };
+  *hypothesis =
+      (StenoHypothesis){ .runner = runner, .is_translation = task == STENO_TASK_TRANSLATE };
   g_strchomp (spaced);
   if (spaced[0] != '\0') {
     /* After an unfinished sentence, Whisper would take the speech's first words as already written.
@@ -101,12 +103,12 @@ locate (const float *attention, gint64 from, gint64 to, gint64 *peak)
   return total;
 }
 
-/* Whether the text ends in a phrase said again faster than anyone could say it. People do repeat
- * themselves, so the words alone prove nothing. */
-static gboolean
-is_looping (const StenoToken *tokens, guint n_tokens)
+/* The length of a phrase that ends the text and is said again faster than anyone could say it, or
+ * 0. People do repeat themselves, so the words alone prove nothing. */
+static guint
+count_looped_tokens (const StenoToken *tokens, guint n_tokens, guint min_period)
 {
-  for (guint period = 1; period <= MAX_LOOP_TOKENS && 2 * period <= n_tokens; period++) {
+  for (guint period = min_period; period <= MAX_LOOP_TOKENS && 2 * period <= n_tokens; period++) {
     const StenoToken *copy = tokens + n_tokens - period, *original = copy - period;
     gint64 n_words = 0;
     guint same = 0;
@@ -115,9 +117,9 @@ is_looping (const StenoToken *tokens, guint n_tokens)
       n_words += copy[same++].starts_word;
     if (same == period && n_words > 0 &&
         copy[period - 1].frame - original[period - 1].frame < 3 * n_words)
-      return TRUE;
+      return period;
   }
-  return FALSE;
+  return 0;
 }
 
 typedef enum {
@@ -134,6 +136,7 @@ consider (
   StenoToken *token = &hypothesis->tokens[hypothesis->n_tokens];
   const StenoToken *previous = hypothesis->n_tokens > 0 ? token - 1 : NULL;
   const gint64 last = previous ? MAX (previous->frame, span->start) : span->start;
+  const gboolean is_ordered = !hypothesis->is_translation;
   gint64 stop;
 
   if (prediction->end >= prediction->probability)
@@ -151,15 +154,20 @@ consider (
 
   if (!token->is_mark) {
     gint64 to = MIN (span->end - span->start + LOOK_AHEAD_FRAMES, STENO_WHISPER_N_POSITIONS);
-    gint64 from = MAX (last - span->start - LOOK_BACK_FRAMES, 0);
+    gint64 from = is_ordered ? MAX (last - span->start - LOOK_BACK_FRAMES, 0) : 0;
+    guint n_looped;
 
-    if (!token->starts_word)
+    if (!token->starts_word && is_ordered)
       to = MIN (to, last - span->start + MAX_TOKEN_FRAMES);
     if (locate (prediction->attention, from, to, &token->frame) < MIN_ATTENTION &&
-        token->starts_word)
+        token->starts_word && is_ordered)
       return VERDICT_ENDED;
     token->frame += span->start;
-    if (is_looping (hypothesis->tokens, hypothesis->n_tokens + 1)) {
+    n_looped = count_looped_tokens (
+        hypothesis->tokens, hypothesis->n_tokens + 1, is_ordered ? 1 : MIN_UNORDERED_LOOP_TOKENS);
+    if (n_looped > 0) {
+      if (!is_ordered)
+        hypothesis->n_tokens -= n_looped - 1;
       g_debug ("guess cut: it loops at %.2f s", STENO_FRAMES_TO_S (token->frame));
       return VERDICT_ENDED;
     }
@@ -188,9 +196,11 @@ steno_hypothesis_guess (StenoHypothesis *hypothesis, const StenoHypothesisSpan *
   const guint limit = get_limit (hypothesis, span),
               n_known = hypothesis->n_prefix + hypothesis->n_committed;
   guint32 *ids = hypothesis->ids + hypothesis->n_prefix;
-  guint n_fed = MIN (hypothesis->n_tokens, hypothesis->n_committed + MAX_DRAFT);
+  const guint n_drafted = hypothesis->n_tokens;
+  guint n_fed = MIN (n_drafted, hypothesis->n_committed + MAX_DRAFT);
   guint position = hypothesis->n_committed > 0 ? MIN (hypothesis->n_cached, n_known - N_REFED) : 0;
   Verdict verdict = VERDICT_GO_ON;
+  gboolean follows_draft = TRUE;
 
   hypothesis->n_tokens = hypothesis->n_committed;
   while (verdict == VERDICT_GO_ON && hypothesis->n_tokens < limit) {
@@ -205,11 +215,14 @@ steno_hypothesis_guess (StenoHypothesis *hypothesis, const StenoHypothesisSpan *
       hypothesis->n_cached = position = hypothesis->n_prefix + hypothesis->n_tokens;
       verdict = consider (hypothesis, span, prediction);
       if (verdict != VERDICT_ENDED) {
-        as_drafted = hypothesis->n_tokens < n_fed && ids[hypothesis->n_tokens] == prediction->token;
+        follows_draft &=
+            hypothesis->n_tokens < n_drafted && ids[hypothesis->n_tokens] == prediction->token;
+        as_drafted = follows_draft && hypothesis->n_tokens < n_fed;
         ids[hypothesis->n_tokens++] = prediction->token;
       }
     }
-    n_fed = hypothesis->n_tokens;
+    n_fed =
+        follows_draft ? MIN (n_drafted, hypothesis->n_tokens + MAX_DRAFT) : hypothesis->n_tokens;
   }
   hypothesis->has_ended = verdict == VERDICT_ENDED;
   return TRUE;

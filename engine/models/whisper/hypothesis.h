@@ -20,7 +20,8 @@ typedef struct {
   StenoWhisperRunner *runner;
   guint32 ids[STENO_HYPOTHESIS_MAX_TOKENS]; /* the prompt and the task, then the tokens' */
   guint n_prefix;
-  guint n_cached; /* ids whose keys and values the decoder holds */
+  gboolean is_translation; /* its words do not keep the audio's order */
+  guint n_cached;          /* ids whose keys and values the decoder holds */
 
   StenoToken tokens[STENO_HYPOTHESIS_MAX_TOKENS];
   guint n_committed;

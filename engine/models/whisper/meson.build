@@ -11,6 +11,7 @@ engine_sources += files(
   'policy.c',
   'runner.c',
   'speech-check.c',
+  'translation.c',
   'weights.c',
   'window.c',
 )

@@ -3,8 +3,6 @@
 
 #include "models/whisper/languages.h"
 
-#include <string.h>
-
 /* Lengths are frames of 20 ms. */
 
 #define TAIL 5       /* padding that is encoded with the audio */
@@ -19,6 +17,7 @@
 #define CONTEXT_CHOICE 250 /* how much further back a restart may look for a better cut */
 #define SENTENCE_BONUS 30
 #define MIN_ROOM_TOKENS 24
+#define TRANSLATION_STEP 50 /* each update translates its whole stretch again */
 
 void
 steno_window_invalidate (StenoWindow *window)
@@ -27,8 +26,9 @@ steno_window_invalidate (StenoWindow *window)
   steno_hypothesis_restart (&window->hypothesis, 0);
 }
 
-static void
-restart (StenoWindow *window, gint64 start, guint n_dropped_tokens, const gchar *reason)
+void
+steno_window_restart (
+    StenoWindow *window, gint64 start, guint n_dropped_tokens, const gchar *reason)
 {
   window->start = CLAMP (start, window->frames->first, window->frames->end);
   g_debug ("window starts at %.2f s with %u tokens: %s", STENO_FRAMES_TO_S (window->start),
@@ -36,6 +36,7 @@ restart (StenoWindow *window, gint64 start, guint n_dropped_tokens, const gchar 
   window->frozen = window->start;
   window->encoded = MAX (window->encoded, window->start);
   window->needs_detection = TRUE;
+  window->is_speech = FALSE;
   steno_hypothesis_restart (&window->hypothesis, n_dropped_tokens);
   steno_frames_drop_before (window->frames, window->start);
 }
@@ -47,12 +48,14 @@ follow_language (StenoWindow *window)
 
   window->policy = steno_whisper_policy_for_latency (
       window->latency_ms, language == 0 || language == STENO_LANGUAGE_AUTO);
+  if (window->hypothesis.is_translation)
+    window->policy.step = MAX (window->policy.step, TRANSLATION_STEP);
 }
 
 void
 steno_window_open (StenoWindow *window, gint64 start)
 {
-  restart (window, start, window->hypothesis.n_committed, "sound began");
+  steno_window_restart (window, start, window->hypothesis.n_committed, "sound began");
   window->encoded = window->start;
   window->check.n_held_frames = 0;
   follow_language (window);
@@ -91,7 +94,7 @@ restart_after_words (StenoWindow *window, const gchar *reason)
 {
   const gint64 last = MAX (get_last_frame (window), window->start);
 
-  restart (window,
+  steno_window_restart (window,
       steno_frames_find_quietest (
           window->frames, last + STENO_TOKEN_FRAMES / 2, last + 2 * STENO_TOKEN_FRAMES),
       window->hypothesis.n_committed, reason);
@@ -103,12 +106,6 @@ steno_window_leave_words (StenoWindow *window)
 {
   if (window->hypothesis.n_committed > 0)
     restart_after_words (window, "the options changed");
-}
-
-static gboolean
-is_full_stop (const StenoToken *token)
-{
-  return token->is_mark && memchr (".?!", token->bytes[token->size - 1], 3);
 }
 
 /* Starts again at the widest gap between words, keeping the words after it as context. */
@@ -124,7 +121,8 @@ restart_with_context (StenoWindow *window)
        i > 0 && hypothesis->n_committed - i <= hypothesis->n_committed / 2; i--) {
     const StenoToken *token = &hypothesis->tokens[i];
     gint64 kept = last - token->frame;
-    gint64 score = token->frame - token[-1].frame + (is_full_stop (token - 1) ? SENTENCE_BONUS : 0);
+    gint64 score = token->frame - token[-1].frame +
+        (steno_token_is_full_stop (token - 1) ? SENTENCE_BONUS : 0);
 
     if (kept > least + MIN (least * 5 / 4, CONTEXT_CHOICE))
       break;
@@ -141,7 +139,7 @@ restart_with_context (StenoWindow *window)
   }
   before = hypothesis->tokens[best - 1].frame;
   after = hypothesis->tokens[best].frame;
-  restart (window,
+  steno_window_restart (window,
       steno_frames_find_quietest (window->frames, MIN (before, after), MAX (before, after) + 1),
       best, "it was full");
 }
@@ -149,7 +147,7 @@ restart_with_context (StenoWindow *window)
 static void
 restart_without_words (StenoWindow *window)
 {
-  restart (window, window->end - MIN (WORDLESS_KEEP + window->policy.step / 2, STUCK),
+  steno_window_restart (window, window->end - MIN (WORDLESS_KEEP + window->policy.step / 2, STUCK),
       window->hypothesis.n_committed, "it gave no words");
 }
 
@@ -195,8 +193,9 @@ encode (StenoWindow *window, GCancellable *cancellable, GError **error)
 
   if (!steno_whisper_runner_encode (window->runner, steno_frames_get_power (frames, window->start),
           2 * n_frames,
-          steno_speech_check_get_level (
-              &window->check, level_log10, window->hypothesis.n_committed > 0),
+          steno_speech_check_get_level (&window->check, level_log10,
+              window->hypothesis.n_committed > 0 ||
+                  (window->hypothesis.is_translation && window->hypothesis.n_tokens > 0)),
           window->frozen - window->start, n_frames + TAIL, cancellable, error))
     return FALSE;
   window->frozen = MAX (window->start, now - window->policy.redo);
@@ -220,7 +219,7 @@ detect (StenoWindow *window, gboolean closing, gboolean *proceed, GCancellable *
 
   window->encoded = window->end;
   *proceed = TRUE;
-  if (has_words && !may_change)
+  if (window->is_speech || (has_words && !may_change))
     return TRUE;
   if (!steno_whisper_runner_detect (window->runner, &detection, cancellable, error))
     return FALSE;
@@ -253,8 +252,29 @@ cut_at_skip (StenoWindow *window)
   }
 }
 
-static gboolean
-transcribe (StenoWindow *window, gboolean closing, GCancellable *cancellable, GError **error)
+static void
+log_guess (const StenoWindow *window)
+{
+  const StenoHypothesis *hypothesis = &window->hypothesis;
+  g_autoptr (GString) text = NULL;
+
+  if (g_log_writer_default_would_drop (G_LOG_LEVEL_DEBUG, "steno-guess"))
+    return;
+  text = g_string_new (NULL);
+  for (guint i = hypothesis->n_committed; i < hypothesis->n_tokens; i++) {
+    const StenoToken *token = &hypothesis->tokens[i];
+
+    g_string_append_printf (text, "%.*s(%.2f s, %.2f)", (gint) token->size, token->bytes,
+        STENO_FRAMES_TO_S (token->frame), token->unbanned);
+  }
+  g_log ("steno-guess", G_LOG_LEVEL_DEBUG, "at %.2f s, no-speech %.2f:%s%s",
+      STENO_FRAMES_TO_S (window->end), window->check.no_speech, text->str,
+      hypothesis->has_ended ? " [end]" : "");
+}
+
+gboolean
+steno_window_guess (
+    StenoWindow *window, gboolean closing, GCancellable *cancellable, GError **error)
 {
   StenoHypothesis *hypothesis = &window->hypothesis;
   gboolean proceed;
@@ -266,22 +286,26 @@ transcribe (StenoWindow *window, gboolean closing, GCancellable *cancellable, GE
   if (proceed) {
     const StenoHypothesisSpan span = { .start = window->start,
       .end = window->end,
-      .stop = closing ? G_MAXINT64 : window->end - window->policy.unread };
+      .stop = closing || hypothesis->is_translation ? G_MAXINT64
+                                                    : window->end - window->policy.unread };
 
     steno_hypothesis_set_language (hypothesis, window->check.language);
     if (!steno_hypothesis_guess (hypothesis, &span, cancellable, error))
       return FALSE;
-    cut_at_skip (window);
+    log_guess (window);
+    if (!hypothesis->is_translation)
+      cut_at_skip (window);
   }
   if (!proceed ||
-      (hypothesis->n_committed == 0 &&
+      (hypothesis->n_committed == 0 && !window->is_speech &&
+          /* There are many ways to translate a sentence, so none is likely. */
+          !(hypothesis->is_translation && window->check.is_likely) &&
           !steno_speech_check_accepts (&window->check, hypothesis->tokens, hypothesis->n_tokens))) {
     g_debug ("no words taken at %.2f s: %s (no-speech %.2f)", STENO_FRAMES_TO_S (window->end),
         proceed ? "the guess is too unlikely" : "speech or language in doubt",
         window->check.no_speech);
     hypothesis->n_tokens = hypothesis->n_committed;
   }
-  steno_window_commit (window, closing);
   return TRUE;
 }
 
@@ -306,9 +330,11 @@ steno_window_update (
     window->end =
         window->hypothesis.n_committed > 0 ? now : MIN (now, window->encoded + WORDLESS_STEP);
     is_last = window->end == now;
-    if (window->end > window->start && (closing || has_news (window)) &&
-        !transcribe (window, closing && is_last, cancellable, error))
-      return FALSE;
+    if (window->end > window->start && (closing || has_news (window))) {
+      if (!steno_window_guess (window, closing && is_last, cancellable, error))
+        return FALSE;
+      steno_window_commit (window, closing && is_last);
+    }
     if (!(closing && is_last))
       recover (window);
     else if (has_left_over (window))

@@ -26,6 +26,7 @@ typedef struct {
   gint64 frozen;            /* frames before this keep their keys and values */
   gint64 encoded;           /* the end of the last update's audio; never before start */
   gboolean needs_detection; /* it has restarted, and the model has not been asked about it since */
+  gboolean is_speech;       /* that is settled, though no word is committed yet */
 } StenoWindow;
 
 void steno_window_open (StenoWindow *window, gint64 start);
@@ -42,6 +43,16 @@ void steno_window_invalidate (StenoWindow *window);
 gboolean steno_window_update (
     StenoWindow *window, gboolean closing, GCancellable *cancellable, GError **error);
 
+/* The same for a translation. In translation.c. */
+gboolean steno_window_translate (
+    StenoWindow *window, gboolean closing, GCancellable *cancellable, GError **error);
+
+/* The parts of an update. This one encodes up to the window's end, and replaces the guess. */
+gboolean steno_window_guess (
+    StenoWindow *window, gboolean closing, GCancellable *cancellable, GError **error);
+/* Moves the start on, and drops the guess and the first committed tokens. */
+void steno_window_restart (
+    StenoWindow *window, gint64 start, guint n_dropped_tokens, const gchar *reason);
 /* In commit.c. These add the guess's words to the transcript: as final, those that are ready or
  * @everything, and as partial, the rest. */
 void steno_window_commit (StenoWindow *window, gboolean everything);
