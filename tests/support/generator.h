@@ -1,21 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
  * Writes Whisper checkpoints of any shape, with seeded random weights and a made-up vocabulary.
- *
- * A weight depends on the seed, its tensor's name and shape and its index alone, and is exact in
- * all three types. So checkpoints that differ only in type or in shards compute the same.
  */
 #pragma once
 
-#include <glib.h>
+#include "tensors.h"
 
 G_BEGIN_DECLS
-
-typedef enum {
-  STENO_TEST_F32,
-  STENO_TEST_F16,
-  STENO_TEST_BF16,
-} StenoTestType;
 
 typedef struct {
   guint seed;
@@ -45,9 +36,6 @@ void steno_test_checkpoint_write (const StenoTestCheckpoint *checkpoint, const g
 /* The id of the end of text, which is the number of text tokens. */
 guint steno_test_checkpoint_get_end (const StenoTestCheckpoint *checkpoint);
 guint steno_test_checkpoint_get_n_vocabulary (const StenoTestCheckpoint *checkpoint);
-
-/* The bits of @value, rounded to @type. */
-guint32 steno_test_encode_float (float value, StenoTestType type);
 
 /* The two halves of steno_test_checkpoint_write. */
 void steno_test_checkpoint_write_weights (

@@ -1,10 +1,13 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * make-checkpoint SHAPE FOLDER [OPTION...] writes a Whisper checkpoint with random weights.
+ * make-checkpoint SHAPE FOLDER [OPTION...] writes a checkpoint with random weights.
  */
 #include "generator.h"
+#include "parakeet.h"
 
-#define SUMMARY "SHAPE is mini, tiny, base, small, medium, large-v3 or turbo. Options change it."
+#define SUMMARY                                                                                    \
+  "SHAPE is mini, tiny, base, small, medium, large-v3 or turbo for Whisper, and parakeet-mini,\n"  \
+  "parakeet-mini-64 or parakeet for Parakeet. Options change it; each family has its own."
 
 static gboolean
 parse_type (const gchar *name, StenoTestType *type)
@@ -20,14 +23,56 @@ parse_type (const gchar *name, StenoTestType *type)
   return !name;
 }
 
-int
-main (int argc, char **argv)
+/* Prints the help unless the shape @is_known and the rest is a folder and options. */
+static gboolean
+parse (int argc, char **argv, gboolean is_known, const GOptionEntry *entries, StenoTestType *type)
+{
+  g_autoptr (GOptionContext) context = g_option_context_new ("SHAPE FOLDER");
+  g_autofree gchar *type_name = NULL, *help = NULL;
+  const GOptionEntry common[] = {
+    { "type", 0, 0, G_OPTION_ARG_STRING, &type_name, "f32, f16 or bf16", "TYPE" },
+    { NULL },
+  };
+
+  g_option_context_set_summary (context, SUMMARY);
+  g_option_context_add_main_entries (context, common, NULL);
+  g_option_context_add_main_entries (context, entries, NULL);
+  if (is_known && g_option_context_parse (context, &argc, &argv, NULL) && argc == 3 &&
+      parse_type (type_name, type))
+    return TRUE;
+  help = g_option_context_get_help (context, TRUE, NULL);
+  g_printerr ("%s", help);
+  return FALSE;
+}
+
+static gboolean
+make_parakeet (int argc, char **argv)
+{
+  StenoTestParakeet p;
+  const GOptionEntry entries[] = {
+    { "seed", 0, 0, G_OPTION_ARG_INT, &p.seed, "The weights' seed", "N" },
+    { "shards", 0, 0, G_OPTION_ARG_INT, &p.n_shards, "Files of weights", "N" },
+    { "mels", 0, 0, G_OPTION_ARG_INT, &p.n_mels, "A multiple of 8", "N" },
+    { "width", 0, 0, G_OPTION_ARG_INT, &p.width, "The encoder's hidden_size", "N" },
+    { "heads", 0, 0, G_OPTION_ARG_INT, &p.n_heads, "Attention heads", "N" },
+    { "encoder-layers", 0, 0, G_OPTION_ARG_INT, &p.n_layers, "Conformer blocks", "N" },
+    { "decoder-layers", 0, 0, G_OPTION_ARG_INT, &p.n_lstm_layers, "LSTM layers", "N" },
+    { "tokens", 0, 0, G_OPTION_ARG_INT, &p.n_tokens, "With blank; 257 or more", "N" },
+    { NULL },
+  };
+
+  if (!parse (argc, argv, argc > 2 && steno_test_parakeet_init (&p, argv[1]), entries, &p.type))
+    return FALSE;
+  steno_test_parakeet_write (&p, argv[2]);
+  return TRUE;
+}
+
+static gboolean
+make_whisper (int argc, char **argv)
 {
   StenoTestCheckpoint c;
-  g_autofree gchar *type = NULL;
   const GOptionEntry entries[] = {
     { "seed", 0, 0, G_OPTION_ARG_INT, &c.seed, "The weights' seed", "N" },
-    { "type", 0, 0, G_OPTION_ARG_STRING, &type, "f32, f16 or bf16", "TYPE" },
     { "shards", 0, 0, G_OPTION_ARG_INT, &c.n_shards, "Files of weights", "N" },
     { "mels", 0, 0, G_OPTION_ARG_INT, &c.n_mels, "80 or 128", "N" },
     { "width", 0, 0, G_OPTION_ARG_INT, &c.width, "d_model", "N" },
@@ -44,18 +89,17 @@ main (int argc, char **argv)
     { "no-generation-config", 0, 0, G_OPTION_ARG_NONE, &c.no_generation_config, "Leave it out" },
     { NULL },
   };
-  g_autoptr (GOptionContext) context = g_option_context_new ("SHAPE FOLDER");
-  g_autofree gchar *help = NULL;
 
-  g_option_context_set_summary (context, SUMMARY);
-  g_option_context_add_main_entries (context, entries, NULL);
-  if (argc > 2 && steno_test_checkpoint_init (&c, argv[1]) &&
-      g_option_context_parse (context, &argc, &argv, NULL) && argc == 3 &&
-      parse_type (type, &c.type)) {
-    steno_test_checkpoint_write (&c, argv[2]);
-    return 0;
-  }
-  help = g_option_context_get_help (context, TRUE, NULL);
-  g_printerr ("%s", help);
-  return 2;
+  if (!parse (argc, argv, argc > 2 && steno_test_checkpoint_init (&c, argv[1]), entries, &c.type))
+    return FALSE;
+  steno_test_checkpoint_write (&c, argv[2]);
+  return TRUE;
+}
+
+int
+main (int argc, char **argv)
+{
+  const gboolean is_parakeet = argc > 1 && g_str_has_prefix (argv[1], "parakeet");
+
+  return (is_parakeet ? make_parakeet : make_whisper) (argc, argv) ? 0 : 2;
 }
