@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
-"""faster-whisper (int8) and whisper.cpp (q8_0, built for this CPU), both greedy.
+"""faster-whisper (int8), whisper.cpp (q8_0, built for this CPU) and transformers (f32), all greedy.
 
 Their costs leave out loading the model. Each is converted or built once, into the cache folder.
 """
 
+import hashlib
 import re
 import resource
 import subprocess
@@ -11,6 +12,8 @@ import sys
 import tempfile
 import time
 import wave
+from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -88,8 +91,8 @@ class WhisperCpp:
         if not self.model.exists():
             self.convert(model)
         project = (self.tree / "CMakeLists.txt").read_text()
-        version = re.search(r"project\(.* VERSION ([\d.]+)", project)[1]
-        self.name = f"whisper.cpp {version}, native build, q8_0, greedy"
+        release = re.search(r"project\(.* VERSION ([\d.]+)", project)[1]
+        self.name = f"whisper.cpp {release}, native build, q8_0, greedy"
 
     def build(self):
         print("Building whisper.cpp, which takes a few minutes", file=sys.stderr)
@@ -139,3 +142,41 @@ class WhisperCpp:
         load = reported_s("load")
         words = [Word(text) for text in re.sub(r"\[.*?\]", "", done.stdout).split()]
         return Run(words, reported_s("total") - load, children_cpu_s() - cpu - load, ready_s=load)
+
+
+class Transformers:
+    """Parakeet as its makers' reference runs it. Only its text counts, so that is kept on disk."""
+
+    def __init__(self, cache, model, threads):
+        self.source, self.threads = model, threads
+        self.name = f"transformers {version('transformers')}, f32, greedy"
+        self.folder = cache / f"transformers-{version('transformers')}-{Path(model).name}"
+        self.folder.mkdir(exist_ok=True)
+
+    @cached_property
+    def loaded(self):
+        import torch
+        import transformers
+
+        torch.set_num_threads(self.threads)
+        return (
+            transformers.AutoProcessor.from_pretrained(self.source),
+            transformers.ParakeetForTDT.from_pretrained(self.source, dtype=torch.float32).eval(),
+        )
+
+    def transcribe(self, samples):
+        path = self.folder / f"{hashlib.sha256(samples.tobytes()).hexdigest()}.txt"
+        if not path.exists():
+            processor, model = self.loaded
+            inputs = processor(samples.copy(), sampling_rate=RATE, return_tensors="pt")
+            tokens = model.generate(**inputs).sequences
+            text = processor.batch_decode(tokens, skip_special_tokens=True)[0]
+            path.with_suffix(".part").write_text(text, "utf-8")
+            path.with_suffix(".part").rename(path)
+        return path.read_text("utf-8")
+
+    def offline(self, clip):
+        """Each utterance alone, or the whole clip where they are not known."""
+        spans = [(start, end) for start, end, _ in clip.utterances] or [(0, clip.seconds)]
+        parts = (clip.samples[round(start * RATE) : round(end * RATE)] for start, end in spans)
+        return Run([Word(text) for part in parts for text in self.transcribe(part).split()])
