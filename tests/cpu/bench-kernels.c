@@ -8,11 +8,13 @@
 #include "base/context.h"
 #include "graph/compiler.h"
 #include "machine.h"
+#include "models/family.h"
+#include "models/parakeet/model.h"
 #include "models/whisper/model.h"
 
 #include <stdlib.h>
 
-#define N_PASSES 3
+#define MAX_PASSES 4
 #define MAX_PARTS 24
 /* A model that has read one token many times is sure of the next, as it is in speech. */
 #define REPEATED_TOKEN 1002
@@ -20,16 +22,16 @@
 
 static gchar *model_name;
 static gint n_threads = 2;
-static gint n_frames = 75;
+static gint n_frames;
 static gint n_keys = 850;
-static gint n_rounds = 300;
+static gint n_rounds;
 
 static const GOptionEntry entries[] = {
   { "model", 'm', 0, G_OPTION_ARG_STRING, &model_name, "The model (default base)", "NAME" },
   { "threads", 't', 0, G_OPTION_ARG_INT, &n_threads, "Threads (default 2)", "N" },
-  { "frames", 0, 0, G_OPTION_ARG_INT, &n_frames, "Rows of an encoder run (default 75)", "N" },
-  { "keys", 0, 0, G_OPTION_ARG_INT, &n_keys, "Frames in the window (default 850)", "N" },
-  { "rounds", 0, 0, G_OPTION_ARG_INT, &n_rounds, "Updates to time (default 300)", "N" },
+  { "frames", 0, 0, G_OPTION_ARG_INT, &n_frames, "Encoder rows (75; Parakeet 20)", "N" },
+  { "keys", 0, 0, G_OPTION_ARG_INT, &n_keys, "Frames in Whisper's window (default 850)", "N" },
+  { "rounds", 0, 0, G_OPTION_ARG_INT, &n_rounds, "Updates to time (300; Parakeet 40)", "N" },
   { NULL },
 };
 
@@ -44,7 +46,7 @@ typedef struct {
 
 typedef struct {
   const gchar *title;
-  StenoWhisperStage stage;
+  guint stage;
   StenoSegment segment;
   guint n_picks;
   StenoGraph *graph;
@@ -56,6 +58,9 @@ typedef struct {
 } Pass;
 
 static const StenoBackend *backend;
+/* The encoder's comes first, and a decoder's of one row last. */
+static Pass passes[MAX_PASSES];
+static guint n_passes;
 
 static gpointer
 make_port (const StenoValue *value, GRand *rand)
@@ -137,6 +142,13 @@ count_work (const Pass *pass, const StenoCpuStep *step)
 
     part.bytes = n_vectors * (STENO_HEAD_SIZE + sizeof (float));
     part.byte_macs = n_vectors * STENO_HEAD_SIZE * pass->segment.n_rows;
+  } else if (op->code == STENO_OP_RELATIVE_ATTENTION) {
+    double n_seen = op->n_past + pass->segment.n_rows;
+    double width = steno_graph_value (pass->graph, op->out)->n_cols;
+
+    /* Keys, values and distances. */
+    part.bytes = 3 * n_seen * width * sizeof (guint16);
+    part.float_macs = 3 * n_seen * width * pass->segment.n_rows;
   }
   return part;
 }
@@ -181,7 +193,7 @@ print_part (const Part *part, const Limits *limits)
 
   if (limits->byte_macs > 0)
     computing_s = part->byte_macs / limits->byte_macs + part->float_macs / limits->float_macs;
-  g_printerr ("  %-12s %8.3f", part->name, part->seconds * 1e3);
+  g_printerr ("  %-18s %8.3f", part->name, part->seconds * 1e3);
   if (reading_s > 0) {
     double floor_s = MAX (reading_s, computing_s);
 
@@ -192,11 +204,11 @@ print_part (const Part *part, const Limits *limits)
 }
 
 static void
-report (Pass *passes, const Limits *limits)
+report (const Limits *limits)
 {
-  const Part *one_row = &passes[N_PASSES - 1].total;
+  const Part *one_row = &passes[n_passes - 1].total;
 
-  for (Pass *pass = passes; pass < passes + N_PASSES; pass++) {
+  for (Pass *pass = passes; pass < passes + n_passes; pass++) {
     sum_pass (pass);
     g_printerr (
         "%s, %u rows: ms, floor in ms, floor's share, bound by\n", pass->title, pass->run.n_rows);
@@ -218,6 +230,46 @@ report (Pass *passes, const Limits *limits)
       100 * one_row->bytes / one_row->seconds / limits->read_bytes);
 }
 
+static void
+add_pass (const gchar *title, guint stage, gint n_rows, gint position, guint n_picks)
+{
+  passes[n_passes++] = (Pass){
+    .title = title,
+    .stage = stage,
+    .segment = { .n_rows = (guint) n_rows, .position = (guint) position, .n_keys = (guint) n_keys },
+    .n_picks = n_picks,
+  };
+}
+
+static gboolean
+choose_passes (const StenoModel *model, GError **error)
+{
+  const gboolean is_whisper = model->network->caches[0].n_heads > 0;
+  const gint max_frames = is_whisper ? n_keys : STENO_PARAKEET_MAX_ROWS;
+
+  n_frames = n_frames ? n_frames : is_whisper ? 75 : 20;
+  n_rounds = n_rounds ? n_rounds : is_whisper ? 300 : 40;
+  if (n_threads < 1 || n_rounds < 1 || n_frames < 1 || n_frames > max_frames ||
+      n_keys > STENO_WHISPER_N_POSITIONS) {
+    g_set_error (error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
+        "Counts must be positive, with frames <= %d and keys <= %d", max_frames,
+        STENO_WHISPER_N_POSITIONS);
+    return FALSE;
+  }
+  if (is_whisper) {
+    add_pass ("encoder", STENO_WHISPER_ENCODER, n_frames, n_keys - n_frames, 0);
+    add_pass ("decoder", STENO_WHISPER_DECODER, 6, N_TOKENS - 6, 4);
+    add_pass ("decoder", STENO_WHISPER_DECODER, 1, N_TOKENS, 1);
+  } else {
+    add_pass ("encoder", STENO_PARAKEET_ENCODER, n_frames, STENO_PARAKEET_N_PAST, 0);
+    add_pass (
+        "subsampler", STENO_PARAKEET_SUBSAMPLER, MIN (n_frames, STENO_PARAKEET_MAX_PATCHES), 1, 0);
+    add_pass ("joint", STENO_PARAKEET_JOINT, 1, 0, 0);
+    add_pass ("predictor", STENO_PARAKEET_PREDICTOR, 1, 0, 0);
+  }
+  return TRUE;
+}
+
 static gboolean
 benchmark (StenoCpuDevice *device, const StenoNetwork *network, GError **error)
 {
@@ -226,13 +278,10 @@ benchmark (StenoCpuDevice *device, const StenoNetwork *network, GError **error)
   gpointer state = weights
       ? backend->new_state (device, network->caches, network->n_caches, STENO_PRECISION_INT8, error)
       : NULL;
-  static Pass passes[N_PASSES];
+  Pass *one_row = &passes[n_passes - 1];
 
-  passes[0] =
-      (Pass){ "encoder", STENO_WHISPER_ENCODER, { state, 0, n_frames, n_keys - n_frames, n_keys } };
-  passes[1] = (Pass){ "decoder", STENO_WHISPER_DECODER, { state, 0, 6, N_TOKENS - 6, n_keys }, 4 };
-  passes[2] = (Pass){ "decoder", STENO_WHISPER_DECODER, { state, 0, 1, N_TOKENS, n_keys }, 1 };
-  for (guint i = 0; i < N_PASSES; i++) {
+  for (guint i = 0; i < n_passes; i++) {
+    passes[i].segment.state = state;
     if (!state || !prepare_pass (&passes[i], device, network, weights, error))
       return FALSE;
   }
@@ -240,28 +289,28 @@ benchmark (StenoCpuDevice *device, const StenoNetwork *network, GError **error)
   for (guint i = 0; i < network->n_caches; i++) {
     const StenoCacheShape *shape = &network->caches[i];
     const StenoValue rows = { .n_rows = shape->n_rows,
-      .n_cols = 2 * shape->n_heads * STENO_HEAD_SIZE };
+      .n_cols = (guint) steno_cache_row_floats (shape) };
     g_autoptr (GRand) rand = g_rand_new_with_seed (i);
     g_autofree float *data = make_port (&rows, rand);
 
     backend->write_cache (device, state, i, 0, shape->n_rows, data, NULL);
   }
   for (guint position = 0; position <= N_TOKENS; position++) {
-    passes[2].segment.position = position;
-    time_pass (&passes[2], device, 0);
+    one_row->segment.position = position;
+    time_pass (one_row, device, 0);
   }
 
   Gauge *gauge = gauge_new (device, n_rounds);
   for (gint round = 0; round < n_rounds; round++) {
     gauge_add_trial (gauge);
-    for (guint i = 0; i < N_PASSES; i++)
+    for (guint i = 0; i < n_passes; i++)
       time_pass (&passes[i], device, round);
   }
 
   const Limits limits = gauge_finish (gauge);
   g_printerr (
       "%s, %u threads\n", steno_cpu_level_get_name (device->kernels.level), device->n_threads);
-  report (passes, &limits);
+  report (&limits);
   return TRUE;
 }
 
@@ -271,28 +320,24 @@ run (int argc, char **argv, GError **error)
   g_autoptr (GOptionContext) parser = g_option_context_new (NULL);
   g_autoptr (StenoContext) context = steno_context_new ();
   g_autofree gchar *folder = NULL;
-  const StenoWhisper *model = NULL;
+  const StenoFamily *family = NULL;
+  StenoModel model;
   guint n_lanes;
 
   g_option_context_add_main_entries (parser, entries, NULL);
   if (!g_option_context_parse (parser, &argc, &argv, error))
     return FALSE;
-  if (n_threads < 1 || n_rounds < 1 || n_frames < 1 || n_keys < n_frames ||
-      n_keys > STENO_WHISPER_N_POSITIONS) {
-    g_set_error (error, G_OPTION_ERROR, G_OPTION_ERROR_BAD_VALUE,
-        "Counts must be positive, with frames <= keys <= %d", STENO_WHISPER_N_POSITIONS);
-    return FALSE;
-  }
   folder = steno_model_fetch (model_name ? model_name : "base", NULL, NULL, NULL, error);
   if (folder)
-    model = steno_whisper_obtain (context, folder, NULL, error);
-  if (!model)
+    family = steno_family_find (folder, error);
+  if (!family || !family->obtain (context, folder, &model, NULL, error) ||
+      !choose_passes (&model, error))
     return FALSE;
 
   backend = steno_cpu_backend_get_table ();
   return benchmark (
       backend->open (0, &(StenoDeviceOptions){ .n_threads = n_threads }, NULL, &n_lanes, error),
-      &model->network, error);
+      model.network, error);
 }
 
 int
