@@ -31,7 +31,7 @@ steno_test_packages=(
   "${steno_quickstart_packages[@]}"
   espeak-ng ffmpeg g++ haproxy locales pulseaudio pulseaudio-utils sox
   python3 python3-gi python3-venv gir1.2-gstreamer-1.0
-  chromium chromium-driver gstreamer1.0-plugins-ugly tmux
+  chromium chromium-driver gstreamer1.0-plugins-ugly openssl systemd tmux
   mesa-vulkan-drivers vulkan-validationlayers
   gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user libsimde-dev
 )
