@@ -1,40 +1,101 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * Messages and a progress bar on standard error.
+ * Messages, and the rows of a terminal that are redrawn below them.
  */
 #include "gst/tool/console.h"
 
-#include <stdio.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+
+#include "gst/text/lines.h"
 
 #define BAR_COLUMNS 24
 #define REDRAW_INTERVAL_US (100 * G_TIME_SPAN_MILLISECOND)
 #define LOGGED_STEPS 5
-#define ERASE_LINE "\r\033[K"
+#define ROW_UP "\033[A"
+#define ERASE_BELOW "\r\033[J"
 
 static struct {
   GMutex lock;
   gboolean quiet;
-  gint64 drawn_at_us; /* 0 while the terminal shows no bar */
+  FILE *terminal; /* on which the rows are */
+  gchar *rows;    /* NULL if there are none. The cursor is at their end */
+  gint64 bar_drawn_at_us;
   gint logged_step;
 } console;
 
-static void
-erase_bar (void)
+gboolean
+steno_console_can_redraw (FILE *file)
 {
-  if (console.drawn_at_us)
-    fputs (ERASE_LINE, stderr);
-  console.drawn_at_us = 0;
+  return isatty (fileno (file)) && g_strcmp0 (g_getenv ("TERM"), "dumb") != 0;
+}
+
+void
+steno_console_get_size (FILE *terminal, guint *n_columns, guint *n_rows)
+{
+  struct winsize size;
+  gboolean is_known = ioctl (fileno (terminal), TIOCGWINSZ, &size) == 0 && size.ws_col > 1;
+
+  *n_columns = (is_known ? size.ws_col : 80) - 1;
+  *n_rows = is_known && size.ws_row > 0 ? size.ws_row : 24;
+}
+
+/* A terminal that has been made narrower has wrapped the rows. */
+static void
+append_erasure (GString *text)
+{
+  g_autoptr (GString) plain = g_string_new (console.rows);
+  guint n_columns, n_rows, n_used = 0;
+
+  g_string_replace (plain, STENO_CONSOLE_DIM, "", 0);
+  g_string_replace (plain, STENO_CONSOLE_PLAIN, "", 0);
+  steno_console_get_size (console.terminal, &n_columns, &n_rows);
+
+  g_auto (GStrv) rows = g_strsplit (plain->str, "\n", -1);
+
+  for (gchar **row = rows; *row; row++)
+    n_used += (MAX (steno_lines_measure (*row), 1) + n_columns) / (n_columns + 1);
+  for (; n_used > 1; n_used--)
+    g_string_append (text, ROW_UP);
+  g_string_append (text, ERASE_BELOW);
+}
+
+/* In one write, so that nothing flickers. */
+static void
+redraw_locked (FILE *terminal, const gchar *lasting, const gchar *rows)
+{
+  g_autoptr (GString) text = g_string_new (NULL);
+
+  if (console.rows)
+    append_erasure (text);
+  g_string_append_printf (text, "%s%s", lasting, rows);
+  fputs (text->str, terminal);
+  fflush (terminal);
+  g_free (console.rows);
+  console.rows = *rows != '\0' ? g_strdup (rows) : NULL;
+  console.terminal = terminal;
+}
+
+void
+steno_console_redraw (FILE *terminal, const gchar *lasting, const gchar *rows)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&console.lock);
+
+  if (*lasting != '\0' || !g_str_equal (rows, console.rows ? console.rows : ""))
+    redraw_locked (terminal, lasting, rows);
 }
 
 static void G_GNUC_PRINTF (1, 0) say (const gchar *format, va_list args)
 {
   g_autofree gchar *text = g_strdup_vprintf (format, args);
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&console.lock);
+  g_autofree gchar *rows = g_strdup (console.rows);
 
-  erase_bar ();
+  if (rows)
+    redraw_locked (console.terminal, "", "");
   fprintf (stderr, "%s\n", text);
+  if (rows)
+    redraw_locked (console.terminal, "", rows);
 }
 
 void
@@ -73,14 +134,6 @@ format_bar (gdouble fraction, const gchar *label)
   return g_strdup_printf ("[%-*s] %3d%% %s", BAR_COLUMNS, done, (gint) (fraction * 100), label);
 }
 
-/* A line that wraps could not be erased. */
-static gint
-get_usable_columns (void)
-{
-  struct winsize size;
-  return ioctl (STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col - 1 : 79;
-}
-
 void
 steno_console_show_progress (gdouble fraction, const gchar *label)
 {
@@ -92,13 +145,15 @@ steno_console_show_progress (gdouble fraction, const gchar *label)
   gint64 now_us = g_get_monotonic_time ();
   gint step = (gint) (fraction * LOGGED_STEPS);
 
-  if (!isatty (STDERR_FILENO)) {
+  if (!steno_console_can_redraw (stderr)) {
     if (step > 0 && step != console.logged_step)
       fprintf (stderr, "%s\n", bar);
     console.logged_step = step;
-  } else if (now_us - console.drawn_at_us >= REDRAW_INTERVAL_US) {
-    fprintf (stderr, ERASE_LINE "%.*s", get_usable_columns (), bar);
-    console.drawn_at_us = now_us;
+  } else if (now_us - console.bar_drawn_at_us >= REDRAW_INTERVAL_US) {
+    g_autofree gchar *row = g_utf8_make_valid (bar, -1);
+
+    redraw_locked (stderr, "", row);
+    console.bar_drawn_at_us = now_us;
   }
 }
 
@@ -107,6 +162,8 @@ steno_console_end_progress (void)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&console.lock);
 
-  erase_bar ();
+  if (console.bar_drawn_at_us)
+    redraw_locked (stderr, "", "");
+  console.bar_drawn_at_us = 0;
   console.logged_step = 0;
 }

@@ -52,7 +52,7 @@ steno_command_fetch (gchar **args)
 
   g_option_context_set_summary (context,
       "Downloads what the Hugging Face cache lacks of each model, and prints its folder.\n"
-      "A model is tiny, base, small, medium, large-v3, turbo or a Hugging Face id.\n"
+      "A model is tiny, base, small, medium, large-v3, turbo, parakeet or a Hugging Face id.\n"
       "The default is " STENO_DEFAULT_MODEL ".");
   g_option_context_add_main_entries (context, entries, NULL);
   if (!steno_parse_arguments (context, args))

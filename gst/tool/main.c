@@ -15,8 +15,10 @@ static const struct {
   int (*run) (gchar **args);
   const gchar *summary;
 } commands[] = {
-  { "transcribe", steno_command_transcribe, "Turn files or the microphone into text or subtitles" },
-  { "serve", steno_command_serve, "Transcribe audio that clients send over TCP" },
+  { "transcribe", steno_command_transcribe,
+      "Turn files, the microphone or the desktop's sound into text or subtitles" },
+  { "serve", steno_command_serve,
+      "Transcribe for clients of OpenAI's API, Home Assistant, a browser or TCP" },
   { "fetch", steno_command_fetch, "Download models ahead of time" },
   { "devices", steno_command_devices, "List compute devices and microphones" },
 };

@@ -7,6 +7,7 @@
 #include <steno.h>
 
 #include "gst/tool/commands.h"
+#include "gst/tool/languages.h"
 
 #define ELEMENT_NAME "stenotranscriber"
 
@@ -14,20 +15,73 @@ static const struct {
   const gchar *option;
   gchar letter;
   const gchar *property;
-  const gchar *prefix; /* goes before the option's value */
-  const gchar *placeholder;
+  const gchar *prefix;      /* goes before the option's value; may be NULL */
+  const gchar *placeholder; /* NULL if it takes no value */
   const gchar *help;
 } options[] = {
-  { "model", 'm', "model", "", "MODEL",
-      "tiny, base (default), small, turbo, a Hugging Face id or a folder" },
-  { "language", 'l', "language-code", "", "CODE", "Such as en or de (default: detect it)" },
-  { "latency", 0, "latency", "", "MS", "From a word's start to its output; more is cheaper" },
-  { "prompt", 0, "initial-prompt", "", "TEXT", "Names and jargon to favour" },
-  { "backend", 0, "backend", "", "KIND", "auto (default), cpu, vulkan or cuda" },
-  { "precision", 0, "compile-profile", "profile,precision=", "TYPE",
-      "auto (default), f32, f16 or int8" },
-  { "threads", 't', "threads", "", "N", "CPU threads (default: all that the process may use)" },
-  { "set", 0, NULL, "", "PROPERTY=VALUE", "Any property of " ELEMENT_NAME "; may be repeated" },
+  { .option = "model",
+      .letter = 'm',
+      .property = "model",
+      .placeholder = "MODEL",
+      .help = "base (default), parakeet, tiny, small, turbo, a Hugging Face id or a folder" },
+  { .option = "language",
+      .letter = 'l',
+      .property = "language-code",
+      .placeholder = "LANGUAGE",
+      .help = "Such as de or German (default: detect it)" },
+  { .option = "translate",
+      .property = "task",
+      .prefix = "translate",
+      .help = "Write English, whatever is spoken (Whisper only)" },
+  { .option = "latency",
+      .property = "latency",
+      .placeholder = "MS",
+      .help = "From a word's start to its output; more is cheaper" },
+  { .option = "prompt",
+      .property = "initial-prompt",
+      .placeholder = "TEXT",
+      .help = "Names and jargon to favour" },
+  { .option = "backend",
+      .property = "backend",
+      .placeholder = "KIND",
+      .help = "auto (default), cpu, vulkan or cuda" },
+  { .option = "precision",
+      .property = "compile-profile",
+      .prefix = "profile,precision=",
+      .placeholder = "TYPE",
+      .help = "auto (default), f32, f16 or int8" },
+  { .option = "threads",
+      .letter = 't',
+      .property = "threads",
+      .placeholder = "N",
+      .help = "CPU threads (default: all that the process may use)" },
+  { .option = "max-line-length",
+      .property = "max-line-length",
+      .placeholder = "N",
+      .help = "Columns in a line of subtitles (default: 42)" },
+  { .option = "max-lines",
+      .property = "max-lines",
+      .placeholder = "N",
+      .help = "Lines in a cue (default: 2)" },
+  { .option = "min-cue-duration",
+      .property = "min-cue-duration",
+      .placeholder = "MS",
+      .help = "Unless the next cue is due (default: 1000)" },
+  { .option = "max-cue-duration",
+      .property = "max-cue-duration",
+      .placeholder = "MS",
+      .help = "The longest that a cue stays up (default: 7000)" },
+  { .option = "cue-gap",
+      .property = "cue-gap",
+      .placeholder = "MS",
+      .help = "Between two cues (default: 84)" },
+  { .option = "reading-speed",
+      .property = "reading-speed",
+      .placeholder = "N",
+      .help = "Columns a second to leave time for (default: 17)" },
+  { .option = "set",
+      .placeholder = "PROPERTY=VALUE",
+      .help = "Any property of " ELEMENT_NAME "; may be repeated" },
 };
 
 void
@@ -35,6 +89,8 @@ steno_tool_settings_init (StenoToolSettings *settings)
 {
   *settings = (StenoToolSettings){
     .properties = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free),
+    .models = g_ptr_array_new_with_free_func (g_free),
+    .subtitles = STENO_DEFAULT_SUBTITLE_STYLE,
     .warnings = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL),
   };
 }
@@ -43,8 +99,34 @@ void
 steno_tool_settings_clear (StenoToolSettings *settings)
 {
   g_clear_pointer (&settings->properties, g_hash_table_unref);
+  g_clear_pointer (&settings->models, g_ptr_array_unref);
   g_clear_pointer (&settings->warnings, g_hash_table_unref);
   g_clear_list (&settings->contexts, (GDestroyNotify) gst_context_unref);
+}
+
+void
+steno_tool_settings_copy (const StenoToolSettings *settings, StenoToolSettings *copy)
+{
+  GHashTableIter iter;
+  gpointer name, text;
+
+  *copy = (StenoToolSettings){
+    .properties = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free),
+    .models = g_ptr_array_ref (settings->models),
+    .subtitles = settings->subtitles,
+    .warnings = g_hash_table_ref (settings->warnings),
+  };
+  g_hash_table_iter_init (&iter, settings->properties);
+  while (g_hash_table_iter_next (&iter, &name, &text))
+    steno_tool_settings_set (copy, name, text);
+  for (GList *link = settings->contexts; link; link = link->next)
+    copy->contexts = g_list_append (copy->contexts, gst_context_ref (link->data));
+}
+
+void
+steno_tool_settings_set (StenoToolSettings *settings, const gchar *property, const gchar *value)
+{
+  g_hash_table_insert (settings->properties, g_strdup (property), g_strdup (value));
 }
 
 static gboolean
@@ -67,8 +149,14 @@ on_option (const gchar *name, const gchar *value, gpointer user_data, GError **e
     property = g_strndup (value, equals - value);
     value = equals + 1;
   }
-  g_hash_table_insert (settings->properties, g_steal_pointer (&property),
-      g_strconcat (options[i].prefix, value, NULL));
+
+  g_autofree gchar *text = g_str_equal (property, "language-code")
+      ? steno_language_get_code (value)
+      : g_strconcat (options[i].prefix ? options[i].prefix : "", value, NULL);
+
+  if (g_str_equal (property, "model"))
+    g_ptr_array_add (settings->models, g_strdup (text));
+  steno_tool_settings_set (settings, property, text);
   return TRUE;
 }
 
@@ -79,8 +167,13 @@ steno_tool_settings_add_options (StenoToolSettings *settings, GOptionContext *co
 
   for (gsize i = 0; i < G_N_ELEMENTS (options); i++) {
     const GOptionEntry entries[] = {
-      { options[i].option, options[i].letter, 0, G_OPTION_ARG_CALLBACK, on_option, options[i].help,
-          options[i].placeholder },
+      { .long_name = options[i].option,
+          .short_name = options[i].letter,
+          .flags = options[i].placeholder ? 0 : G_OPTION_FLAG_NO_ARG,
+          .arg = G_OPTION_ARG_CALLBACK,
+          .arg_data = on_option,
+          .description = options[i].help,
+          .arg_description = options[i].placeholder },
       { NULL },
     };
     g_option_group_add_entries (group, entries);
@@ -93,7 +186,7 @@ steno_tool_settings_set_default (
     StenoToolSettings *settings, const gchar *property, const gchar *value)
 {
   if (!g_hash_table_contains (settings->properties, property))
-    g_hash_table_insert (settings->properties, g_strdup (property), g_strdup (value));
+    steno_tool_settings_set (settings, property, value);
 }
 
 const gchar *
@@ -103,7 +196,7 @@ steno_tool_settings_get_model (const StenoToolSettings *settings)
   return model ? model : STENO_DEFAULT_MODEL;
 }
 
-/* ": auto, cpu, ..." for an enumeration, and nothing for other types. */
+/* The values of an enumeration, the range of a number, and nothing for other types. */
 static gchar *
 list_choices (GParamSpec *spec)
 {
@@ -112,6 +205,9 @@ list_choices (GParamSpec *spec)
   if (G_IS_PARAM_SPEC_ENUM (spec)) {
     for (GEnumValue *each = G_PARAM_SPEC_ENUM (spec)->enum_class->values; each->value_nick; each++)
       g_string_append_printf (text, "%s%s", text->len ? ", " : "; it takes ", each->value_nick);
+  } else if (G_IS_PARAM_SPEC_UINT (spec) && G_PARAM_SPEC_UINT (spec)->maximum < G_MAXUINT) {
+    g_string_printf (text, "; it takes %u to %u", G_PARAM_SPEC_UINT (spec)->minimum,
+        G_PARAM_SPEC_UINT (spec)->maximum);
   }
   return g_string_free (text, FALSE);
 }
@@ -207,8 +303,25 @@ load_own_plugin (GError **error)
   return TRUE;
 }
 
+/* The command makes its own cues, for all formats from one pass, by the element's properties. */
+static void
+read_subtitle_style (StenoToolSettings *settings, GstElement *transcriber)
+{
+  StenoCueLimits *limits = &settings->subtitles.limits;
+  guint min_ms, max_ms, gap_ms;
+
+  g_object_get (transcriber, "max-line-length", &limits->max_line_length, "max-lines",
+      &limits->max_lines, "reading-speed", &limits->reading_speed, "min-cue-duration", &min_ms,
+      "max-cue-duration", &max_ms, "cue-gap", &gap_ms, NULL);
+  limits->min_duration = min_ms * GST_MSECOND;
+  limits->max_duration = max_ms * GST_MSECOND;
+  limits->gap = gap_ms * GST_MSECOND;
+  if (g_hash_table_contains (settings->properties, "text-unit"))
+    g_object_get (transcriber, "text-unit", &settings->subtitles.unit, NULL);
+}
+
 int
-steno_tool_settings_prepare (const StenoToolSettings *settings)
+steno_tool_settings_prepare (StenoToolSettings *settings)
 {
   g_autoptr (GError) error = NULL;
 
@@ -216,8 +329,10 @@ steno_tool_settings_prepare (const StenoToolSettings *settings)
     return steno_failure (error);
 
   g_autoptr (GstElement) trial = steno_tool_settings_make_transcriber (settings, &error);
-  if (trial)
+  if (trial) {
+    read_subtitle_style (settings, trial);
     return STENO_EXIT_OK;
+  }
   return error->domain == G_OPTION_ERROR ? steno_usage_error ("%s", error->message)
                                          : steno_failure (error);
 }

@@ -5,10 +5,12 @@
  */
 #pragma once
 
-#include <gst/gst.h>
+#include "gst/tool/formats/writer.h"
 
 typedef struct {
-  GHashTable *properties; /* name to value, both strings */
+  GHashTable *properties;       /* name to value, both strings */
+  GPtrArray *models;            /* every --model, in order; the property is the last */
+  StenoSubtitleStyle subtitles; /* from the properties, once they are prepared */
   /* Filled by the warm-up, and constant after it. */
   GList *contexts;      /* GstContexts */
   GHashTable *warnings; /* a set of texts */
@@ -17,13 +19,18 @@ typedef struct {
 void steno_tool_settings_init (StenoToolSettings *settings);
 void steno_tool_settings_clear (StenoToolSettings *settings);
 void steno_tool_settings_add_options (StenoToolSettings *settings, GOptionContext *context);
+/* Initialises @copy, whose properties can then be changed for one request. It shares the loaded
+ * models. */
+void steno_tool_settings_copy (const StenoToolSettings *settings, StenoToolSettings *copy);
+void steno_tool_settings_set (
+    StenoToolSettings *settings, const gchar *property, const gchar *value);
 /* Sets @property unless the command line did. */
 void steno_tool_settings_set_default (
     StenoToolSettings *settings, const gchar *property, const gchar *value);
 
 /* Starts GStreamer, loads the plugin and checks the properties' values. Returns an exit status,
  * having told the user of any fault. */
-int steno_tool_settings_prepare (const StenoToolSettings *settings);
+int steno_tool_settings_prepare (StenoToolSettings *settings);
 const gchar *steno_tool_settings_get_model (const StenoToolSettings *settings);
 /* Returns a floating stenotranscriber. */
 GstElement *steno_tool_settings_make_transcriber (

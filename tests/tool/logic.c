@@ -8,5 +8,6 @@ main (int argc, char **argv)
 {
   g_test_init (&argc, &argv, NULL);
   add_cue_tests ();
+  add_writer_tests ();
   return g_test_run ();
 }

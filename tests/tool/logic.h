@@ -5,3 +5,4 @@
 #pragma once
 
 void add_cue_tests (void);
+void add_writer_tests (void);

@@ -181,7 +181,7 @@ class Containers(ServerCase):
                 f"a=control:rtsp://127.0.0.1:{port}/\r\nm=audio {port} RTP/AVP 0\r\n",
             ]:
                 records = Client(server.port).finish(playlist.encode().ljust(4096)).read()
-                self.assert_error(records, "bad-input", "no audio track")
+                self.assert_error(records, "bad-input", "No audio was found")
         self.assertEqual(select.select([bait], [], [], 0)[0], [])
         self.stop(server)
 
@@ -198,7 +198,7 @@ class BadClients(ServerCase):
             (WAV_HEADER[:30], "No audio"),
             (ffmpeg(*VIDEO, "-f", "matroska", "-c:v", "mpeg4", "-"), "no audio track"),
             (ffmpeg(*VIDEO, "-f", "mpegts", "-"), "no audio track"),
-            (ffmpeg("-i", SHORT, "-ar", "4000", "-f", "wav", "-"), "8 to 192 kHz"),
+            (ffmpeg("-i", SHORT, "-ar", "500", "-f", "wav", "-"), "1 to 1536 kHz"),
             (ffmpeg("-i", SHORT, *["-map", "0"] * 200, *TRACKS_OF_A_MOMENT), "too many tracks"),
             # These two are still sending, far past any socket's buffers, when they are refused.
             (bytes(range(256)) * 100_000, "No audio"),
@@ -212,7 +212,7 @@ class BadClients(ServerCase):
         self.assertEqual(self.get_words(good.finish(REST).read()), alone)
         self.assertEqual(self.ask_agent(server), "up 100%\n")
         self.stop(server)
-        self.assertEqual(server.err().count("refused (bad-input)"), 9, server.err())
+        self.assertEqual(server.err().count("refused (bad-input)"), 10, server.err())
 
     def test_damaged_streams_always_get_a_last_line(self):
         server = self.serve("--latency", "30000")
@@ -225,8 +225,7 @@ class BadClients(ServerCase):
                 for _ in range(3):
                     data[chance.randrange(min(len(data), 600))] = chance.randrange(256)
                 clients.append(Client(server.port).finish(data))
-        without_tables = whole[3 * 188 : 15 * 188]
-        self.assert_error(Client(server.port).finish(without_tables).read(), "bad-input")
+        clients.append(Client(server.port).finish(whole[3 * 188 : 15 * 188]))
         for client in clients:
             last = client.read()[-1]
             self.assertTrue(last.get("done") or last["code"] == "bad-input", last)

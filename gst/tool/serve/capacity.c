@@ -74,10 +74,10 @@ steno_capacity_calibrate (StenoCapacity *self, const StenoToolSettings *settings
           F32) ",rate=" G_STRINGIFY (STENO_SAMPLE_RATE));
   g_object_set (source, "caps", caps, "format", GST_FORMAT_TIME, NULL);
 
-  g_autoptr (StenoTranscription) trial =
-      steno_transcription_new (settings, "text/plain", &(StenoHooks){ NULL });
-  if (!steno_transcription_start_raw (trial, source, error))
+  g_autoptr (StenoTranscription) trial = steno_transcription_new (settings, &(StenoHooks){ NULL });
+  if (!steno_transcription_add_source (trial, source, NULL, error))
     return FALSE;
+  steno_transcription_start (trial);
   gst_app_src_push_buffer (GST_APP_SRC (source), make_babble ());
   gst_app_src_end_of_stream (GST_APP_SRC (source));
   if (!steno_transcription_skip_to_end (trial, error))

@@ -1,19 +1,17 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * One client of `steno serve`. The source's streaming thread reads the socket, and the client's
+ * One client of `steno serve`. The transcription's thread reads the socket, and the client's
  * own thread writes it. Nothing is queued without bound on the way, so TCP holds back a client
  * that sends faster than it is transcribed, and no audio is dropped.
  */
 #include "gst/tool/serve/client.h"
 
 #include <gio/gnetworking.h>
-#include <gst/app/app.h>
 #include <json-glib/json-glib.h>
 
 #include "gst/tool/console.h"
 #include "gst/tool/serve/linger.h"
 
-#define READ_BYTES (16 * 1024)
 /* Small, so that a client that does not read is found out in minutes of speech, not hours. */
 #define SEND_BUFFER_BYTES (8 * 1024)
 /* Demuxers keep whatever a header announces; this bounds it. */
@@ -31,7 +29,6 @@ struct StenoClient {
   GError *error;
 
   /* The reader's. */
-  GError *input_error;
   guint64 n_bytes;
   guint64 n_bytes_without_audio;
   gint64 waited_without_audio_us;
@@ -124,35 +121,22 @@ wait_for_bytes (StenoClient *self, GError **error)
   }
 }
 
-/* Returns NULL at the end of the input, or on an error. */
-static GstBuffer *
-receive (StenoClient *self, GError **error)
-{
-  gchar bytes[READ_BYTES];
-  gssize n_bytes = wait_for_bytes (self, error)
-      ? g_socket_receive (self->socket, bytes, sizeof bytes, NULL, error)
-      : -1;
-
-  if (n_bytes == 0 && self->n_bytes == 0)
-    g_set_error (error, GST_STREAM_ERROR, GST_STREAM_ERROR_WRONG_TYPE, "No audio was sent.");
-  if (n_bytes <= 0)
-    return NULL;
-  self->n_bytes += n_bytes;
-  self->n_bytes_without_audio += n_bytes;
-  return gst_buffer_new_memdup (bytes, n_bytes);
-}
-
-/* A fault of the input ends the stream like a half-close, so the words before it are delivered. */
-static void
-on_need_data (GstAppSrc *source, guint length, gpointer user_data)
+/* A fault of the input ends the audio like a half-close, so the words before it are delivered. */
+static gssize
+receive (gpointer user_data, guint8 *bytes, gsize room, GError **error)
 {
   StenoClient *self = user_data;
-  GstBuffer *buffer = self->input_error ? NULL : receive (self, &self->input_error);
+  gssize n_bytes = wait_for_bytes (self, error)
+      ? g_socket_receive (self->socket, (gchar *) bytes, room, NULL, error)
+      : -1;
 
-  if (buffer)
-    gst_app_src_push_buffer (source, buffer);
-  else
-    gst_app_src_end_of_stream (source);
+  if (n_bytes == 0 && self->n_bytes == 0) {
+    g_set_error (error, GST_STREAM_ERROR, GST_STREAM_ERROR_WRONG_TYPE, "No audio was sent.");
+    return -1;
+  }
+  self->n_bytes += MAX (n_bytes, 0);
+  self->n_bytes_without_audio += MAX (n_bytes, 0);
+  return n_bytes;
 }
 
 static void
@@ -165,10 +149,8 @@ on_heard (gpointer user_data)
 }
 
 static gboolean
-on_admit (gpointer user_data, GError **error)
+admit (StenoClient *self, GError **error)
 {
-  StenoClient *self = user_data;
-
   self->is_admitted = steno_capacity_admit (self->service->capacity, error);
   if (self->is_admitted)
     steno_log ("%s started", self->address);
@@ -237,11 +219,11 @@ relay_results (StenoClient *self, StenoTranscription *transcription, GError **er
 {
   self->alive_at_us = g_get_monotonic_time ();
   for (;;) {
-    g_autoptr (GstSample) result = NULL;
+    g_autoptr (StenoPassage) result = NULL;
     StenoPull pull = steno_transcription_pull (transcription, &result, error);
 
-    if (result) {
-      steno_append_result (self->unsent, result);
+    if (result && result->json) {
+      g_string_append_printf (self->unsent, "%s\n", result->json);
       self->has_spoken = TRUE;
     }
     measure (self, transcription);
@@ -255,32 +237,24 @@ relay_results (StenoClient *self, StenoTranscription *transcription, GError **er
 void
 steno_client_run (StenoClient *self)
 {
-  StenoHooks hooks = { on_admit, on_heard, on_warning, self };
-  StenoTranscription *transcription =
-      steno_transcription_new (self->service->settings, "application/x-json", &hooks);
-  GstElement *source = steno_make_element ("appsrc", &self->error);
+  g_autoptr (StenoReader) reader =
+      steno_reader_open_bytes (&(StenoByteSource){ .read = receive, .user_data = self },
+          &(StenoReaderOptions){ .warn = on_warning, .user_data = self }, &self->error);
 
-  if (source) {
-    gst_app_src_set_callbacks (
-        GST_APP_SRC (source), &(GstAppSrcCallbacks){ .need_data = on_need_data }, self, NULL);
-    if (steno_transcription_start_media (
-            transcription, source, STENO_MEDIA_UNTRUSTED, &self->error))
-      relay_results (self, transcription, &self->error);
+  if (!reader || !admit (self, &self->error))
+    return;
+
+  StenoTranscription *transcription = steno_transcription_new (self->service->settings,
+      &(StenoHooks){ .heard = on_heard, .warn = on_warning, .user_data = self });
+
+  if (steno_transcription_add_reader (
+          transcription, g_steal_pointer (&reader), NULL, &self->error)) {
+    steno_transcription_start (transcription);
+    relay_results (self, transcription, &self->error);
   }
-
-  gboolean was_interrupted = g_cancellable_is_cancelled (self->stop_reading);
   g_cancellable_cancel (self->stop_reading);
   steno_transcription_free (transcription);
-  if (self->is_admitted)
-    steno_capacity_release (self->service->capacity);
-
-  /* What a demuxer says of input that was cut short is only the symptom. */
-  if (!was_interrupted && g_error_matches (self->input_error, G_IO_ERROR, G_IO_ERROR_CANCELLED))
-    g_clear_error (&self->input_error);
-  if (self->input_error && (!self->error || self->error->domain != G_IO_ERROR)) {
-    g_clear_error (&self->error);
-    self->error = g_steal_pointer (&self->input_error);
-  }
+  steno_capacity_release (self->service->capacity);
 }
 
 void
@@ -344,7 +318,6 @@ steno_client_close (StenoClient *self)
   steno_linger_close (self->socket, self->unsent->str, self->service->timeout_s);
 
   g_string_free (self->unsent, TRUE);
-  g_clear_error (&self->input_error);
   g_clear_error (&self->error);
   g_object_unref (self->stop_reading);
   g_free (self->address);

@@ -1,137 +1,167 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * One input of `steno transcribe`, from its source to its output.
+ * Pulls the passages of one transcription, and hands each to every output.
  */
 #include "gst/tool/transcribe/job.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <gio/gio.h>
-#include <signal.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
 #include "gst/tool/console.h"
+#include "gst/tool/transcribe/interrupt.h"
+#include "gst/tool/transcribe/output.h"
+#include "gst/tool/transcribe/screen.h"
 
-/* timeout(1) and sudo deliver one request as two signals, which must not count as impatience. */
-#define MIN_SECOND_SIGNAL_GAP_US (500 * G_TIME_SPAN_MILLISECOND)
-
-static gint caught_signal;
-static gint n_signals;
+typedef struct {
+  StenoOutput *output;
+  StenoWriter *writer;
+} Destination;
 
 typedef struct {
   StenoFileJob *job;
-  gchar *name;
-  int fd;
-  gboolean is_listening;
-  gint64 ended_at_us; /* when the microphone was closed, or 0 */
-  gint n_signals_seen;
+  gchar **speakers;
+  Destination *destinations; /* one for each target */
+  StenoScreen *screen;
+  gboolean has_words;
+  gboolean is_ending;
 } Run;
 
+gboolean
+steno_file_job_is_interrupted (const StenoFileJob *job)
+{
+  return steno_interrupt_count () > (job->input ? 0 : 1);
+}
+
 static void
-on_signal (int number)
+tell (const Run *run, const gchar *kind, const gchar *text)
 {
-  g_atomic_int_set (&caught_signal, number);
-  g_atomic_int_inc (&n_signals);
-}
+  const gchar *input = run->job->input;
 
-void
-steno_file_jobs_catch_signals (void)
-{
-  static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
-
-  for (gsize i = 0; i < G_N_ELEMENTS (numbers); i++) {
-    /* nohup's choice stands. */
-    if (signal (numbers[i], on_signal) == SIG_IGN && numbers[i] == SIGHUP)
-      signal (numbers[i], SIG_IGN);
-  }
-}
-
-int
-steno_file_jobs_get_signal (void)
-{
-  return g_atomic_int_get (&caught_signal);
+  steno_console_say ("steno: %s%s%s%s", input ? input : "", input ? ": " : "", kind, text);
 }
 
 static void
 on_warning (gpointer user_data, const gchar *text)
 {
-  Run *run = user_data;
-
-  steno_console_say ("steno: %s: warning: %s", run->name, text);
+  tell (user_data, "warning: ", text);
 }
 
 static void
-on_microphone_heard (gpointer user_data)
+on_message (gpointer user_data, guint source, GstMessage *message)
 {
   Run *run = user_data;
 
-  if (!run->is_listening)
-    steno_console_note ("Listening to %s. Press Ctrl-C to stop.", run->name);
-  run->is_listening = TRUE;
+  if (!run->job->input && !run->is_ending && gst_message_has_name (message, "level"))
+    steno_capture_check (run->job->captures->pdata[source]);
+  if (run->screen)
+    steno_screen_add_message (run->screen, source, gst_message_get_structure (message));
 }
 
-/* filesrc lets a demuxer seek, but could not be stopped while it waits on a pipe. */
-static GstElement *
-open_file (Run *run, GError **error)
-{
-  const gchar *path = run->job->input;
-  struct stat status;
-
-  run->fd =
-      g_str_equal (path, "-") ? dup (STDIN_FILENO) : open (path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-  if (run->fd < 0 || fstat (run->fd, &status) != 0) {
-    g_set_error_literal (error, G_IO_ERROR, g_io_error_from_errno (errno), g_strerror (errno));
-    return NULL;
-  }
-
-  GstElement *source = steno_make_element (S_ISREG (status.st_mode) ? "filesrc" : "fdsrc", error);
-  g_autofree gchar *location = g_strdup_printf ("/dev/fd/%d", run->fd);
-  if (source && S_ISREG (status.st_mode))
-    g_object_set (source, "location", location, NULL);
-  else if (source)
-    g_object_set (source, "fd", run->fd, NULL);
-  return source;
-}
+/* Sources */
 
 static gboolean
-start (Run *run, StenoTranscription *transcription, GError **error)
+name_channels (Run *run, guint n_channels, GError **error)
 {
-  GstElement *source;
-
-  if (run->job->input) {
-    source = open_file (run, error);
-    return source &&
-        steno_transcription_start_media (transcription, source, STENO_MEDIA_LOCAL, error);
-  }
-  source = gst_device_create_element (run->job->microphone, NULL);
-  if (!source) {
-    g_set_error (error, G_IO_ERROR, G_IO_ERROR_FAILED, "GStreamer cannot open this microphone.");
+  if (run->speakers && g_strv_length (run->speakers) != n_channels) {
+    g_set_error (error, GST_STREAM_ERROR, GST_STREAM_ERROR_FORMAT,
+        "--speakers must give a name for each channel, and the audio has %u.", n_channels);
     return FALSE;
   }
-  return steno_transcription_start_raw (transcription, source, error);
-}
-
-/* The first signal ends a microphone's audio. Any other cancels the job. */
-static gboolean
-obey_signals (Run *run, StenoTranscription *transcription, GError **error)
-{
-  gint n_now = g_atomic_int_get (&n_signals);
-  gint64 now_us = g_get_monotonic_time ();
-
-  if (n_now == run->n_signals_seen)
-    return TRUE;
-  run->n_signals_seen = n_now;
-
-  if (!run->job->input && !run->ended_at_us) {
-    steno_transcription_end_input (transcription);
-    run->ended_at_us = now_us;
+  if (n_channels == 1)
+    on_warning (run, "The audio has one channel, so its speakers cannot be told apart.");
+  if (!run->speakers) {
+    run->speakers = g_new0 (gchar *, n_channels + 1);
+    for (guint i = 0; i < n_channels; i++)
+      run->speakers[i] = g_strdup_printf ("%u", i + 1);
   }
-  if (run->ended_at_us && now_us - run->ended_at_us < MIN_SECOND_SIGNAL_GAP_US)
-    return TRUE;
-  g_set_error_literal (error, G_IO_ERROR, G_IO_ERROR_CANCELLED, "Interrupted.");
-  return FALSE;
+  return TRUE;
 }
+
+static gboolean
+add_input (Run *run, StenoTranscription *transcription, GError **error)
+{
+  StenoFileJob *job = run->job;
+  StenoReaderOptions options = job->reading;
+
+  options.warn = on_warning;
+  options.user_data = run;
+
+  g_autoptr (StenoReader) reader =
+      steno_reader_open (job->input, &options, job->cancellable, error);
+
+  return reader &&
+      (!job->splits_channels || name_channels (run, steno_reader_get_n_channels (reader), error)) &&
+      steno_transcription_add_reader (
+          transcription, g_steal_pointer (&reader), (const gchar *const *) run->speakers, error);
+}
+
+static gboolean
+add_captures (Run *run, StenoTranscription *transcription, GError **error)
+{
+  for (guint i = 0; i < run->job->captures->len; i++) {
+    GstElement *source = steno_capture_get_source (run->job->captures->pdata[i]);
+
+    if (!steno_transcription_add_source (
+            transcription, source, run->speakers ? run->speakers[i] : NULL, error))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+/* Outputs */
+
+static gboolean
+open_outputs (Run *run, GError **error)
+{
+  const StenoFileJob *job = run->job;
+  const gchar *const *speakers = (const gchar *const *) run->speakers;
+
+  for (guint i = 0; i < job->targets->len; i++) {
+    const StenoTarget *target = &g_array_index (job->targets, StenoTarget, i);
+    Destination *destination = &run->destinations[i];
+
+    /* The screen shows that text. */
+    if (!target->path && job->terminal == stdout)
+      continue;
+    destination->output = steno_output_open (target->path, job->cancellable, error);
+    if (!destination->output)
+      return FALSE;
+    destination->writer = steno_writer_new (target->format, &job->settings->subtitles, speakers);
+  }
+  if (job->terminal)
+    run->screen = steno_screen_new (job->terminal, speakers);
+  return TRUE;
+}
+
+/* A NULL @passage is the end. After an output has failed, the others are still written. */
+static gboolean
+write_all (Run *run, const StenoPassage *passage, GError **error)
+{
+  gboolean is_good = TRUE;
+
+  for (guint i = 0; i < run->job->targets->len; i++) {
+    const Destination *destination = &run->destinations[i];
+    g_autoptr (GString) text = g_string_new (NULL);
+
+    if (!destination->writer)
+      continue;
+    if (passage)
+      steno_writer_add (destination->writer, passage, text);
+    else
+      steno_writer_finish (destination->writer, text);
+    is_good &= steno_output_write (destination->output, text, is_good ? error : NULL);
+  }
+  return is_good;
+}
+
+static gboolean
+for_each_output (Run *run, gboolean (*act) (StenoOutput *, GError **), GError **error)
+{
+  for (guint i = 0; i < run->job->targets->len; i++) {
+    if (run->destinations[i].output && !act (run->destinations[i].output, error))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+/* Running */
 
 static void
 publish_progress (StenoFileJob *job, StenoTranscription *transcription)
@@ -145,59 +175,91 @@ publish_progress (StenoFileJob *job, StenoTranscription *transcription)
 }
 
 static gboolean
-transcribe (Run *run, StenoOutput *output, GError **error)
+relay (Run *run, StenoTranscription *transcription, GError **error)
+{
+  steno_transcription_start (transcription);
+  while (!steno_file_job_is_interrupted (run->job)) {
+    g_autoptr (StenoPassage) passage = NULL;
+    StenoPull pull = steno_transcription_pull (transcription, &passage, error);
+
+    if (pull == STENO_PULL_END || pull == STENO_PULL_ERROR)
+      return pull == STENO_PULL_END && !steno_file_job_is_interrupted (run->job);
+    if (!run->job->input && !run->is_ending && steno_interrupt_count () > 0) {
+      steno_transcription_end_input (transcription);
+      run->is_ending = TRUE;
+    }
+    run->has_words |= passage && passage->words->len > 0;
+    if (passage && run->screen)
+      steno_screen_add_passage (run->screen, passage);
+    if (passage && !write_all (run, passage, error))
+      return FALSE;
+    publish_progress (run->job, transcription);
+  }
+  return FALSE;
+}
+
+/* After an interruption it fails, perhaps without an error. */
+static gboolean
+transcribe (Run *run, GError **error)
 {
   StenoFileJob *job = run->job;
   StenoHooks hooks = {
-    .heard = job->input ? NULL : on_microphone_heard, .warn = on_warning, .user_data = run
+    .warn = on_warning,
+    .message = job->terminal || !job->input ? on_message : NULL,
+    .user_data = run,
   };
-  g_autoptr (StenoTranscription) transcription =
-      steno_transcription_new (job->settings, job->format->results_type, &hooks);
+  g_autoptr (StenoTranscription) transcription = steno_transcription_new (job->settings, &hooks);
+  gboolean is_whole = (job->input ? add_input : add_captures) (run, transcription, error) &&
+      open_outputs (run, error) && relay (run, transcription, error);
 
-  if (!start (run, transcription, error))
-    return FALSE;
-  for (;;) {
-    g_autoptr (GstSample) result = NULL;
-    StenoPull pull = steno_transcription_pull (transcription, &result, error);
-
-    /* A signal also kills whatever feeds a pipe, so it goes before the end of the input. */
-    if (pull == STENO_PULL_ERROR || !obey_signals (run, transcription, error))
-      return FALSE;
-    if (pull == STENO_PULL_END)
-      return TRUE;
-    if (result && !steno_output_write (output, result, error))
-      return FALSE;
-    publish_progress (job, transcription);
-  }
+  g_clear_pointer (&run->screen, steno_screen_free);
+  /* Standard output gets the words that were held back, and so does a kept file. */
+  if (is_whole || run->has_words)
+    is_whole &= write_all (run, NULL, is_whole ? error : NULL);
+  /* The reader may be waiting for bytes. */
+  if (!is_whole)
+    g_cancellable_cancel (job->cancellable);
+  return is_whole;
 }
 
 static void
-report_failure (Run *run, StenoOutput *output, const GError *error)
+report_failure (Run *run, const GError *error)
 {
-  /* What was said into a microphone cannot be had again. */
-  g_autofree gchar *partial =
-      output && !run->job->input ? steno_output_keep_partial (output) : NULL;
+  StenoFileJob *job = run->job;
 
-  steno_console_say ("steno: %s: %s", run->name, error->message);
-  if (partial)
-    steno_console_say ("steno: The transcript so far is in %s", partial);
-  run->job->has_failed = TRUE;
+  tell (run, "", steno_file_job_is_interrupted (job) ? "Interrupted." : error->message);
+  /* What was said into a microphone cannot be had again. */
+  for (guint i = 0; i < job->targets->len && !job->input && run->has_words; i++) {
+    StenoOutput *output = run->destinations[i].output;
+    g_autofree gchar *partial = output ? steno_output_keep_partial (output) : NULL;
+
+    if (partial)
+      steno_console_say ("steno: The transcript so far is in %s", partial);
+  }
+  job->has_failed = TRUE;
 }
 
 void
 steno_file_job_run (StenoFileJob *job)
 {
-  g_autofree gchar *name =
-      job->input ? g_strdup (job->input) : gst_device_get_display_name (job->microphone);
-  Run run = { .job = job, .name = name, .fd = -1 };
+  g_autofree Destination *destinations = g_new0 (Destination, job->targets->len);
+  g_autoptr (GError) error = NULL;
+  Run run = {
+    .job = job,
+    .speakers = g_strdupv ((gchar **) job->speakers),
+    .destinations = destinations,
+  };
 
-  if (!steno_file_jobs_get_signal ()) {
-    g_autoptr (GError) error = NULL;
-    g_autoptr (StenoOutput) output = steno_output_open (job->output, job->format, &error);
-    if (!output || !transcribe (&run, output, &error) || !steno_output_commit (output, &error))
-      report_failure (&run, output, error);
+  /* No file is replaced before all are safe on the disk. */
+  if (!transcribe (&run, &error) || !for_each_output (&run, steno_output_sync, &error) ||
+      !for_each_output (&run, steno_output_commit, &error))
+    report_failure (&run, error);
+  else if (!run.has_words)
+    on_warning (&run, "No speech was found.");
+
+  for (guint i = 0; i < job->targets->len; i++) {
+    g_clear_pointer (&destinations[i].writer, steno_writer_free);
+    g_clear_pointer (&destinations[i].output, steno_output_free);
   }
-  if (run.fd >= 0)
-    close (run.fd);
-  g_atomic_int_set (&job->is_done, TRUE);
+  g_strfreev (run.speakers);
 }

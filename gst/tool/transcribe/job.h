@@ -1,18 +1,25 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * One input of `steno transcribe`, from its source to its output.
+ * One input of `steno transcribe`, or its live sound, from the source to the outputs.
  */
 #pragma once
 
-#include "gst/tool/transcribe/output.h"
+#include <stdio.h>
+
+#include "gst/tool/transcribe/capture.h"
+#include "gst/tool/transcribe/targets.h"
 #include "gst/tool/transcription.h"
 
 typedef struct {
   const StenoToolSettings *settings;
-  const StenoFormat *format;
-  const gchar *input; /* a path, or "-"; NULL for a microphone */
-  GstDevice *microphone;
-  gchar *output; /* NULL for standard output */
+  const gchar *input; /* a reader's location; NULL for live sound */
+  StenoReaderOptions reading;
+  gboolean splits_channels;
+  GPtrArray *captures;    /* of live sound */
+  gchar *const *speakers; /* a name for each channel or capture, or NULL */
+  GArray *targets;        /* StenoTarget */
+  FILE *terminal;         /* for live captions, or NULL */
+  GCancellable *cancellable;
 
   /* For the thread that draws the bar. Atomic. */
   gint per_mille; /* -1 while the length is unknown */
@@ -24,9 +31,6 @@ typedef struct {
 
 /* Tells the user of warnings and failures itself. */
 void steno_file_job_run (StenoFileJob *job);
-
-/* From now on SIGINT, SIGTERM and SIGHUP stop the jobs instead of killing the process. A
- * microphone's transcript is completed; a file's is thrown away. */
-void steno_file_jobs_catch_signals (void);
-/* The signal that stopped them, or 0. */
-int steno_file_jobs_get_signal (void);
+/* Whether the user has asked to throw the transcript away. Live sound takes a second request: the
+ * first one ends it, and the transcript is completed. */
+gboolean steno_file_job_is_interrupted (const StenoFileJob *job);

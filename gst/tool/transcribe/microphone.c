@@ -4,9 +4,8 @@
  */
 #include "gst/tool/transcribe/microphone.h"
 
-/* The sound server's own name for the device, or NULL. */
-static gchar *
-get_internal_name (GstDevice *device)
+gchar *
+steno_sound_device_get_internal_name (GstDevice *device)
 {
   gchar *name = NULL;
 
@@ -15,19 +14,26 @@ get_internal_name (GstDevice *device)
   return name;
 }
 
+gboolean
+steno_sound_device_is_default (GstDevice *device)
+{
+  g_autoptr (GstStructure) properties = gst_device_get_properties (device);
+  gboolean is_default = FALSE;
+
+  if (properties)
+    gst_structure_get_boolean (properties, "is-default", &is_default);
+  return is_default;
+}
+
 /* Lower is better. PulseAudio's clients take PULSE_SOURCE over the server's default. */
 static gint
 get_preference (GstDevice *device)
 {
-  g_autofree gchar *internal_name = get_internal_name (device);
-  g_autoptr (GstStructure) properties = gst_device_get_properties (device);
-  gboolean is_default = FALSE;
+  g_autofree gchar *internal_name = steno_sound_device_get_internal_name (device);
 
   if (internal_name && g_strcmp0 (internal_name, g_getenv ("PULSE_SOURCE")) == 0)
     return 0;
-  if (properties)
-    gst_structure_get_boolean (properties, "is-default", &is_default);
-  return is_default ? 1 : 2;
+  return steno_sound_device_is_default (device) ? 1 : 2;
 }
 
 static gint
@@ -42,13 +48,20 @@ steno_microphone_list (void)
   g_autoptr (GstDeviceMonitor) monitor = gst_device_monitor_new ();
 
   gst_device_monitor_add_filter (monitor, "Audio/Source", NULL);
-  return g_list_sort (gst_device_monitor_get_devices (monitor), compare_preference);
+
+  /* Only a started monitor knows the default. */
+  gboolean is_started = gst_device_monitor_start (monitor);
+  GList *devices = gst_device_monitor_get_devices (monitor);
+
+  if (is_started)
+    gst_device_monitor_stop (monitor);
+  return g_list_sort (devices, compare_preference);
 }
 
 static gboolean
 matches (GstDevice *device, const gchar *wanted)
 {
-  g_autofree gchar *internal_name = get_internal_name (device);
+  g_autofree gchar *internal_name = steno_sound_device_get_internal_name (device);
   g_autofree gchar *name = gst_device_get_display_name (device);
   g_autofree gchar *folded_name = g_utf8_casefold (name, -1);
   g_autofree gchar *folded_wanted = g_utf8_casefold (wanted, -1);

@@ -1,45 +1,94 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * Writing a transcript as text, SRT, WebVTT or JSON Lines.
+ * A regular file is written beside its target and renamed. Anything else is written in place.
  */
 #include "gst/tool/transcribe/output.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <glib/gstdio.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include <libavformat/avformat.h>
+#include <poll.h>
 #include <unistd.h>
 
-#include "gst/tool/transcription.h"
-
-/* Cues are written here because srtenc and webvttenc are optional plugins, and the second neither
- * escapes its text nor gives a silent file its header. */
-static const StenoFormat formats[] = {
-  { "text", "txt", "text/plain", "" },
-  { "srt", "srt", "text/x-raw,format=utf8", "", ',' },
-  { "webvtt", "vtt", "text/x-raw,format=utf8", "WEBVTT\n\n", '.', TRUE },
-  { "json", "jsonl", "application/x-json", "" },
-};
+#define MAX_LINKS 40
+#define CANCEL_POLL_MS 50
+#define SNIFFED_BYTES 4096
 
 struct StenoOutput {
-  const StenoFormat *format;
-  FILE *file;
-  gchar *path;           /* NULL for standard output */
+  gchar *name;           /* as the user gave it; NULL for standard output */
+  gchar *path;           /* with the links followed */
   gchar *temporary_path; /* NULL when writing in place */
-  guint n_results;
-  gboolean in_line;
+  int fd;
+  GCancellable *cancellable;
 };
 
-const StenoFormat *
-steno_format_find (const gchar *name)
+gboolean
+steno_output_has_media_name (const gchar *path)
 {
-  for (gsize i = 0; i < G_N_ELEMENTS (formats); i++) {
-    if (!g_ascii_strcasecmp (name, formats[i].name) ||
-        !g_ascii_strcasecmp (name, formats[i].extension))
-      return &formats[i];
+  const AVOutputFormat *format = av_guess_format (NULL, path, NULL);
+
+  return format &&
+      (format->audio_codec != AV_CODEC_ID_NONE || format->video_codec != AV_CODEC_ID_NONE);
+}
+
+/* The descriptor that @path stands for, as /dev/fd/1 does, or -1. */
+static int
+get_descriptor (const gchar *path)
+{
+  g_autofree gchar *folder = g_path_get_dirname (path);
+  g_autofree gchar *name = g_path_get_basename (path);
+  g_autofree gchar *real_folder = realpath (folder, NULL);
+  g_autofree gchar *own_folder = realpath ("/proc/self/fd", NULL);
+  guint64 fd;
+
+  return own_folder && g_strcmp0 (real_folder, own_folder) == 0 &&
+          g_ascii_string_to_unsigned (name, 10, 0, G_MAXINT, &fd, NULL)
+      ? (int) fd
+      : -1;
+}
+
+/* Unlike realpath, this follows a link to nothing, and stops at a descriptor. */
+static gchar *
+follow_links (const gchar *name)
+{
+  gchar *path = g_strdup (name);
+
+  for (guint i = 0; i < MAX_LINKS && get_descriptor (path) < 0; i++) {
+    g_autofree gchar *target = g_file_read_link (path, NULL);
+    g_autofree gchar *folder = g_path_get_dirname (path);
+
+    if (!target)
+      break;
+    g_free (path);
+    path =
+        g_path_is_absolute (target) ? g_strdup (target) : g_build_filename (folder, target, NULL);
   }
-  return NULL;
+  return path;
+}
+
+gboolean
+steno_output_would_destroy (const gchar *path)
+{
+  g_autofree gchar *target = follow_links (path);
+  gchar head[SNIFFED_BYTES];
+
+  if (get_descriptor (target) >= 0 || !g_file_test (target, G_FILE_TEST_IS_REGULAR))
+    return FALSE;
+
+  int fd = open (target, O_RDONLY | O_CLOEXEC);
+  gssize length = fd < 0 ? -1 : read (fd, head, sizeof head);
+
+  if (fd >= 0)
+    close (fd);
+  if (length != 0 && steno_output_has_media_name (target))
+    return length < 0 || !g_utf8_validate (head, length, NULL);
+
+  /* Subtitles in UTF-16 have zeros too. */
+  gboolean is_utf16 =
+      length >= 2 && (memcmp (head, "\xff\xfe", 2) == 0 || memcmp (head, "\xfe\xff", 2) == 0);
+
+  return length > 0 && !is_utf16 && memchr (head, '\0', length) != NULL;
 }
 
 static gboolean
@@ -47,113 +96,96 @@ fail (const StenoOutput *self, GError **error)
 {
   int code = errno;
 
-  g_set_error (error, G_FILE_ERROR, g_file_error_from_errno (code), "Cannot write %s: %s",
-      self->path ? self->path : "to standard output", g_strerror (code));
+  if (!g_cancellable_set_error_if_cancelled (self->cancellable, error)) {
+    g_set_error (error, G_FILE_ERROR, g_file_error_from_errno (code), "Cannot write %s: %s",
+        self->name ? self->name : "to standard output", g_strerror (code));
+  }
   return FALSE;
 }
 
-/* Opens a new file beside the target, so that a rename can replace it. A link is followed, and the
- * target's permissions are kept. A device or pipe cannot be replaced, and is written in place. */
-static FILE *
-open_file (StenoOutput *self)
+static int
+open_in_place (StenoOutput *self, gboolean is_fifo)
 {
+  for (;;) {
+    int fd = open (self->path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+
+    if (fd >= 0 || !is_fifo || errno != ENXIO || g_cancellable_is_cancelled (self->cancellable))
+      return fd;
+    g_usleep (CANCEL_POLL_MS * G_TIME_SPAN_MILLISECOND);
+  }
+}
+
+static int
+open_path (StenoOutput *self)
+{
+  int given_fd = get_descriptor (self->path);
   GStatBuf target;
+
+  /* Opening it anew would lose its offset, and a shell's >>. */
+  if (given_fd >= 0)
+    return fcntl (given_fd, F_DUPFD_CLOEXEC, 0);
+
   gboolean exists = g_stat (self->path, &target) == 0;
 
   if (exists && !S_ISREG (target.st_mode))
-    return fopen (self->path, "we");
-  if (exists) {
-    gchar real_path[PATH_MAX];
-    if (g_access (self->path, W_OK) != 0 || !realpath (self->path, real_path))
-      return NULL;
-    g_free (self->path);
-    self->path = g_strdup (real_path);
-  } else if (errno != ENOENT) {
-    return NULL;
-  }
+    return open_in_place (self, S_ISFIFO (target.st_mode));
+  if (exists ? g_access (self->path, W_OK) != 0 : errno != ENOENT)
+    return -1;
 
   g_autofree gchar *folder = g_path_get_dirname (self->path);
   g_autofree gchar *temporary_path = g_build_filename (folder, "steno-XXXXXX.part", NULL);
   int fd = g_mkstemp_full (temporary_path, O_WRONLY | O_CLOEXEC, 0666);
+
   if (fd < 0)
-    return NULL;
+    return -1;
   if (exists)
     fchmod (fd, target.st_mode & ACCESSPERMS);
   self->temporary_path = g_steal_pointer (&temporary_path);
-  return fdopen (fd, "w");
+  return fd;
 }
 
 StenoOutput *
-steno_output_open (const gchar *path, const StenoFormat *format, GError **error)
+steno_output_open (const gchar *path, GCancellable *cancellable, GError **error)
 {
-  g_autoptr (StenoOutput) self = g_new0 (StenoOutput, 1);
+  g_autoptr (StenoOutput) self = g_new (StenoOutput, 1);
 
-  self->format = format;
-  self->path = g_strdup (path);
-  self->file = path ? open_file (self) : stdout;
-  if (!self->file || fputs (format->header, self->file) == EOF) {
-    fail (self, error);
-    return NULL;
+  *self = (StenoOutput){
+    .name = g_strdup (path), .path = path ? follow_links (path) : NULL, .cancellable = cancellable
+  };
+  self->fd = path ? open_path (self) : fcntl (STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
+  return self->fd >= 0 || fail (self, error) ? g_steal_pointer (&self) : NULL;
+}
+
+/* A pipe that has room takes PIPE_BUF bytes without blocking. */
+gboolean
+steno_output_write (StenoOutput *self, const GString *text, GError **error)
+{
+  for (gsize done = 0; done < text->len;) {
+    if (poll (&(struct pollfd){ .fd = self->fd, .events = POLLOUT }, 1, CANCEL_POLL_MS) <= 0) {
+      if (g_cancellable_set_error_if_cancelled (self->cancellable, error))
+        return FALSE;
+      continue;
+    }
+
+    gssize n_written = write (self->fd, text->str + done, MIN (text->len - done, PIPE_BUF));
+
+    if (n_written < 0 && errno != EINTR && errno != EAGAIN)
+      return fail (self, error);
+    done += MAX (n_written, 0);
   }
-  return g_steal_pointer (&self);
-}
-
-static void
-write_time (StenoOutput *self, GstClockTime time_ns, const gchar *after)
-{
-  guint64 seconds = time_ns / GST_SECOND;
-
-  fprintf (self->file, "%02u:%02u:%02u%c%03u%s", (guint) (seconds / 3600),
-      (guint) (seconds / 60 % 60), (guint) (seconds % 60), self->format->cue_separator,
-      (guint) (time_ns / GST_MSECOND % 1000), after);
-}
-
-/* Running time is what a player shows: a transport stream's timestamps do not start at zero. */
-static void
-write_cue (StenoOutput *self, GstSample *result, GString *text)
-{
-  GstBuffer *buffer = gst_sample_get_buffer (result);
-  GstClockTime start_ns = gst_segment_to_running_time (
-      gst_sample_get_segment (result), GST_FORMAT_TIME, GST_BUFFER_PTS (buffer));
-
-  if (!GST_CLOCK_TIME_IS_VALID (start_ns))
-    start_ns = GST_BUFFER_PTS (buffer);
-  if (self->format->is_markup)
-    g_string_replace (text, "&", "&amp;", 0);
-  fprintf (self->file, "%u\n", self->n_results);
-  write_time (self, start_ns, " --> ");
-  write_time (self, start_ns + GST_BUFFER_DURATION (buffer), "\n");
-  fprintf (self->file, "%s\n\n", text->str);
+  return TRUE;
 }
 
 gboolean
-steno_output_write (StenoOutput *self, GstSample *result, GError **error)
+steno_output_sync (StenoOutput *self, GError **error)
 {
-  g_autoptr (GString) text = g_string_new (NULL);
-
-  steno_append_result (text, result);
-  if (text->len == 0)
-    return TRUE;
-
-  self->n_results++;
-  if (self->format->cue_separator) {
-    write_cue (self, result, text);
-  } else {
-    fputs (text->str, self->file);
-    self->in_line = text->str[text->len - 1] != '\n';
-  }
-  return (fflush (self->file) == 0 && !ferror (self->file)) || fail (self, error);
+  return !self->temporary_path || fsync (self->fd) == 0 || fail (self, error);
 }
 
 gboolean
 steno_output_commit (StenoOutput *self, GError **error)
 {
-  if (self->in_line)
-    fputc ('\n', self->file);
-  if (fflush (self->file) != 0)
-    return fail (self, error);
-  if (self->temporary_path &&
-      (fsync (fileno (self->file)) != 0 || g_rename (self->temporary_path, self->path) != 0))
+  if (self->temporary_path && g_rename (self->temporary_path, self->path) != 0)
     return fail (self, error);
   g_clear_pointer (&self->temporary_path, g_free);
   return TRUE;
@@ -162,17 +194,18 @@ steno_output_commit (StenoOutput *self, GError **error)
 gchar *
 steno_output_keep_partial (StenoOutput *self)
 {
-  return self->n_results > 0 ? g_steal_pointer (&self->temporary_path) : NULL;
+  return g_steal_pointer (&self->temporary_path);
 }
 
 void
 steno_output_free (StenoOutput *self)
 {
-  if (self->file && self->file != stdout)
-    fclose (self->file);
+  if (self->fd >= 0)
+    close (self->fd);
   if (self->temporary_path)
     g_unlink (self->temporary_path);
   g_free (self->temporary_path);
   g_free (self->path);
+  g_free (self->name);
   g_free (self);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * `steno transcribe`: turns its arguments into jobs, and runs them.
+ * `steno transcribe`: turns its request into jobs, checks them, and runs them.
  */
 #include <errno.h>
 #include <glib/gstdio.h>
@@ -9,230 +9,221 @@
 
 #include "gst/tool/commands.h"
 #include "gst/tool/console.h"
+#include "gst/tool/transcribe/interrupt.h"
 #include "gst/tool/transcribe/job.h"
-#include "gst/tool/transcribe/microphone.h"
+#include "gst/tool/transcribe/output.h"
+#include "gst/tool/transcribe/request.h"
 
-/* Nobody waits for a file's first word, and whole windows cost the least. */
-#define FILE_LATENCY_MS "30000"
-#define DEFAULT_JOBS 4
 #define POLL_INTERVAL_US (50 * G_TIME_SPAN_MILLISECOND)
 
 typedef struct {
-  StenoToolSettings settings;
-  gchar **inputs;
-  gboolean use_microphone;
-  gchar *microphone_name;
-  gchar *output;
-  gchar *output_folder;
-  gchar *format_name;
-  gint max_jobs;
-  gboolean quiet;
-
-  const StenoFormat *format;
+  StenoRequest *request;
+  GPtrArray *captures;
   StenoFileJob *jobs;
   guint n_jobs;
-} Request;
+  const StenoTarget *printed; /* a target that is standard output, or NULL */
+  gboolean has_files;
+} Batch;
 
 static void
-request_clear (Request *request)
+batch_clear (Batch *batch)
 {
-  for (guint i = 0; i < request->n_jobs; i++) {
-    g_free (request->jobs[i].output);
-    gst_clear_object (&request->jobs[i].microphone);
+  for (guint i = 0; i < batch->n_jobs; i++) {
+    g_clear_pointer (&batch->jobs[i].targets, g_array_unref);
+    g_clear_object (&batch->jobs[i].cancellable);
   }
-  g_free (request->jobs);
-  g_free (request->format_name);
-  g_free (request->output_folder);
-  g_free (request->output);
-  g_free (request->microphone_name);
-  g_strfreev (request->inputs);
-  steno_tool_settings_clear (&request->settings);
+  g_free (batch->jobs);
+  g_ptr_array_unref (batch->captures);
 }
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Request, request_clear)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Batch, batch_clear)
 
-static gboolean
-parse (Request *request, gchar **args)
+static int
+make_jobs (Batch *batch)
 {
-  const GOptionEntry entries[] = {
-    { "output", 'o', 0, G_OPTION_ARG_FILENAME, &request->output,
-        "Write to FILE, in the format of its extension", "FILE" },
-    { "output-dir", 'd', 0, G_OPTION_ARG_FILENAME, &request->output_folder,
-        "Write a file for each input into FOLDER", "FOLDER" },
-    { "format", 'f', 0, G_OPTION_ARG_STRING, &request->format_name,
-        "text (default), srt, vtt or jsonl", "FORMAT" },
-    { "jobs", 'j', 0, G_OPTION_ARG_INT, &request->max_jobs,
-        "With --output-dir: inputs at a time (default: " G_STRINGIFY (DEFAULT_JOBS) ")", "N" },
-    { "mic", 0, 0, G_OPTION_ARG_NONE, &request->use_microphone,
-        "Listen to the default microphone until Ctrl-C" },
-    { "mic-name", 0, 0, G_OPTION_ARG_STRING, &request->microphone_name,
-        "Listen to the microphone whose name contains NAME", "NAME" },
-    { "quiet", 'q', 0, G_OPTION_ARG_NONE, &request->quiet, "Show only warnings and errors" },
-    { G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &request->inputs, NULL,
-        "FILE... | --mic" },
-    { NULL },
-  };
-  g_autoptr (GOptionContext) context = g_option_context_new (NULL);
+  const StenoRequest *request = batch->request;
+  g_autoptr (GError) error = NULL;
 
-  g_option_context_set_summary (context,
-      "Transcribes audio or video files (- is standard input), or the microphone.\n"
-      "The latency is " FILE_LATENCY_MS " ms for files, and 1500 ms for the microphone.");
-  steno_tool_settings_add_options (&request->settings, context);
-  g_option_context_add_main_entries (context, entries, NULL);
-  return steno_parse_arguments (context, args);
-}
-
-static const StenoFormat *
-choose_format (const Request *request)
-{
-  if (request->format_name)
-    return steno_format_find (request->format_name);
-
-  const gchar *dot = request->output ? strrchr (request->output, '.') : NULL;
-  const StenoFormat *format = dot ? steno_format_find (dot + 1) : NULL;
-  return format ? format : steno_format_find ("text");
-}
-
-/* Returns what is wrong with the combination of options, or NULL. */
-static const gchar *
-find_misuse (const Request *request)
-{
-  gboolean has_several = request->inputs && request->inputs[1];
-
-  if (!request->format)
-    return "--format takes text, srt, vtt or jsonl";
-  if (request->use_microphone == (request->inputs != NULL))
-    return "Give either files or --mic";
-  if (request->max_jobs < 1)
-    return "--jobs must be 1 or more";
-  if (request->output_folder && (request->output || request->use_microphone))
-    return "--output-dir goes with neither --output nor --mic";
-  if (has_several && !request->output_folder &&
-      (request->output || request->format != steno_format_find ("text")))
-    return "Several inputs need a file each: use --output-dir";
-  return NULL;
-}
-
-static gchar *
-name_output (const Request *request, const gchar *input)
-{
-  if (!request->output_folder)
-    return g_strcmp0 (request->output, "-") == 0 ? NULL : g_strdup (request->output);
-
-  g_autofree gchar *stem = g_path_get_basename (g_strcmp0 (input, "-") == 0 ? "stdin" : input);
-  gchar *dot = strrchr (stem + 1, '.');
-  if (dot)
-    *dot = '\0';
-  g_autofree gchar *name = g_strconcat (stem, ".", request->format->extension, NULL);
-  return g_build_filename (request->output_folder, name, NULL);
-}
-
-static void
-make_jobs (Request *request)
-{
-  request->n_jobs = request->inputs ? g_strv_length (request->inputs) : 1;
-  request->jobs = g_new0 (StenoFileJob, request->n_jobs);
-  for (guint i = 0; i < request->n_jobs; i++) {
+  batch->n_jobs = request->inputs ? g_strv_length (request->inputs) : 1;
+  batch->jobs = g_new0 (StenoFileJob, batch->n_jobs);
+  for (guint i = 0; i < batch->n_jobs && !error; i++) {
     const gchar *input = request->inputs ? request->inputs[i] : NULL;
-    request->jobs[i] = (StenoFileJob){ .settings = &request->settings,
-      .format = request->format,
+
+    batch->jobs[i] = (StenoFileJob){
+      .settings = &request->settings,
       .input = input,
-      .output = name_output (request, input) };
+      .reading = request->reading,
+      .splits_channels = request->splits_channels,
+      .captures = batch->captures,
+      .speakers = request->speakers,
+      .targets = steno_targets_choose (&request->targets, input, &error),
+      .cancellable = g_cancellable_new (),
+    };
   }
+  return error ? steno_usage_error ("%s", error->message) : STENO_EXIT_OK;
 }
 
+/* Checks */
+
 static gboolean
-is_same_file (const gchar *a, const gchar *b)
+is_input (const StenoFileJob *job, const gchar *path)
 {
+  g_autofree gchar *input = job->input ? steno_location_get_path (job->input) : NULL;
   GStatBuf x, y;
 
-  return g_stat (a, &x) == 0 && g_stat (b, &y) == 0 && S_ISREG (x.st_mode) &&
+  if (g_strcmp0 (job->input, "-") == 0)
+    input = g_strdup ("/dev/stdin");
+  return input && g_stat (input, &x) == 0 && g_stat (path, &y) == 0 && S_ISREG (x.st_mode) &&
       x.st_dev == y.st_dev && x.st_ino == y.st_ino;
 }
 
-/* No output may replace its input, or another output. */
+/* No output may replace its input, other media or another output. */
 static int
-check_outputs (const Request *request)
+check_file (const StenoFileJob *job, const gchar *path, GHashTable *jobs_by_path)
 {
-  g_autoptr (GHashTable) inputs_by_output = g_hash_table_new (g_str_hash, g_str_equal);
+  g_autofree gchar *key = g_canonicalize_filename (path, NULL);
+  const StenoFileJob *rival = g_hash_table_lookup (jobs_by_path, key);
 
-  for (guint i = 0; i < request->n_jobs; i++) {
-    const StenoFileJob *job = &request->jobs[i];
-    if (!job->input || !job->output)
-      continue;
-    const gchar *rival = g_hash_table_lookup (inputs_by_output, job->output);
-    if (rival) {
-      return steno_usage_error (
-          "%s and %s would both be written to %s", rival, job->input, job->output);
-    }
-    if (is_same_file (g_str_equal (job->input, "-") ? "/dev/stdin" : job->input, job->output))
-      return steno_usage_error ("%s is both the input and the output", job->output);
-    g_hash_table_insert (inputs_by_output, job->output, (gpointer) job->input);
+  if (rival == job)
+    return steno_usage_error ("%s is named twice as an output", path);
+  if (rival) {
+    return steno_usage_error (
+        "%s and %s would both be written to %s", rival->input, job->input, path);
   }
+  if (is_input (job, path))
+    return steno_usage_error ("%s is both the input and the output", path);
+  if (steno_output_would_destroy (path)) {
+    return steno_usage_error ("%s holds media or other data, and a transcript would replace it. "
+                              "Name a text file, such as one that ends in .srt.",
+        path);
+  }
+  if (steno_output_has_media_name (path))
+    steno_console_say ("steno: warning: %s will hold text, not sound or pictures.", path);
+  g_hash_table_insert (jobs_by_path, g_steal_pointer (&key), (gpointer) job);
   return STENO_EXIT_OK;
+}
+
+static int
+check_outputs (Batch *batch)
+{
+  g_autoptr (GHashTable) jobs_by_path =
+      g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
+  gboolean is_shared = batch->n_jobs > 1;
+  int status = STENO_EXIT_OK;
+
+  for (guint i = 0; i < batch->n_jobs; i++) {
+    const GArray *targets = batch->jobs[i].targets;
+
+    for (guint j = 0; j < targets->len && status == STENO_EXIT_OK; j++) {
+      const StenoTarget *target = &g_array_index (targets, StenoTarget, j);
+
+      if (is_shared &&
+          (batch->request->targets.paths || (!target->path && target->format != STENO_FORMAT_TEXT)))
+        return steno_usage_error ("Several inputs need a file each: use --output-dir");
+      if (!target->path && batch->printed && !is_shared)
+        return steno_usage_error ("Only one output can be standard output");
+      if (target->path)
+        status = check_file (&batch->jobs[i], target->path, jobs_by_path);
+      else
+        batch->printed = target;
+      batch->has_files |= target->path != NULL;
+    }
+  }
+  return status;
 }
 
 /* Fails the jobs whose file is missing now, since the model may take minutes to download. Returns
  * whether any is left. */
 static gboolean
-check_inputs (Request *request)
+check_inputs (Batch *batch)
 {
   gboolean any_left = FALSE;
 
-  for (guint i = 0; i < request->n_jobs; i++) {
-    StenoFileJob *job = &request->jobs[i];
-    int code = 0;
-    if (job->input && !g_str_equal (job->input, "-")) {
-      if (g_access (job->input, R_OK) != 0)
-        code = errno;
-      else if (g_file_test (job->input, G_FILE_TEST_IS_DIR))
-        code = EISDIR;
+  for (guint i = 0; i < batch->n_jobs; i++) {
+    StenoFileJob *job = &batch->jobs[i];
+    g_autofree gchar *path = job->input ? steno_location_get_path (job->input) : NULL;
+    const gchar *fault = NULL;
+
+    if (path && g_access (path, R_OK) != 0) {
+      fault = errno == ENOENT && strstr (path, "://")
+          ? "Only file:, http: and https: addresses are read. Pipe others in through ffmpeg."
+          : g_strerror (errno);
+    } else if (path && g_file_test (path, G_FILE_TEST_IS_DIR)) {
+      fault = g_strerror (EISDIR);
     }
-    if (code)
-      steno_console_say ("steno: %s: %s", job->input, g_strerror (code));
-    job->has_failed = job->is_done = code != 0;
-    any_left |= !code;
+    if (fault)
+      steno_console_say ("steno: %s: %s", job->input, fault);
+    job->has_failed = job->is_done = fault != NULL;
+    any_left |= !fault;
   }
   return any_left;
 }
 
 static gboolean
-open_resources (Request *request, GError **error)
+add_capture (Batch *batch, StenoCapture *capture)
 {
-  if (request->use_microphone) {
-    request->jobs[0].microphone = steno_microphone_find (request->microphone_name, error);
-    if (!request->jobs[0].microphone)
-      return FALSE;
-  }
-  if (request->output_folder && g_mkdir_with_parents (request->output_folder, 0777) != 0) {
-    g_set_error (error, G_FILE_ERROR, g_file_error_from_errno (errno), "Cannot make %s: %s",
-        request->output_folder, g_strerror (errno));
+  if (capture)
+    g_ptr_array_add (batch->captures, capture);
+  return capture != NULL;
+}
+
+static gboolean
+open_resources (Batch *batch, GError **error)
+{
+  StenoRequest *request = batch->request;
+  const gchar *folder = request->targets.folder;
+
+  if (request->uses_microphone &&
+      !add_capture (batch, steno_capture_new_microphone (request->microphone_name, error)))
+    return FALSE;
+  if (request->uses_desktop && !add_capture (batch, steno_capture_new_desktop (error)))
+    return FALSE;
+  if (folder && g_mkdir_with_parents (folder, 0777) != 0) {
+    g_set_error (error, G_FILE_ERROR, g_file_error_from_errno (errno), "Cannot make %s: %s", folder,
+        g_strerror (errno));
     return FALSE;
   }
   return steno_warm_up (&request->settings, error);
 }
 
-/* Words that scroll by are their own progress, and a bar would be drawn across them. */
+/* The terminal */
+
+/* Words that scroll by, also through a pipe, would have rows drawn across them. */
 static gboolean
-wants_bar (const Request *request)
+is_terminal_free (const Batch *batch)
 {
+  const GArray *targets = batch->jobs[0].targets;
   struct stat status;
 
-  return !request->use_microphone && isatty (STDERR_FILENO) &&
-      (request->jobs[0].output ||
-          (fstat (STDOUT_FILENO, &status) == 0 && S_ISREG (status.st_mode)));
+  for (guint i = 0; i < targets->len; i++) {
+    const gchar *path = g_array_index (targets, StenoTarget, i).path;
+
+    if (g_stat (path ? path : "/dev/stdout", &status) == 0 && !S_ISREG (status.st_mode))
+      return FALSE;
+  }
+  return !batch->request->quiet && steno_console_can_redraw (stderr);
 }
 
-/* Returns whether any job has yet to end. */
-static gboolean
-draw_bar (Request *request)
+static FILE *
+choose_terminal (const Batch *batch)
+{
+  const StenoRequest *request = batch->request;
+
+  if (batch->printed && batch->printed->format == STENO_FORMAT_TEXT && batch->n_jobs == 1 &&
+      request->has_short_latency && steno_console_can_redraw (stdout))
+    return stdout;
+  return !request->inputs && is_terminal_free (batch) ? stderr : NULL;
+}
+
+static void
+draw_bar (Batch *batch)
 {
   guint n_done = 0;
   gint audio_s = 0;
   gdouble sum = 0;
 
-  for (guint i = 0; i < request->n_jobs; i++) {
-    StenoFileJob *job = &request->jobs[i];
+  for (guint i = 0; i < batch->n_jobs; i++) {
+    StenoFileJob *job = &batch->jobs[i];
     gboolean is_done = g_atomic_int_get (&job->is_done);
     n_done += is_done;
     sum += is_done ? 1 : g_atomic_int_get (&job->per_mille) / 1000.0;
@@ -240,43 +231,65 @@ draw_bar (Request *request)
   }
 
   g_autofree gchar *label = g_strdup_printf ("%d:%02d:%02d of audio, %u of %u files",
-      audio_s / 3600, audio_s / 60 % 60, audio_s % 60, n_done, request->n_jobs);
-  steno_console_show_progress (sum / request->n_jobs, label);
-  return n_done < request->n_jobs;
+      audio_s / 3600, audio_s / 60 % 60, audio_s % 60, n_done, batch->n_jobs);
+  steno_console_show_progress (sum / batch->n_jobs, label);
+}
+
+/* Running */
+
+static void
+run_job (gpointer data, gpointer finished)
+{
+  StenoFileJob *job = data;
+
+  if (!steno_file_job_is_interrupted (job))
+    steno_file_job_run (job);
+  g_atomic_int_set (&job->is_done, TRUE);
+  g_async_queue_push (finished, job);
 }
 
 static void
-run_job (gpointer job, gpointer user_data)
+wait_for_jobs (Batch *batch, GAsyncQueue *finished, guint n_running)
 {
-  steno_file_job_run (job);
+  gboolean shows_bar = batch->request->inputs && is_terminal_free (batch);
+
+  while (n_running > 0) {
+    if (shows_bar)
+      draw_bar (batch);
+    n_running -= g_async_queue_timeout_pop (finished, POLL_INTERVAL_US) != NULL;
+    for (guint i = 0; i < batch->n_jobs && steno_file_job_is_interrupted (&batch->jobs[i]); i++)
+      g_cancellable_cancel (batch->jobs[i].cancellable);
+  }
+  steno_console_end_progress ();
 }
 
 static int
-run_jobs (Request *request)
+run_jobs (Batch *batch)
 {
+  const StenoRequest *request = batch->request;
+  g_autoptr (GAsyncQueue) finished = g_async_queue_new ();
   /* Transcripts that share standard output must come in turn. */
-  GThreadPool *pool = g_thread_pool_new (
-      run_job, NULL, request->output_folder ? request->max_jobs : 1, FALSE, NULL);
-  gboolean show_bar = wants_bar (request);
+  GThreadPool *pool =
+      g_thread_pool_new (run_job, finished, batch->printed ? 1 : request->max_jobs, FALSE, NULL);
+  guint n_running = 0;
 
-  if (request->use_microphone || request->jobs[0].output)
-    steno_file_jobs_catch_signals ();
-  for (guint i = 0; i < request->n_jobs; i++) {
-    if (!request->jobs[i].is_done)
-      g_thread_pool_push (pool, &request->jobs[i], NULL);
+  batch->jobs[0].terminal = choose_terminal (batch);
+  if (!request->inputs || batch->has_files || batch->jobs[0].terminal)
+    steno_interrupt_catch ();
+  /* Dying of a closed pipe would leave the unfinished files behind. */
+  if (batch->has_files)
+    signal (SIGPIPE, SIG_IGN);
+  for (guint i = 0; i < batch->n_jobs; i++) {
+    if (!batch->jobs[i].has_failed)
+      n_running += g_thread_pool_push (pool, &batch->jobs[i], NULL);
   }
-  while (show_bar && draw_bar (request))
-    g_usleep (POLL_INTERVAL_US);
+  wait_for_jobs (batch, finished, n_running);
   g_thread_pool_free (pool, FALSE, TRUE);
-  steno_console_end_progress ();
 
-  /* Dying of the signal makes a shell leave its loop too. */
-  if (steno_file_jobs_get_signal () && !request->use_microphone) {
-    signal (steno_file_jobs_get_signal (), SIG_DFL);
-    raise (steno_file_jobs_get_signal ());
-  }
-  for (guint i = 0; i < request->n_jobs; i++) {
-    if (request->jobs[i].has_failed)
+  if (request->inputs)
+    steno_interrupt_die ();
+  for (guint i = 0; i < batch->n_jobs; i++) {
+    if (batch->jobs[i].has_failed)
       return STENO_EXIT_FAILED;
   }
   return STENO_EXIT_OK;
@@ -285,31 +298,24 @@ run_jobs (Request *request)
 int
 steno_command_transcribe (gchar **args)
 {
-  g_auto (Request) request = { .max_jobs = DEFAULT_JOBS };
+  g_auto (StenoRequest) request = { 0 };
+  g_auto (Batch) batch = {
+    .request = &request,
+    .captures = g_ptr_array_new_with_free_func ((GDestroyNotify) steno_capture_free),
+  };
   g_autoptr (GError) error = NULL;
-
-  steno_tool_settings_init (&request.settings);
-  if (!parse (&request, args))
-    return STENO_EXIT_USAGE;
-  request.use_microphone |= request.microphone_name != NULL;
-  request.format = choose_format (&request);
-  const gchar *misuse = find_misuse (&request);
-  if (misuse)
-    return steno_usage_error ("%s", misuse);
+  int status = steno_request_parse (&request, args);
 
   steno_console_set_quiet (request.quiet);
-  if (!request.use_microphone)
-    steno_tool_settings_set_default (&request.settings, "latency", FILE_LATENCY_MS);
-  if (request.format->cue_separator)
-    steno_tool_settings_set_default (&request.settings, "text-unit", "captions");
-  make_jobs (&request);
-
-  int status = check_outputs (&request);
+  if (status == STENO_EXIT_OK)
+    status = make_jobs (&batch);
+  if (status == STENO_EXIT_OK)
+    status = check_outputs (&batch);
   if (status == STENO_EXIT_OK)
     status = steno_tool_settings_prepare (&request.settings);
   if (status != STENO_EXIT_OK)
     return status;
-  if (!check_inputs (&request))
+  if (!check_inputs (&batch))
     return STENO_EXIT_FAILED;
-  return open_resources (&request, &error) ? run_jobs (&request) : steno_failure (error);
+  return open_resources (&batch, &error) ? run_jobs (&batch) : steno_failure (error);
 }
