@@ -109,27 +109,41 @@ steno_latency_answer (StenoLatency *self, GstQuery *query, GstClockTime latency)
   gst_query_set_latency (query, live, minimum, maximum);
 }
 
+static gboolean
+is_bound_for_paused (GstElement *element)
+{
+  GST_OBJECT_LOCK (element);
+  gboolean bound = GST_STATE_TARGET (element) >= GST_STATE_PAUSED;
+  GST_OBJECT_UNLOCK (element);
+  return bound;
+}
+
+/* A bin starts its sinks first, and the thread that does so may stall before it gets to @child. */
+static gboolean
+is_about_to_start (GstElement *child)
+{
+  g_autoptr (GstObject) parent = gst_object_get_parent (GST_OBJECT (child));
+
+  return parent != NULL && is_bound_for_paused (GST_ELEMENT (parent)) &&
+      !gst_element_is_locked_state (child) && !is_bound_for_paused (child);
+}
+
 /* Returns 0 for a match. */
 static gint
 match_starting_bin (gconstpointer item, gconstpointer unused)
 {
   GstElement *element = g_value_get_object (item);
 
+  if (!GST_IS_BIN (element))
+    return 1;
+  if (is_about_to_start (element))
+    return 0;
+
   GST_OBJECT_LOCK (element);
-  gboolean starting = GST_IS_BIN (element) &&
-      GST_STATE_RETURN (element) == GST_STATE_CHANGE_ASYNC &&
+  gboolean starting = GST_STATE_RETURN (element) == GST_STATE_CHANGE_ASYNC &&
       !GST_OBJECT_FLAG_IS_SET (element, GST_ELEMENT_FLAG_SINK);
   GST_OBJECT_UNLOCK (element);
   return !starting;
-}
-
-static gboolean
-is_changing_state (GstElement *bin)
-{
-  if (!GST_STATE_TRYLOCK (bin))
-    return TRUE;
-  GST_STATE_UNLOCK (bin);
-  return FALSE;
 }
 
 gboolean
@@ -137,17 +151,11 @@ steno_latency_is_upstream_starting (StenoLatency *self)
 {
   g_autoptr (GstObject) top = gst_object_ref (GST_OBJECT (self->element));
   g_auto (GValue) found = G_VALUE_INIT;
-  gboolean changing = FALSE;
 
-  if (steno_latency_is_playing (self))
-    return FALSE;
-  /* A bin starts its sinks first, so until it has finished, upstream may not have begun. */
-  for (GstObject *parent; (parent = gst_object_get_parent (top)) != NULL; top = parent) {
-    changing |= GST_IS_BIN (parent) && is_changing_state (GST_ELEMENT (parent));
+  for (GstObject *parent; (parent = gst_object_get_parent (top)) != NULL; top = parent)
     gst_object_unref (top);
-  }
-  if (changing || !GST_IS_BIN (top))
-    return changing;
+  if (steno_latency_is_playing (self) || !GST_IS_BIN (top))
+    return FALSE;
 
   g_autoptr (GstIterator) elements = gst_bin_iterate_recurse (GST_BIN (top));
 

@@ -32,8 +32,8 @@ gboolean steno_latency_ask_upstream (StenoLatency *self);
 /* Answers a LATENCY query, whether or not upstream does, adding @latency if it is live. */
 void steno_latency_answer (StenoLatency *self, GstQuery *query, GstClockTime latency);
 
-/* Whether the pipeline is prerolling and has yet to start its elements, or a bin such as decodebin
- * has yet to find its streams. */
+/* Whether the pipeline is prerolling and a bin such as decodebin has yet to start or to find its
+ * streams. */
 gboolean steno_latency_is_upstream_starting (StenoLatency *self);
 gboolean steno_latency_is_playing (StenoLatency *self);
 gboolean steno_latency_is_live (StenoLatency *self);

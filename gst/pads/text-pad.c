@@ -334,7 +334,7 @@ handle_event (StenoTextPad *self, GstEvent *event)
 static void
 introduce_words (StenoTextPad *self, const StenoUpdate *update)
 {
-  const gchar *text_language = steno_language_get_primary (update->text_language);
+  const gchar *text_language = steno_language_get_primary (update->language);
 
   if (g_strcmp0 (update->speaker, self->speaker) != 0) {
     steno_composer_break (&self->composer, steno_words_at (update->words, 0)->start);

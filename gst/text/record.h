@@ -25,10 +25,9 @@ typedef struct {
 typedef struct {
   GArray *words; /* the new final words */
   gboolean utterance_end;
-  gboolean finalized;         /* the application wants all text out now */
-  const gchar *language;      /* interned, like the next */
-  const gchar *text_language; /* differs in a translation */
-  const gchar *speaker;       /* or NULL */
+  gboolean finalized;    /* the application wants all text out now */
+  const gchar *language; /* interned */
+  const gchar *speaker;  /* or NULL */
   /* A run is a stretch of audio with continuous timestamps. They are numbered from 1. */
   guint64 run;
   GstClockTime settled; /* no later word of this run starts before this */

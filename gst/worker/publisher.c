@@ -207,7 +207,6 @@ send_update (StenoPublisher *self, StenoUpdate update)
 
   update.words = update.words ? update.words : none;
   update.language = self->language;
-  update.text_language = self->translates ? "en" : self->language;
   update.speaker = self->speaker;
   update.run = self->run;
   steno_audio_pad_add_update (self->audio_pad, &update);

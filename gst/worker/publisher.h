@@ -20,7 +20,6 @@ typedef struct {
   StenoElementStats *stats;
   guint transcript_signal;
   gint post_messages; /* atomic */
-  gboolean translates;
 
   GstSegment segment;
   guint64 run;

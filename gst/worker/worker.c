@@ -96,12 +96,9 @@ apply_setting (StenoWorker *self, StenoProperty property, GError **error)
         steno_stream_set_end_of_turn (self->stream, options->end_of_turn_ms);
       return TRUE;
     default:
-      if (self->stream != NULL &&
-          !steno_stream_configure (
-              self->stream, options->language, options->initial_prompt, options->task, error))
-        return FALSE;
-      self->publisher->translates = options->task == STENO_TASK_TRANSLATE;
-      return TRUE;
+      return self->stream == NULL ||
+          steno_stream_configure (
+              self->stream, options->language, options->initial_prompt, options->task, error);
   }
 }
 
@@ -112,8 +109,7 @@ steno_worker_configure (
   steno_settings_copy (settings, &self->settings);
   if (!steno_settings_get_options (&self->settings, &self->options, error) ||
       !apply_setting (self, STENO_PROP_REPLACEMENTS, error) ||
-      !apply_setting (self, STENO_PROP_SPEAKER, error) ||
-      !apply_setting (self, STENO_PROP_TASK, error))
+      !apply_setting (self, STENO_PROP_SPEAKER, error))
     return FALSE;
   self->context = steno_context_ref (context);
   self->max_backlog = steno_settings_get_time (settings, STENO_PROP_MAX_BACKLOG);

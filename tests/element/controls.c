@@ -346,7 +346,8 @@ test_translate (void)
 {
   g_autoptr (StenoTestFolder) folder = steno_test_folder_new ();
   g_autofree gchar *command = g_strdup_printf (
-      "espeak-ng -v es -s 140 -w %s/speech.wav 'Muchas gracias por venir a mi casa.'", folder);
+      "espeak-ng -v es -s 130 -w %s/speech.wav 'Muchas gracias por todo. Yo tengo un problema.'",
+      folder);
 
   if (!g_spawn_command_line_sync (command, NULL, NULL, NULL, NULL)) {
     g_test_skip ("espeak-ng is not installed");

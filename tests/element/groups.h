@@ -10,6 +10,7 @@ void add_time_tests (void);
 void add_audio_pad_tests (void);
 void add_race_tests (void);
 void add_control_tests (void);
+void add_parakeet_tests (void);
 void add_live_tests (void);
 void add_fault_tests (void);
 void add_download_tests (void);

@@ -25,21 +25,22 @@ run_engine (const StenoStreamOptions *options, const GArray *samples)
   return g_string_free (text, FALSE);
 }
 
-/* libsteno's text for @samples with the settings of @element. Many tests ask for the same. */
-static const gchar *
+/* Many tests ask for the same. */
+const gchar *
 get_engine_text (GstElement *element, const GArray *samples)
 {
   static GHashTable *known;
   g_autoptr (GstStructure) profile = NULL;
+  g_autofree gchar *model = NULL;
   g_autofree gchar *language = NULL;
   StenoStreamOptions options;
   guint lateness_ms;
 
   steno_stream_options_init (&options);
-  g_object_get (element, "language-code", &language, "latency", &options.latency_ms, "lateness",
-      &lateness_ms, "compile-profile", &profile, NULL);
+  g_object_get (element, "model", &model, "language-code", &language, "latency",
+      &options.latency_ms, "lateness", &lateness_ms, "compile-profile", &profile, NULL);
   options.latency_ms += lateness_ms;
-  options.model = steno_test_get_tiny_model ();
+  options.model = model;
   options.language = language;
   options.device.mask = STENO_BACKEND_MASK_CPU;
   options.device.n_threads = 1;
@@ -49,8 +50,8 @@ get_engine_text (GstElement *element, const GArray *samples)
 
   g_autofree gchar *digest = g_compute_checksum_for_data (
       G_CHECKSUM_MD5, (const guchar *) samples->data, samples->len * sizeof (float));
-  g_autofree gchar *key =
-      g_strdup_printf ("%s %s %u %d", digest, language, options.latency_ms, profile != NULL);
+  g_autofree gchar *key = g_strdup_printf (
+      "%s %s %s %u %d", digest, model, language, options.latency_ms, profile != NULL);
 
   if (known == NULL)
     known = g_hash_table_new (g_str_hash, g_str_equal);

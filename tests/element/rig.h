@@ -142,6 +142,8 @@ guint64 rig_get_stat (Rig *rig, const gchar *name);
 
 /* The order of the text pad's events, a timeline without hole or overlap, and well-formed text. */
 void rig_check_timeline (Rig *rig);
+/* libsteno's text for @samples with the settings of @element. */
+const gchar *get_engine_text (GstElement *element, const GArray *samples);
 /* The transcript is exactly what libsteno makes of the expected audio, which holds sentences
  * @indices, a string of digits. With no audio expected, each sentence is a run of its own. */
 void rig_check_transcript (Rig *rig, const gchar *indices);

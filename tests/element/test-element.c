@@ -57,6 +57,7 @@ main (int argc, char **argv)
   add_audio_pad_tests ();
   add_race_tests ();
   add_control_tests ();
+  add_parakeet_tests ();
   add_live_tests ();
   add_fault_tests ();
   add_download_tests ();
