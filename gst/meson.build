@@ -7,6 +7,7 @@ gst_sources = files('plugin.c')
 gst_logic_sources = []
 gst_logic_deps = [gst_dep, gst_audio_dep, json_dep, steno_dep, m_dep]
 
+subdir('captions')
 subdir('element')
 subdir('input')
 subdir('pads')
