@@ -50,6 +50,37 @@ launch_live() {
   exec gst-launch-1.0 -e --no-position --no-fault "$@" 3>&1 > >(trap '' INT && report)
 }
 
+# The camera and the microphone, unless the environment has other pieces of a pipeline.
+# shellcheck disable=SC2034 # read by the script that sources this one
+{
+  read -ra video_source <<<"${VIDEO_SOURCE:-autovideosrc}"
+  read -ra audio_source <<<"${AUDIO_SOURCE:-autoaudiosrc}"
+  # For a branch that waits for the text: longer than the latency, with no other limit.
+  long_queue=(queue max-size-time=10000000000 max-size-bytes=0 max-size-buffers=0)
+  # What every H.264 decoder takes: 4:2:0, which needs even sides.
+  convert_video=(videoconvert ! videoscale
+    ! 'video/x-raw,format=I420,width=[2,16384,2],height=[2,16384,2]')
+  encode_audio=(audioconvert ! audioresample ! avenc_aac ! aacparse)
+}
+
+# need_x264: the one element of the recipes that the quickstart does not install.
+need_x264() {
+  gst-inspect-1.0 --exists x264enc || fail "x264enc is missing: install gstreamer1.0-plugins-ugly"
+}
+
+# Sets rate, makes convert_video end in it, and sets encode_video to give a key frame every 2 s.
+# shellcheck disable=SC2034 # as above
+set_up_live_video() {
+  rate=${FRAME_RATE:-30000/1001}
+  [[ $rate =~ ^((24|25|30|50|60)(/1)?|(24|30|60)000/1001)$ ]] ||
+    fail "FRAME_RATE must be 24, 25, 30, 50, 60, 24000/1001, 30000/1001 or 60000/1001"
+  [[ $rate == */* ]] || rate+=/1
+  need_x264
+  convert_video+=(! videorate skip-to-first=true ! "video/x-raw,framerate=$rate")
+  encode_video=(x264enc tune=zerolatency speed-preset=veryfast option-string=scenecut=0
+    "key-int-max=$((2 * ${rate%/*} / ${rate#*/}))")
+}
+
 # A decodebin that leaves the picture alone.
 decode_audio=(decodebin caps=audio/x-raw expose-all-streams=false async-handling=true)
 
@@ -67,7 +98,8 @@ check_files() {
 }
 
 # launch_file INPUT OUTPUT PIPELINE...: the pipeline reads /dev/fd/3 and writes /dev/fd/4, which
-# spares it the quoting of odd names. OUTPUT is replaced only on success.
+# spares it the quoting of odd names. OUTPUT is replaced only on success, after the function that
+# finish_output names, if any, has seen the new file.
 launch_file() {
   local input=$1 output=$2 messages
   shift 2
@@ -80,6 +112,7 @@ launch_file() {
   report <&"$messages"
   wait "$launcher" || fail "could not transcribe $input"
   unset launcher
+  "${finish_output:-:}" "$partial"
   mv -T -- "$partial" "$output"
   draw_bar 100 $'\n'
 }

@@ -4,6 +4,8 @@ foreach case : [
   ['pipelines', 'Live'],
   ['pipelines', 'Examples'],
   ['pipelines', 'Quickstart'],
+  ['captions', 'Decoders'],
+  ['captions', 'Recipes'],
   ['install', 'Install'],
 ]
   test(
