@@ -9,28 +9,28 @@
 #include "gst/tool/settings.h"
 #include "gst/tool/transcribe/microphone.h"
 
-#define CHECK_INTERVAL_US (500 * G_TIME_SPAN_MILLISECOND)
+#define CHECK_INTERVAL_US G_TIME_SPAN_SECOND
 
 struct StenoCapture {
   GstElement *bin;
   GstElement *source;
-  GstDeviceProvider *server; /* started; NULL without a sound server */
+  GstDeviceProvider *server; /* NULL without a sound server */
   gchar *followed_output;    /* of the desktop: the server's name for it */
   gchar *device_name;        /* for a source that cannot say what it records */
   gchar *announced;
+  gchar *announced_source; /* the server's name for it */
   gint64 checked_at_us;
 };
 
 void
 steno_capture_free (StenoCapture *self)
 {
-  if (self->server)
-    gst_device_provider_stop (self->server);
   gst_clear_object (&self->server);
   gst_clear_object (&self->bin);
   g_free (self->followed_output);
   g_free (self->device_name);
   g_free (self->announced);
+  g_free (self->announced_source);
   g_free (self);
 }
 
@@ -43,9 +43,24 @@ capture_new (void)
 
   self->bin = gst_object_ref_sink (gst_bin_new (NULL));
   self->server = gst_device_provider_factory_get_by_name ("pulsedeviceprovider");
-  if (self->server && !gst_device_provider_start (self->server))
+  if (self->server && gst_device_provider_start (self->server))
+    gst_device_provider_stop (self->server);
+  else
     gst_clear_object (&self->server);
   return self;
+}
+
+/* The provider learns the defaults when it starts, and in GStreamer 1.22 at no other time. */
+static GList *
+list_devices (StenoCapture *self)
+{
+  if (!gst_device_provider_start (self->server))
+    return NULL;
+
+  GList *devices = gst_device_provider_get_devices (self->server);
+
+  gst_device_provider_stop (self->server);
+  return devices;
 }
 
 static gboolean
@@ -101,7 +116,7 @@ steno_capture_new_microphone (const gchar *wanted, GError **error)
 static gchar *
 find_default_output (StenoCapture *self)
 {
-  g_autolist (GstDevice) devices = gst_device_provider_get_devices (self->server);
+  g_autolist (GstDevice) devices = list_devices (self);
 
   for (GList *link = devices; link; link = link->next) {
     if (gst_device_has_classes (link->data, "Audio/Sink") &&
@@ -154,10 +169,12 @@ describe_source (StenoCapture *self)
 
   if (self->server && has_property (self->source, "current-device"))
     g_object_get (self->source, "current-device", &current, NULL);
-  if (!current)
+  if (!current || g_strcmp0 (current, self->announced_source) == 0)
     return g_strdup (self->announced ? self->announced : self->device_name);
+  g_free (self->announced_source);
+  self->announced_source = g_strdup (current);
 
-  g_autolist (GstDevice) devices = gst_device_provider_get_devices (self->server);
+  g_autolist (GstDevice) devices = list_devices (self);
 
   for (GList *link = devices; link; link = link->next) {
     g_autofree gchar *name = steno_sound_device_get_internal_name (link->data);
