@@ -137,7 +137,14 @@ class Files(Case):
         result = self.succeed(*TRANSCRIBE, SHORT, OTHER, env=env)
         self.assert_heard(result.stdout, SHORT, OTHER, latency_ms=FILE_MS)
         self.assertTrue(result.stdout.endswith("\n"))
-        self.assertEqual(result.stderr, "")
+        self.assertEqual(self.succeed(*TRANSCRIBE, SHORT).stderr, "")
+
+    def test_packing_the_weights_shows_its_progress_once(self):
+        models = Path(self.succeed(STENO, "fetch", "tiny").stdout.strip())
+        env = {**os.environ, "XDG_CACHE_HOME": str(self.folder)}
+        first, second = (self.succeed(*TRANSCRIBE, "-m", models, SHORT, env=env) for _ in range(2))
+        self.assertRegex(first.stderr, r"\[#+ *\] +\d+% preparing the model")
+        self.assertEqual(second.stderr, "")
 
     def test_every_format_has_the_same_words(self):
         speech = self.write_speech("speech.wav", SENTENCES[:3])

@@ -203,6 +203,18 @@ class Faults(ReaderCase):
                 self.assertRegex(heard.warnings, r"damaged before 0:00:0[3-5]")
                 self.assertAlmostEqual(heard.times[-1], SECONDS, delta=0.25)
 
+    def test_a_leap_of_a_broadcasts_timestamps_is_told(self):
+        first, second = self.encode(["a.ts", "-output_ts_offset 100 b.ts"])
+        Path(first).write_bytes(Path(first).read_bytes() + Path(second).read_bytes())
+        (heard,) = self.read(first)
+        self.assertRegex(heard.warnings, r"leap ahead by 0:01:32\.\d at 0:00:07")
+        self.assertAlmostEqual(heard.times[-1], 2 * SECONDS, delta=0.2)
+
+    def test_a_playlists_missing_entry_is_told(self):
+        self.encode(["-hls_time 2 -hls_list_size 0 a.m3u8"])
+        os.remove("a3.ts")
+        self.assertRegex(self.read("a.m3u8")[0].warnings, "Failed to open segment 3")
+
     def test_an_mp4_that_cannot_be_streamed_names_the_remedy(self):
         (heard,) = self.read(*self.encode(["-c:a alac a.m4a"]), mode="stream")
         self.assertIn("faststart", heard.error)

@@ -23,8 +23,11 @@ static void G_GNUC_PRINTF (3, 0) on_log (void *source, int level, const char *fo
     return;
   g_vsnprintf (line, sizeof line, format, args);
   GST_CAT_INFO (reader_debug, "%s", g_strchomp (line));
-  if ((level <= AV_LOG_ERROR || g_str_has_prefix (line, STENO_AV_CORRUPT_PACKET)) &&
-      !g_private_get (&first_error)) {
+
+  gboolean is_error = level <= AV_LOG_ERROR || g_str_has_prefix (line, STENO_AV_CORRUPT_PACKET) ||
+      g_str_has_prefix (line, STENO_AV_MISSING_SEGMENT);
+
+  if (is_error && !g_private_get (&first_error)) {
     /* It may quote the input. */
     g_autofree gchar *valid = g_utf8_make_valid (line, -1);
 

@@ -6,9 +6,10 @@
 
 #include <glib.h>
 
-/* This warning counts as an error: behind a parser it is the only sign of lost broadcast packets.
- */
+/* These warnings count as errors. They are the only signs that a broadcast has lost packets, and a
+ * playlist an entry. */
 #define STENO_AV_CORRUPT_PACKET "Packet corrupt"
+#define STENO_AV_MISSING_SEGMENT "Failed to open segment"
 
 /* Forgets this thread's error. From now on the log goes to GStreamer's debug category
  * "stenoreader", and not to standard error. */

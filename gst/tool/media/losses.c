@@ -31,6 +31,17 @@ steno_losses_add_fault (StenoLosses *self, gchar *cause, gboolean is_severe)
   g_free (cause);
 }
 
+void
+steno_losses_add_leap (StenoLosses *self, GstClockTime position, GstClockTime length)
+{
+  if (++self->n_leaps <= MAX_NAMED_PLACES) {
+    steno_losses_warn (self,
+        "The timestamps leap ahead by " STENO_TIME_FORMAT " at " STENO_TIME_FORMAT
+        ". The times run on without the leap, as in ffmpeg.",
+        STENO_TIME_ARGS (length), STENO_TIME_ARGS (position));
+  }
+}
+
 static gboolean
 is_harmless_at_an_edge (const StenoLosses *self)
 {

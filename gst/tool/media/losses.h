@@ -12,12 +12,15 @@ typedef struct {
   gchar *cause;       /* of the first of them */
   gboolean is_severe; /* the demuxer has lost its way, so more than a packet may be gone */
   gboolean has_audio;
+  guint n_leaps;
   guint n_places;
   GstClockTime last_place;
 } StenoLosses;
 
 /* Takes @cause. */
 void steno_losses_add_fault (StenoLosses *self, gchar *cause, gboolean is_severe);
+/* The timestamps leap by @length at @position, which the times leave out. */
+void steno_losses_add_leap (StenoLosses *self, GstClockTime position, GstClockTime length);
 /* Good audio goes on at @position. */
 void steno_losses_resume (StenoLosses *self, GstClockTime position);
 /* The audio has ended at @position. @promised is the end that the header gave, or 0. */

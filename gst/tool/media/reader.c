@@ -107,7 +107,8 @@ read_packet (StenoReader *self)
       g_clear_pointer (&complaint, g_free);
     if (complaint || has_failed) {
       steno_losses_add_fault (&self->losses, complaint ? complaint : g_strdup (av_err2str (code)),
-          has_failed || !may_restart_timestamps (self));
+          has_failed || !may_restart_timestamps (self) ||
+              g_str_has_prefix (complaint, STENO_AV_MISSING_SEGMENT));
     }
     if (code >= 0 && packet->pts != AV_NOPTS_VALUE) {
       AVRational unit = self->container->streams[packet->stream_index]->time_base;
@@ -178,6 +179,8 @@ place_frame (StenoReader *self)
       self->offset -= step;
     else if (!self->rate || ABS (step) > TIMESTAMP_JITTER)
       start += step;
+    if (self->rate && step > longest && start >= (gint64) self->options.start)
+      steno_losses_add_leap (&self->losses, start, step);
     /* A broadcast sends its silence too, and its count of packets wraps at 16. */
     if (self->rate && is_broadcast (self) && start - expected > LONGEST_OVERLAP)
       steno_losses_add_fault (&self->losses, g_strdup ("The timestamps skip ahead"), FALSE);
