@@ -299,6 +299,12 @@ STENO_API const gchar *const *steno_stream_get_languages (StenoStream *stream);
 /* This much silence makes every word final and ends the turn. With 0 it takes 2 s. */
 STENO_API void steno_stream_set_end_of_turn (StenoStream *stream, guint silence_ms);
 
+/* How many streams with these options could all be speaking in real time on the working devices,
+ * going by about the last minute of speech of such streams, live or not, in this process. 0 until
+ * that is known. The model, latency, precision and device options count. It does no I/O, and may be
+ * called from any thread. */
+STENO_API gdouble steno_get_capacity (const StenoStreamOptions *options);
+
 /* Queues a copy of the samples. It does no inference. */
 STENO_API void steno_stream_feed (StenoStream *stream, const float *samples, gsize n_samples);
 /* Ends the turn after the audio fed so far: the following updates make its words final, and one

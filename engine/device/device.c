@@ -61,14 +61,15 @@ static StenoDevice *
 device_new (StenoCard *card, const StenoDeviceOptions *options, GError **error)
 {
   g_autofree StenoDevice *device = g_new (StenoDevice, 1);
+  GError *cause = NULL;
 
   *device = (StenoDevice){
     .card = card, .backend = card->backend, .n_lanes = 1, .options = *options, .n_refs = 1
   };
   device->handle =
-      card->backend->open (card->index, &device->options, card->record, &device->n_lanes, error);
+      card->backend->open (card->index, &device->options, card->record, &device->n_lanes, &cause);
   if (!device->handle) {
-    g_prefix_error (error, "%s: ", card->name);
+    steno_device_report (device, cause, error);
     return NULL;
   }
   device->empty_free_bytes = card->backend->get_free_bytes (device->handle);
@@ -163,6 +164,15 @@ steno_device_get_name (StenoDevice *device)
   return device->card->name;
 }
 
+gdouble
+steno_device_get_parallelism (const StenoDevice *device)
+{
+  const StenoBackend *backend = device->backend;
+  gdouble time_share = backend->get_time_share ? backend->get_time_share (device->handle) : 1;
+
+  return time_share * (steno_device_has_separate_lanes (device) ? device->n_lanes : 1);
+}
+
 static gboolean
 must_wait (const StenoTurn *turn)
 {
@@ -217,8 +227,10 @@ steno_device_report (StenoDevice *device, GError *cause, GError **error)
     g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&steno_cards_lock);
 
     /* Late news of an old opening says nothing about a newer one. */
-    if (g_atomic_int_compare_and_exchange (&device->failed, FALSE, TRUE))
+    if (g_atomic_int_compare_and_exchange (&device->failed, FALSE, TRUE)) {
       device->card->trusted = 0;
+      steno_card_back_off (device->card, cause->message);
+    }
   }
   if (steno_error_is_device_fault (cause)) {
     g_prefix_error (&cause, "%s: ", device->card->name);
@@ -247,6 +259,7 @@ steno_device_measure_memory (StenoDevice *device, GCancellable *cancellable, GEr
 
   g_mutex_lock (&steno_cards_lock);
   device->card->free_bytes = free_bytes;
+  device->card->has_free_bytes = TRUE;
   g_mutex_unlock (&steno_cards_lock);
   return TRUE;
 }

@@ -36,6 +36,9 @@ steno_device_has_separate_lanes (const StenoDevice *device)
   return device->card->info.type == STENO_DEVICE_CPU;
 }
 
+/* How many seconds of runs it gets through in a second. */
+gdouble steno_device_get_parallelism (const StenoDevice *device);
+
 /* A claim on a lane, which lives on its taker's stack. */
 typedef struct {
   GList link;
@@ -57,7 +60,8 @@ gboolean steno_device_begin_turn (
 void steno_device_end_turn (StenoDevice *device, StenoTurn *turn);
 
 /* Passes on @cause from a back-end call, taking it, with the device's name in front. A device that
- * says it has failed is not handed out again, and its card is checked anew. Returns FALSE. */
+ * says it has failed is not handed out again, and its card is left alone for a while and then
+ * checked anew. Returns FALSE. */
 gboolean steno_device_report (StenoDevice *device, GError *cause, GError **error);
 gboolean steno_device_has_failed (StenoDevice *device);
 /* Whether another device might do better. */

@@ -16,21 +16,24 @@
 static GQueue entries;
 static guint64 n_turns;
 
+/* The memory is a GPU's, which has no int8. */
 void
 steno_load_entry_init_stream (
-    StenoLoadEntry *entry, const StenoNetwork *network, StenoPrecision precision)
+    StenoLoadEntry *entry, const StenoNetwork *network, const StenoStreamOptions *options)
 {
-  guint64 element_bytes = precision == STENO_PRECISION_F32 ? 4 : 2, n_weights = 0, n_cached = 0;
+  guint64 element_bytes = options->profile.precision == STENO_PRECISION_F32 ? 4 : 2, n_weights = 0,
+          n_cached = 0;
+  guint uses_per_s = network->uses_per_s > 0 ? network->uses_per_s : GUESSED_USES_PER_S;
 
   for (guint i = 0; i < network->weights.n_items; i++)
     n_weights += (guint64) network->weights.items[i].n_rows * network->weights.items[i].n_cols;
   for (guint i = 0; i < network->n_caches; i++)
-    n_cached +=
-        (guint64) network->caches[i].n_rows * network->caches[i].n_heads * 2 * STENO_HEAD_SIZE;
+    n_cached += network->caches[i].n_rows * steno_cache_row_floats (&network->caches[i]);
   *entry = (StenoLoadEntry){
     .network = network,
+    .workload = steno_workload_obtain (options),
     .is_stream = TRUE,
-    .demand = { .work = (gdouble) n_weights * GUESSED_USES_PER_S,
+    .demand = { .work = (gdouble) n_weights * uses_per_s,
         .model_bytes = n_weights * element_bytes,
         .state_bytes = n_cached * element_bytes },
   };
@@ -38,9 +41,11 @@ steno_load_entry_init_stream (
 
 /* A card that was always the only candidate is not timed, and any speed will do. */
 static gdouble
-speed_of (const StenoCard *card)
+get_speed (const StenoLoadEntry *entry, const StenoCard *card)
 {
-  return card->speed > 0 ? card->speed : 1;
+  gdouble speed = entry ? steno_workload_get_speed (entry->workload, card) : 0;
+
+  return speed > 0 ? speed : card->speed > 0 ? card->speed : 1;
 }
 
 static void
@@ -48,8 +53,12 @@ move (StenoLoadEntry *entry, StenoCard *card)
 {
   if (entry->card)
     g_queue_unlink (&entries, &entry->link);
-  if (entry->card && card)
-    entry->busy_s *= card->speed > 0 ? entry->card->speed / card->speed : 0;
+  if (entry->card && card && entry->is_stream) {
+    gdouble speed = steno_workload_get_speed (entry->workload, card);
+
+    entry->busy_s *=
+        speed > 0 ? steno_workload_get_speed (entry->workload, entry->card) / speed : 0;
+  }
   entry->card = card;
   entry->link.data = entry;
   if (card)
@@ -69,7 +78,7 @@ count_stream (StenoCardStatus *status, const StenoLoadEntry *stream, gint64 now_
 {
   status->n_streams++;
   if (stream->audio_s == 0) {
-    status->load += stream->demand.work / status->speed;
+    status->load += stream->demand.work / get_speed (stream, stream->card);
   } else if (now_us < stream->idle_after_us) {
     gdouble load = stream->busy_s / stream->audio_s;
 
@@ -79,10 +88,10 @@ count_stream (StenoCardStatus *status, const StenoLoadEntry *stream, gint64 now_
 }
 
 static StenoCardStatus
-get_status (const StenoCard *card, const StenoNetwork *network)
+get_status (const StenoCard *card, const StenoLoadEntry *placed)
 {
-  StenoCardStatus status = { .type = card->info.type,
-    .speed = speed_of (card),
+  StenoCardStatus status = { .is_reserve = card->kind == STENO_BACKEND_CPU,
+    .speed = get_speed (placed, card),
     .last_turn = card->last_turn,
     .free_bytes = card->free_bytes };
   gint64 now_us = g_get_monotonic_time ();
@@ -90,7 +99,8 @@ get_status (const StenoCard *card, const StenoNetwork *network)
   for (const GList *link = entries.head; link; link = link->next) {
     const StenoLoadEntry *entry = link->data;
 
-    status.holds_model |= entry->card == card && entry->network == network;
+    status.holds_model |=
+        placed && entry != placed && entry->card == card && entry->network == placed->network;
     if (entry->is_stream && (entry->card == card || steno_cards_are_twins (entry->card, card)))
       count_stream (&status, entry, now_us);
   }
@@ -108,24 +118,21 @@ log_status (const StenoCard *card, const StenoCardStatus *status)
 StenoCard *
 steno_load_place (StenoLoadEntry *entry, StenoDistribution strategy, GPtrArray *cards)
 {
-  static const StenoDemand nothing;
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&steno_cards_lock);
   StenoCardStatus *statuses = g_newa (StenoCardStatus, cards->len);
   StenoCard *card;
 
   for (guint i = 0; i < cards->len; i++) {
-    statuses[i] = get_status (cards->pdata[i], entry ? entry->network : NULL);
+    statuses[i] = get_status (cards->pdata[i], entry);
     if (cards->len > 1)
       log_status (cards->pdata[i], &statuses[i]);
   }
-  card = cards->pdata[steno_placement_choose (
-      strategy, statuses, cards->len, entry ? &entry->demand : &nothing)];
+  card = cards->pdata[steno_placement_choose (strategy, statuses, cards->len, &entry->demand)];
   g_debug ("Placing on %s, %s", card->name,
       cards->len > 1 ? "the best of these for the distribution strategy" : "the only candidate");
-  if (entry) {
-    move (entry, card);
+  move (entry, card);
+  if (entry->is_stream)
     card->last_turn = ++n_turns;
-  }
   return card;
 }
 
@@ -142,8 +149,8 @@ steno_load_reconsider (StenoLoadEntry *entry, StenoDistribution strategy, GPtrAr
   for (guint i = 0; i < cards->len; i++) {
     const StenoCard *card = cards->pdata[i];
 
-    statuses[i] = get_status (card, entry->network);
-    if (!card->trusted && i != current)
+    statuses[i] = get_status (card, entry);
+    if (steno_card_is_backing_off (card) && i != current)
       statuses[i].live_load = INFINITY;
   }
   demand.work = entry->busy_s / entry->audio_s * statuses[current].speed;

@@ -6,12 +6,13 @@
 #pragma once
 
 #include "device/placement.h"
-#include "device/registry.h"
+#include "device/workload.h"
 #include "graph/network.h"
 
 /* A stream, or else a loaded model. Start from zeros; only these functions change it. */
 typedef struct {
   const StenoNetwork *network;
+  StenoWorkload *workload; /* of all that is ever placed */
   gboolean is_stream;
   StenoDemand demand; /* guessed from the network, until measured */
 
@@ -24,12 +25,11 @@ typedef struct {
 } StenoLoadEntry;
 
 void steno_load_entry_init_stream (
-    StenoLoadEntry *entry, const StenoNetwork *network, StenoPrecision precision);
+    StenoLoadEntry *entry, const StenoNetwork *network, const StenoStreamOptions *options);
 
 /* Enters @entry on @card, or with NULL removes it. */
 void steno_load_move (StenoLoadEntry *entry, StenoCard *card);
-/* Enters a stream on the one of @cards that @strategy picks, and returns that card. With a NULL
- * @entry it only picks. */
+/* Enters a stream on the one of @cards that @strategy picks, and returns that card. */
 StenoCard *steno_load_place (StenoLoadEntry *entry, StenoDistribution strategy, GPtrArray *cards);
 /* Moves a live stream's entry off an overloaded card, and returns the new one, or NULL. */
 StenoCard *steno_load_reconsider (

@@ -10,10 +10,10 @@
 #define STENO_FULL_LOAD 0.85
 
 typedef struct {
-  StenoDeviceType type;
-  gdouble speed;     /* multiply-adds a second, above 0 */
-  gdouble load;      /* the share of its time that all its streams would take in real time */
-  gdouble live_load; /* the measured share that its live streams take */
+  gboolean is_reserve; /* takes only what overloads the others */
+  gdouble speed;       /* multiply-adds a second, above 0 */
+  gdouble load;        /* the share of its time that all its streams would take in real time */
+  gdouble live_load;   /* the measured share that its live streams take */
   guint n_streams;
   guint64 last_turn; /* higher where a stream was placed more recently */
   guint64 free_bytes;
@@ -26,6 +26,8 @@ typedef struct {
   guint64 state_bytes;
 } StenoDemand;
 
+/* Whether @strategy passes streams on from a device that is overloaded. */
+gboolean steno_placement_spills (StenoDistribution strategy);
 /* Returns an index into @devices, of which there is at least one. The first of equals wins. */
 guint steno_placement_choose (StenoDistribution strategy, const StenoCardStatus *devices,
     guint n_devices, const StenoDemand *demand);

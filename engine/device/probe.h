@@ -1,12 +1,17 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * What is learnt about a card by running something on it. Each result is kept in the card.
+ * What is learnt about a card by running something on it. One probe runs at a time, so that streams
+ * that start together share its result and no timing disturbs another.
  */
 #pragma once
 
-#include "device/device.h"
+#include "device/speed.h"
 
-/* Fails unless a small network gives the CPU's answers at @precision. With @timed, it also sets the
- * card's speed from a few matrix products. */
-gboolean steno_probe (StenoDevice *device, StenoPrecision precision, gboolean timed,
-    GCancellable *cancellable, GError **error);
+/* Fails unless the kernels that @network needs give the CPU's answers at @precision. A pass holds
+ * until the card fails. */
+gboolean steno_probe_check (StenoDevice *device, const StenoNetwork *network,
+    StenoPrecision precision, GCancellable *cancellable, GError **error);
+/* As steno_speed_measure, unless another stream has just done that. */
+gboolean steno_probe_time (StenoDevice *device, const StenoNetwork *network,
+    StenoPrecision precision, const gchar *key, StenoSpeed *speed, GCancellable *cancellable,
+    GError **error);

@@ -10,6 +10,10 @@
 #include <gmodule.h>
 #include <string.h>
 
+/* Each try may reset the GPU that draws the desktop. */
+#define MIN_BACK_OFF_US G_TIME_SPAN_MINUTE
+#define MAX_BACK_OFF_US (4 * G_TIME_SPAN_HOUR)
+
 typedef struct {
   const StenoBackend *backend;
   GPtrArray *cards; /* NULL until enumerated */
@@ -237,6 +241,41 @@ steno_backend_load (StenoBackendKind kind, GError **error)
     return NULL;
   }
   return g_array_index (entry->modules, Module, 0).backend;
+}
+
+void
+steno_card_back_off (StenoCard *card, const gchar *message)
+{
+  gint64 now_us = g_get_monotonic_time ();
+
+  /* The CPU is the last resort, and other openings of a card report the same failure. */
+  if (card->kind == STENO_BACKEND_CPU || steno_card_is_backing_off (card))
+    return;
+  if (now_us - card->retry_at_us > MAX_BACK_OFF_US)
+    card->back_off_us = 0;
+  card->back_off_us = CLAMP (4 * card->back_off_us, MIN_BACK_OFF_US, MAX_BACK_OFF_US);
+  card->retry_at_us = now_us + card->back_off_us;
+  g_free (card->failure);
+  card->failure = g_strdup (message);
+}
+
+gboolean
+steno_card_is_backing_off (const StenoCard *card)
+{
+  return g_get_monotonic_time () < card->retry_at_us;
+}
+
+gboolean
+steno_card_check_back_off (const StenoCard *card, GError **error)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&steno_cards_lock);
+
+  if (!steno_card_is_backing_off (card))
+    return TRUE;
+  g_set_error (error, STENO_ERROR, STENO_ERROR_DEVICE_FAILED,
+      "%s: %s. It is not tried again for %" G_GINT64_FORMAT " s", card->name, card->failure,
+      (card->retry_at_us - g_get_monotonic_time ()) / G_TIME_SPAN_SECOND + 1);
+  return FALSE;
 }
 
 gboolean

@@ -18,10 +18,14 @@ typedef struct {
 
   /* Under steno_cards_lock. */
   gboolean opening;
-  guint trusted;      /* a bit for each precision whose answers were right, until a failure */
-  gdouble speed;      /* multiply-adds a second; 0 until measured */
+  guint trusted; /* a bit for each check that it has passed since its last failure */
+  gdouble speed; /* multiply-adds a second on the model last placed; 0 if not timed or not used */
   guint64 free_bytes; /* when last asked */
+  gboolean has_free_bytes;
   guint64 last_turn;  /* rises with each stream placed */
+  gchar *failure;     /* the latest */
+  gint64 back_off_us; /* after it */
+  gint64 retry_at_us;
 } StenoCard;
 
 extern GMutex steno_cards_lock;
@@ -34,6 +38,13 @@ gboolean steno_registry_find_cards (StenoBackendKind kind, StenoBackendMask mask
 StenoCard *steno_registry_get_cpu (void);
 /* The table of @kind's first module, for tests of a back end by itself. */
 const StenoBackend *steno_backend_load (StenoBackendKind kind, GError **error);
+
+/* Keeps new streams off a card that has failed with @message, for longer each time. The caller of
+ * these two holds steno_cards_lock. */
+void steno_card_back_off (StenoCard *card, const gchar *message);
+gboolean steno_card_is_backing_off (const StenoCard *card);
+/* Fails, with the card's last failure, while that lasts. */
+gboolean steno_card_check_back_off (const StenoCard *card, GError **error);
 
 /* Whether two back ends list the same piece of hardware. */
 gboolean steno_cards_are_twins (const StenoCard *a, const StenoCard *b);

@@ -1,151 +1,20 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * From options to candidate cards, and from those to a working device.
+ * From the allowed cards to a working device: which are worth using, and trying them in turn.
  */
 #include "device/search.h"
 
-#include "device/mask.h"
+#include "device/candidates.h"
 #include "device/probe.h"
+#include "device/trial.h"
 
-/* Of two back ends that list one card, the earlier is used. */
-static const StenoBackendKind gpu_kinds[] = { STENO_BACKEND_CUDA, STENO_BACKEND_ROCM,
-  STENO_BACKEND_METAL, STENO_BACKEND_OTHER, STENO_BACKEND_VULKAN };
+/* A GPU costs start-up time and memory, and timings are noisy, so it has to win clearly. */
+#define MIN_GPU_GAIN 1.2
 
-static gboolean
-validate (const StenoDeviceOptions *options, GError **error)
-{
-  if ((guint) options->backend >= STENO_N_BACKEND_KINDS ||
-      (guint) options->distribution > STENO_DISTRIBUTION_SINGLE_DEVICE) {
-    g_set_error (error, STENO_ERROR, STENO_ERROR_INVALID_ARGUMENT,
-        "The backend (%d) or distribution (%d) is not a value of its enum", (gint) options->backend,
-        (gint) options->distribution);
-    return FALSE;
-  }
-  return steno_cuda_config_validate (&options->cuda, error);
-}
+/* Messages of faults that a search has worked around. Under steno_cards_lock. */
+static GHashTable *reported;
 
-static void
-note_fault (GError **fault, const GError *error)
-{
-  if (fault && !*fault)
-    *fault = g_error_copy (error);
-}
-
-static gboolean
-has_twin (const StenoCard *card, const GPtrArray *others)
-{
-  for (guint i = 0; i < others->len; i++)
-    if (steno_cards_are_twins (card, others->pdata[i]))
-      return TRUE;
-  return FALSE;
-}
-
-/* Applies cuda-config's device-id, also to other back ends' views of the cards that it rules out.
- * A number that no card has rules out CUDA alone. */
-static gboolean
-keep_device_id (GPtrArray *cards, gint device_id, GError **error)
-{
-  g_autoptr (GPtrArray) ruled_out = g_ptr_array_new ();
-  gboolean found = FALSE;
-
-  for (guint i = cards->len; device_id >= 0 && i-- > 0;) {
-    const StenoCard *card = cards->pdata[i];
-
-    if (card->kind == STENO_BACKEND_CUDA && card->number == (guint) device_id)
-      found = TRUE;
-    else if (card->kind == STENO_BACKEND_CUDA)
-      g_ptr_array_add (ruled_out, g_ptr_array_steal_index (cards, i));
-  }
-  if (!found && ruled_out->len > 0) {
-    g_set_error (error, STENO_ERROR, STENO_ERROR_NO_DEVICE,
-        "There is no CUDA device %d: set cuda-config's device-id from 0 to %u, or to -1 for any",
-        device_id, ruled_out->len - 1);
-    return FALSE;
-  }
-  for (guint i = cards->len; i-- > 0;)
-    if (has_twin (cards->pdata[i], ruled_out))
-      g_ptr_array_remove_index (cards, i);
-  return TRUE;
-}
-
-static gboolean
-is_software (gconstpointer card, gconstpointer unused)
-{
-  return ((const StenoCard *) card)->info.type == STENO_DEVICE_SOFTWARE;
-}
-
-static gboolean
-is_hardware (gconstpointer card, gconstpointer unused)
-{
-  return !is_software (card, unused);
-}
-
-static void
-drop_software (GPtrArray *cards)
-{
-  guint index;
-
-  while (g_ptr_array_find_with_equal_func (cards, NULL, is_software, &index))
-    g_ptr_array_remove_index (cards, index);
-}
-
-static gboolean
-list_named (const StenoDeviceOptions *options, GPtrArray *cards, GError **error)
-{
-  if (!steno_registry_find_cards (options->backend, options->mask, FALSE, cards, error))
-    return FALSE;
-  if (g_ptr_array_find_with_equal_func (cards, NULL, is_hardware, NULL))
-    drop_software (cards);
-  return keep_device_id (cards, options->cuda.device_id, error);
-}
-
-/* A broken GPU is a fault. Having none is one only if the mask has been narrowed to some GPU kinds,
- * which shows that one was expected. The CPU comes last. */
-static void
-list_auto (const StenoDeviceOptions *options, GPtrArray *cards, GError **fault)
-{
-  const StenoBackendMask mask = steno_backend_mask_get_effective (options->mask);
-  gboolean hardware_only = g_strcmp0 (g_getenv ("STENO_AUTO_SOFTWARE"), "1") != 0;
-  g_autoptr (GError) error = NULL, absence = NULL;
-
-  for (guint i = 0; i < G_N_ELEMENTS (gpu_kinds); i++) {
-    const gboolean is_expected = mask != STENO_BACKEND_MASK_ALL &&
-        steno_backend_mask_contains (mask, steno_backend_mask_for_backend (gpu_kinds[i]));
-
-    if (steno_registry_find_cards (
-            gpu_kinds[i], options->mask, hardware_only && !is_expected, cards, &error))
-      continue;
-    g_debug ("%s", error->message);
-    if (!g_error_matches (error, STENO_ERROR, STENO_ERROR_NO_DEVICE))
-      note_fault (fault, error);
-    else if (is_expected)
-      note_fault (&absence, error);
-    g_clear_error (&error);
-  }
-  if (hardware_only)
-    drop_software (cards);
-  if (!keep_device_id (cards, options->cuda.device_id, &error))
-    note_fault (fault, error);
-  if (cards->len == 0 && absence)
-    note_fault (fault, absence);
-  g_ptr_array_add (cards, steno_registry_get_cpu ());
-}
-
-static GPtrArray *
-list_cards (const StenoDeviceOptions *options, GError **fault, GError **error)
-{
-  g_autoptr (GPtrArray) cards = g_ptr_array_new ();
-
-  if (!validate (options, error))
-    return NULL;
-  if (options->backend == STENO_BACKEND_AUTO)
-    list_auto (options, cards, fault);
-  else if (!list_named (options, cards, error))
-    return NULL;
-  return g_steal_pointer (&cards);
-}
-
-/* Each piece of hardware once, and the CPU only when nothing else is left. */
+/* Each piece of hardware once. */
 static GPtrArray *
 select_candidates (const GPtrArray *cards)
 {
@@ -154,38 +23,89 @@ select_candidates (const GPtrArray *cards)
   for (guint i = 0; i < cards->len; i++) {
     StenoCard *card = cards->pdata[i];
 
-    if (card->kind == STENO_BACKEND_CPU ? candidates->len == 0 : !has_twin (card, candidates))
+    if (card->kind == STENO_BACKEND_CPU ? candidates->len == 0 || !steno_candidates_prefer_gpu ()
+                                        : !steno_candidates_have_twin (candidates, card))
       g_ptr_array_add (candidates, card);
   }
   return candidates;
 }
 
-/* 0 unless the card has been checked and timed. */
-static gdouble
-get_known_speed (const StenoCard *card)
-{
-  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&steno_cards_lock);
-
-  return card->trusted ? card->speed : 0;
-}
-
-/* Brings a candidate's speed and free memory up to date. A card that is known and closed stays
- * closed; others join @held, so that the winner need not be opened twice. */
-static gboolean
-survey (StenoSearch *search, StenoCard *card, GPtrArray *held, GCancellable *cancellable,
+/* The device joins @held, so that the winner need not be opened twice. */
+static StenoDevice *
+hold_open (const StenoSearch *search, StenoCard *card, GPtrArray *held, GCancellable *cancellable,
     GError **error)
 {
-  StenoDevice *device = steno_device_find_open (card, search->options);
+  StenoDevice *device = steno_device_open_card (card, search->options, cancellable, error);
 
-  if (!device && get_known_speed (card) > 0)
+  if (device)
+    g_ptr_array_add (held, device);
+  return device;
+}
+
+static gboolean
+find_speed (const StenoSearch *search, StenoCard *card, StenoSpeed *speed, GPtrArray *held,
+    GCancellable *cancellable, GError **error)
+{
+  const StenoNetwork *network = search->load_entry->network;
+  g_autofree gchar *key = steno_speed_get_key (card, search->options, network, search->precision);
+  StenoDevice *device;
+
+  if (steno_speed_recall (card, key, speed))
     return TRUE;
-  if (!device)
-    device = steno_device_open_card (card, search->options, cancellable, error);
-  if (!device)
-    return FALSE;
-  g_ptr_array_add (held, device);
-  return steno_probe (device, search->precision, TRUE, cancellable, error) &&
-      steno_device_measure_memory (device, cancellable, error);
+  device = hold_open (search, card, held, cancellable, error);
+  return device && steno_probe_check (device, network, search->precision, cancellable, error) &&
+      steno_probe_time (device, network, search->precision, key, speed, cancellable, error);
+}
+
+/* A card whose memory is known, and which is closed, stays closed. */
+static gboolean
+update_free_memory (const StenoSearch *search, StenoCard *card, GPtrArray *held,
+    GCancellable *cancellable, GError **error)
+{
+  g_autoptr (StenoDevice) open = steno_device_find_open (card, search->options);
+  StenoDevice *device;
+  gboolean is_known;
+
+  g_mutex_lock (&steno_cards_lock);
+  is_known = card->has_free_bytes;
+  g_mutex_unlock (&steno_cards_lock);
+  if (is_known && !open)
+    return TRUE;
+  device = hold_open (search, card, held, cancellable, error);
+  return device && steno_device_measure_memory (device, cancellable, error);
+}
+
+/* Times the candidates, and drops GPUs that would not beat the CPU. Returns NULL on success, or
+ * else the card that @error is about. */
+static StenoCard *
+compare_candidates (StenoSearch *search, GPtrArray *held, GCancellable *cancellable, GError **error)
+{
+  GPtrArray *candidates = search->candidates;
+  StenoWorkload *workload = search->load_entry->workload;
+  const StenoCard *last = candidates->pdata[candidates->len - 1];
+  g_autofree StenoSpeed *speeds = g_new (StenoSpeed, candidates->len);
+  gdouble to_beat;
+
+  for (guint i = 0; i < candidates->len; i++)
+    if (!find_speed (search, candidates->pdata[i], &speeds[i], held, cancellable, error))
+      return candidates->pdata[i];
+
+  to_beat = last->kind == STENO_BACKEND_CPU ? speeds[candidates->len - 1].of_lane : 0;
+  for (guint i = candidates->len; i-- > 0;) {
+    StenoCard *card = candidates->pdata[i];
+    gboolean is_used = card == last || speeds[i].of_lane >= MIN_GPU_GAIN * to_beat;
+
+    steno_workload_set_speed (workload, card, is_used ? speeds[i].of_card : 0);
+    if (!is_used) {
+      g_debug ("Passing over %s, which has %.2f times the CPU's speed", card->name,
+          speeds[i].of_lane / to_beat);
+      g_ptr_array_remove_index (candidates, i);
+    }
+  }
+  for (guint i = 0; i < candidates->len && candidates->len > 1; i++)
+    if (!update_free_memory (search, candidates->pdata[i], held, cancellable, error))
+      return candidates->pdata[i];
+  return NULL;
 }
 
 gboolean
@@ -194,7 +114,9 @@ steno_search_try (StenoSearch *search, StenoCard *card, GCancellable *cancellabl
   g_autoptr (StenoDevice) device =
       steno_device_open_card (card, search->options, cancellable, error);
 
-  return device && steno_probe (device, search->precision, FALSE, cancellable, error) &&
+  return device &&
+      steno_probe_check (
+          device, search->load_entry->network, search->precision, cancellable, error) &&
       search->settle (device, search->user_data, cancellable, error);
 }
 
@@ -202,56 +124,77 @@ steno_search_try (StenoSearch *search, StenoCard *card, GCancellable *cancellabl
 static StenoCard *
 try_candidates (StenoSearch *search, GPtrArray *held, GCancellable *cancellable, GError **error)
 {
-  GPtrArray *candidates = search->candidates;
-  StenoCard *card;
+  StenoCard *card =
+      search->candidates->len > 1 ? compare_candidates (search, held, cancellable, error) : NULL;
 
-  for (guint i = 0; i < candidates->len && candidates->len > 1; i++)
-    if (!survey (search, candidates->pdata[i], held, cancellable, error))
-      return candidates->pdata[i];
-  card = steno_load_place (search->load_entry, search->options->distribution, candidates);
-  return steno_search_try (search, card, cancellable, error) ? NULL : card;
+  if (card)
+    return card;
+  card = steno_load_place (search->load_entry, search->options->distribution, search->candidates);
+  if (!steno_search_try (search, card, cancellable, error))
+    return card;
+  steno_workload_set_candidates (search->load_entry->workload, search->candidates);
+  return NULL;
 }
 
-static gboolean
-keep_admitted (const StenoSearch *search, GPtrArray *cards, GError **error)
+/* The first card that lacks an op or has failed lately, and why. Neither is news. */
+static StenoCard *
+find_unusable (const StenoSearch *search, const GPtrArray *cards, GError **error)
 {
-  g_autoptr (GError) refusal = NULL;
+  for (guint i = 0; i < cards->len; i++) {
+    StenoCard *card = cards->pdata[i];
 
-  for (guint i = cards->len; search->admit && i-- > 0;) {
-    if (!search->admit (cards->pdata[i], search->user_data, refusal ? NULL : &refusal))
-      g_ptr_array_remove_index (cards, i);
+    if (!steno_card_check_back_off (card, error) ||
+        (search->admit && !search->admit (card, search->user_data, error)))
+      return card;
   }
-  if (cards->len > 0 || !refusal)
-    return TRUE;
-  g_propagate_error (error, g_steal_pointer (&refusal));
-  return FALSE;
+  return NULL;
+}
+
+static void
+drop_fault_if_reported (StenoSearch *search)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&steno_cards_lock);
+
+  if (!reported)
+    reported = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
+  if (search->fault && !g_hash_table_add (reported, g_strdup (search->fault->message)))
+    g_clear_error (&search->fault);
 }
 
 gboolean
 steno_search_run (StenoSearch *search, GCancellable *cancellable, GError **error)
 {
-  g_autoptr (GPtrArray) cards = list_cards (search->options, &search->fault, error);
+  g_autoptr (GPtrArray) ruled_out = search->failed_cards
+      ? g_ptr_array_copy (search->failed_cards, NULL, NULL)
+      : g_ptr_array_new ();
   g_autoptr (GPtrArray) held = g_ptr_array_new_with_free_func ((GDestroyNotify) steno_device_unref);
-  g_autoptr (GError) failure = NULL;
+  g_autoptr (GError) failure =
+      g_error_new_literal (STENO_ERROR, STENO_ERROR_NO_DEVICE, "No device is left to try");
 
-  if (!cards || !keep_admitted (search, cards, error))
-    return FALSE;
-  for (guint i = 0; search->failed_cards && i < search->failed_cards->len; i++)
-    g_ptr_array_remove (cards, search->failed_cards->pdata[i]);
-
-  failure = g_error_new_literal (STENO_ERROR, STENO_ERROR_NO_DEVICE, "No device is left to try");
-  while (cards->len > 0 && steno_error_is_device_fault (failure)) {
+  while (steno_error_is_device_fault (failure)) {
+    g_autoptr (GPtrArray) cards =
+        steno_candidates_list (search->options, ruled_out, &search->fault, error);
     StenoCard *failed;
 
+    if (!cards)
+      return FALSE;
+    if (cards->len == 0)
+      break;
     g_clear_error (&failure);
-    g_clear_pointer (&search->candidates, g_ptr_array_unref);
-    search->candidates = select_candidates (cards);
-    failed = try_candidates (search, held, cancellable, &failure);
-    if (!failed)
-      return TRUE;
+    failed = find_unusable (search, cards, &failure);
+    if (!failed) {
+      g_clear_pointer (&search->candidates, g_ptr_array_unref);
+      search->candidates = select_candidates (cards);
+      failed = try_candidates (search, held, cancellable, &failure);
+      if (!failed) {
+        drop_fault_if_reported (search);
+        return TRUE;
+      }
+      if (!search->fault)
+        search->fault = g_error_copy (failure);
+    }
     g_debug ("Passing over %s: %s", failed->name, failure->message);
-    note_fault (&search->fault, failure);
-    g_ptr_array_remove (cards, failed);
+    g_ptr_array_add (ruled_out, failed);
   }
   g_propagate_error (error, g_steal_pointer (&failure));
   return FALSE;
@@ -263,6 +206,48 @@ steno_search_clear (StenoSearch *search)
   g_clear_error (&search->fault);
   g_clear_pointer (&search->candidates, g_ptr_array_unref);
 }
+
+void
+steno_search_forget_faults (void)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&steno_cards_lock);
+
+  g_clear_pointer (&reported, g_hash_table_unref);
+}
+
+/* A device that is opened for no model is timed on a chain of products. */
+
+static StenoGraph *
+build_chain (const StenoNetwork *network, guint n_rows, guint n_picks)
+{
+  StenoGraph *graph = steno_graph_new (&network->weights, NULL, 0, n_rows, n_picks);
+  gint x = steno_graph_input (graph, STENO_ROWS_RUN, 0, network->weights.items->n_cols);
+
+  for (guint i = 0; i < 16; i++)
+    x = steno_graph_matmul (graph, x, 0);
+  steno_graph_output (graph, steno_graph_select (graph, x));
+  return graph;
+}
+
+static const guint chain_rows = 128;
+static const StenoWeight chain_matrix = {
+  .name = "chain",
+  .role = STENO_WEIGHT_MATRIX,
+  .n_rows = 512,
+  .n_cols = 512,
+  .read = steno_trial_read_noise,
+};
+static const StenoStage chain_stage = {
+  .buckets = &chain_rows,
+  .n_buckets = 1,
+  .max_picks = 1,
+  .build = build_chain,
+};
+static const StenoNetwork chain = {
+  .weights = { .items = &chain_matrix, .n_items = 1 },
+  .stages = &chain_stage,
+  .n_stages = 1,
+};
 
 static StenoDeviceOptions
 options_or_defaults (const StenoDeviceOptions *options)
@@ -283,33 +268,47 @@ keep_device (StenoDevice *device, gpointer result, GCancellable *cancellable, GE
 StenoDevice *
 steno_device_open (const StenoDeviceOptions *options, GError **error)
 {
-  StenoDeviceOptions fastest = options_or_defaults (options);
+  StenoStreamOptions fastest = { .device = options_or_defaults (options) };
+  StenoLoadEntry entry = { .network = &chain };
   StenoDevice *device = NULL;
   g_auto (StenoSearch) search = {
-    .options = &fastest, .settle = keep_device, .user_data = (gpointer) &device
+    .options = &fastest.device,
+    .load_entry = &entry,
+    .settle = keep_device,
+    .user_data = (gpointer) &device,
   };
 
-  fastest.distribution = STENO_DISTRIBUTION_SINGLE_DEVICE;
+  fastest.device.distribution = STENO_DISTRIBUTION_SINGLE_DEVICE;
+  entry.workload = steno_workload_obtain (&fastest);
   if (steno_search_run (&search, NULL, error) && search.fault)
     g_message ("%s. Using %s", search.fault->message, steno_device_get_name (device));
+  steno_load_move (&entry, NULL);
   return device;
+}
+
+/* 0 unless the card has been timed, was found worth using, and works. */
+static gdouble
+get_known_speed (const StenoCard *card)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&steno_cards_lock);
+
+  return steno_card_is_backing_off (card) ? 0 : card->speed;
 }
 
 gdouble
 steno_get_load (const StenoDeviceOptions *options)
 {
   StenoDeviceOptions used = options_or_defaults (options);
-  g_autoptr (GPtrArray) cards = list_cards (&used, NULL, NULL);
+  g_autoptr (GPtrArray) cards = steno_candidates_list (&used, NULL, NULL, NULL);
   g_autoptr (GPtrArray) pooled = g_ptr_array_new ();
-  gboolean spills = used.distribution == STENO_DISTRIBUTION_LOAD_BALANCED ||
-      used.distribution == STENO_DISTRIBUTION_DATA_LOCAL;
+  gboolean spills = steno_placement_spills (used.distribution);
   gdouble highest = 0, weighted = 0, total_speed = 0;
 
   for (guint i = 0; cards && i < cards->len; i++) {
     StenoCard *card = cards->pdata[i];
     gdouble load = steno_load_get_live (card), speed = get_known_speed (card);
 
-    if (has_twin (card, pooled))
+    if (steno_candidates_have_twin (pooled, card))
       continue;
     /* Cards that pass streams on to each other form one pool. */
     if (spills && speed > 0) {

@@ -14,8 +14,9 @@ typedef gboolean (*StenoSettleFunc) (
 typedef struct {
   const StenoDeviceOptions *options;
   StenoPrecision precision;
-  StenoLoadEntry *load_entry; /* is entered on each card before it is tried; may be NULL */
-  GPtrArray *failed_cards;    /* cards not to try; may be NULL */
+  StenoLoadEntry
+      *load_entry;         /* names the network, and is entered on each card before it is tried */
+  GPtrArray *failed_cards; /* cards not to try; may be NULL */
   StenoSettleFunc settle;
   gpointer user_data;
   /* Optional. Cards that it refuses are passed over unopened, and that is no fault. If it refuses
@@ -23,7 +24,7 @@ typedef struct {
   gboolean (*admit) (const StenoCard *card, gpointer user_data, GError **error);
 
   /* Results. */
-  GError *fault;         /* the first one that was worked around */
+  GError *fault; /* the first that was worked around, unless the process has had it before */
   GPtrArray *candidates; /* the cards that the last choice was made from */
 } StenoSearch;
 
@@ -32,5 +33,7 @@ gboolean steno_search_run (StenoSearch *search, GCancellable *cancellable, GErro
 gboolean steno_search_try (
     StenoSearch *search, StenoCard *card, GCancellable *cancellable, GError **error);
 void steno_search_clear (StenoSearch *search);
+/* For tests: as in a new process. */
+void steno_search_forget_faults (void);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (StenoSearch, steno_search_clear)

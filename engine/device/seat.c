@@ -27,7 +27,9 @@ struct StenoSeat {
   gboolean in_update;
   gboolean live;
   gint64 deadline_us;
-  guint64 update_ns; /* compute time that the load table has not heard of yet */
+  guint64 update_ns; /* compute time that is not charged yet */
+  gboolean was_unusual;
+  gboolean is_setting_up; /* in this update, which so says nothing of the cost of speech */
 
   GMutex stats_lock;
   StenoStats stats;
@@ -84,6 +86,7 @@ settle (StenoDevice *device, gpointer user_data, GCancellable *cancellable, GErr
 
   leave (seat);
   seat->cache = cache;
+  seat->is_setting_up = TRUE;
   seat->state = state;
   seat->arithmetic = describe_arithmetic (device, &cache->profile);
   seat->client = steno_scheduler_client_new (cache, state->handle);
@@ -182,7 +185,7 @@ steno_seat_new (StenoContext *context, const StenoNetwork *network,
     .failed_cards = g_ptr_array_new (),
   };
   g_mutex_init (&seat->stats_lock);
-  steno_load_entry_init_stream (&seat->load_entry, network, options->profile.precision);
+  steno_load_entry_init_stream (&seat->load_entry, network, options);
   if (!steno_profile_validate (&seat->profile, error) || !place (seat, NULL, cancellable, error))
     g_clear_pointer (&seat, steno_seat_free);
   return seat;
@@ -204,6 +207,7 @@ void
 steno_seat_begin_update (StenoSeat *seat, gboolean live, gint64 deadline_us)
 {
   seat->in_update = TRUE;
+  seat->is_setting_up = FALSE;
   seat->live = live;
   seat->deadline_us = deadline_us;
   steno_scheduler_client_begin_update (seat->client, live, deadline_us);
@@ -212,9 +216,14 @@ steno_seat_begin_update (StenoSeat *seat, gboolean live, gint64 deadline_us)
 void
 steno_seat_end_update (StenoSeat *seat, guint64 audio_ns)
 {
+  guint64 busy_ns =
+      (guint64) ((gdouble) seat->update_ns / steno_device_get_parallelism (seat->cache->device));
+
   steno_scheduler_client_end_update (seat->client);
-  steno_load_charge (
-      &seat->load_entry, seat->live, seat->update_ns / seat->stats.n_lanes, audio_ns);
+  if (busy_ns > 0 && !seat->is_setting_up)
+    busy_ns = steno_workload_charge (
+        seat->load_entry.workload, get_card (seat), busy_ns, audio_ns, &seat->was_unusual);
+  steno_load_charge (&seat->load_entry, seat->live, busy_ns, audio_ns);
   seat->in_update = FALSE;
   seat->update_ns = 0;
 }
@@ -257,6 +266,8 @@ steno_seat_run (StenoSeat *seat, const StenoJob *job, GCancellable *cancellable,
   /* Setting up says nothing about the load to come. */
   if (!job->once && job_stats.plans_compiled == 0)
     seat->update_ns += job_stats.compute_ns;
+  else
+    seat->is_setting_up = TRUE;
   if (job_stats.warning) {
     g_prefix_error (&job_stats.warning, "%s: ", get_card (seat)->name);
     warn (seat, job_stats.warning);

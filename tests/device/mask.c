@@ -208,6 +208,7 @@ test_broken_back_ends (void)
   rig_get_mock (STENO_BACKEND_METAL)->broken_driver = TRUE;
 
   g_assert_cmpuint (count_warnings_of_auto (METAL, "*driver too old*cpu:0*"), ==, 1);
+  g_assert_cmpuint (count_warnings_of_auto (METAL, ""), ==, 0);
   g_assert_cmpuint (count_warnings_of_auto (STENO_BACKEND_MASK_CUDA, "*junk.so*cpu:0*"), ==, 1);
   assert_refused (ALL, STENO_BACKEND_METAL, STENO_ERROR_DEVICE_FAILED, "*metal*driver too old");
   assert_refused (ALL, STENO_BACKEND_CUDA, STENO_ERROR_DEVICE_FAILED, "*junk.so*remove it");

@@ -41,6 +41,19 @@ foreach name, suites : device_tests
   )
 endforeach
 
+test_auto = executable('test-auto', 'auto.c', dependencies: rig_dep)
+foreach name, suites : {'toy': [], 'speech': ['slow']}
+  test(
+    'device-auto-' + name,
+    test_auto,
+    args: ['-p', '/' + name],
+    depends: mock_modules,
+    env: device_env,
+    suite: ['device'] + suites,
+    timeout: 300,
+  )
+endforeach
+
 test_product = executable('test-product', 'product.c', dependencies: steno_dep)
 test('device-product', test_product, env: test_env, suite: ['device'], timeout: 300)
 

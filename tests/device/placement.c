@@ -14,7 +14,7 @@ static const StenoDemand demand = { .work = 1, .model_bytes = 100, .state_bytes 
 static StenoCardStatus
 idle (gdouble speed)
 {
-  return (StenoCardStatus){ STENO_DEVICE_DISCRETE, speed, .free_bytes = 1000 };
+  return (StenoCardStatus){ .speed = speed, .free_bytes = 1000 };
 }
 
 static void
@@ -85,13 +85,24 @@ test_memory (void)
 }
 
 static void
-test_discrete_before_integrated (void)
+test_reserve (void)
 {
-  StenoCardStatus integrated = idle (5);
+  StenoCardStatus reserve = idle (3), devices[] = { idle (10), idle (5), idle (20) };
 
-  integrated.type = STENO_DEVICE_INTEGRATED;
-  assert_places (LOAD_BALANCED, integrated, idle (4), "111100");
-  assert_places (ROUND_ROBIN, integrated, idle (4), "1010");
+  reserve.is_reserve = TRUE;
+  assert_places (LOAD_BALANCED, reserve, idle (4), "1111001");
+  assert_places (DATA_LOCAL, reserve, idle (4), "1111001");
+  assert_places (ROUND_ROBIN, reserve, idle (4), "111111");
+  assert_places (SINGLE_DEVICE, reserve, idle (4), "111111");
+  /* One that cannot keep up with a single stream is no help. */
+  reserve.speed = 0.5;
+  assert_places (LOAD_BALANCED, reserve, idle (4), "1111111");
+
+  devices[2].is_reserve = TRUE;
+  add_streams (&devices[0], 9);
+  g_assert_cmpuint (steno_placement_reconsider (LOAD_BALANCED, devices, 3, &demand, 0), ==, 1);
+  add_streams (&devices[1], 4);
+  g_assert_cmpuint (steno_placement_reconsider (LOAD_BALANCED, devices, 3, &demand, 0), ==, 2);
 }
 
 static void
@@ -144,7 +155,7 @@ main (int argc, char **argv)
   g_test_add_func ("/placement/round-robin-refills", test_round_robin_refills);
   g_test_add_func ("/placement/model-attracts", test_model_attracts);
   g_test_add_func ("/placement/memory", test_memory);
-  g_test_add_func ("/placement/discrete-before-integrated", test_discrete_before_integrated);
+  g_test_add_func ("/placement/reserve", test_reserve);
   g_test_add_func ("/placement/reconsider", test_reconsider);
   g_test_add_func ("/placement/moves-come-to-rest", test_moves_come_to_rest);
   return g_test_run ();

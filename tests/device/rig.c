@@ -4,6 +4,9 @@
  */
 #include "rig.h"
 
+#include "device/search.h"
+#include "device/speed.h"
+
 #include <gmodule.h>
 #include <math.h>
 #include <string.h>
@@ -13,6 +16,8 @@ rig_init (int *argc, char ***argv)
 {
   g_setenv ("STENO_BACKEND_PATH", MOCK_FOLDER, TRUE);
   g_unsetenv ("TRANSCRIBE_BACKENDS");
+  /* A mock is no faster than the CPU that it computes with. */
+  g_setenv ("STENO_AUTO_PREFER_GPU", "1", TRUE);
   g_test_init (argc, argv, NULL);
 }
 
@@ -47,9 +52,31 @@ rig_reset_cards (void)
 
     card->trusted = 0;
     card->speed = 0;
+    card->has_free_bytes = FALSE;
     card->last_turn = 0;
+    card->back_off_us = card->retry_at_us = 0;
   }
+  steno_speed_forget_all ();
+  steno_search_forget_faults ();
   return mock->cards;
+}
+
+StenoCard *
+rig_get_card (guint number)
+{
+  g_autoptr (GPtrArray) cards = g_ptr_array_new ();
+
+  steno_registry_find_cards (STENO_BACKEND_OTHER, STENO_BACKEND_MASK_ALL, FALSE, cards, NULL);
+  return cards->pdata[number];
+}
+
+void
+rig_keep_only_first_card (void)
+{
+  for (guint i = 1; i < MOCK_MAX_CARDS; i++) {
+    steno_card_back_off (rig_get_card (i), "not wanted");
+    rig_get_card (i)->retry_at_us = G_MAXINT64;
+  }
 }
 
 guint

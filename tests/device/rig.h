@@ -15,6 +15,9 @@ void rig_init (int *argc, char ***argv);
 Mock *rig_get_mock (StenoBackendKind kind);
 /* Makes the three cards of the "other" kind well-behaved, unchecked and untimed again. */
 MockCard *rig_reset_cards (void);
+/* The registry's view of one of them. */
+StenoCard *rig_get_card (guint number);
+void rig_keep_only_first_card (void);
 /* The number in a name such as "other:2 mock". */
 guint rig_card_number (const gchar *name);
 

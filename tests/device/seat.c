@@ -183,6 +183,8 @@ test_unusable_cards (void)
     g_assert_null (steno_seat_new (context, &toy_network, &options, NULL, &error));
     rig_assert_error (error, cases[i].code, cases[i].pattern);
 
+    rig_reset_cards ();
+    cards[0] = cards[1] = cards[2] = cases[i].card;
     rig_options_init (&options, STENO_BACKEND_AUTO, &warnings);
     seat = toy_seat_new (context, &options);
     assert_on (seat, "cpu:0");
@@ -231,11 +233,25 @@ test_fail_over (gconstpointer kind)
     g_assert_false (update (seat, TRUE, MS, NULL));
   }
 
-  /* A card that comes back is checked again, and used. */
+  /* A card that comes back is left alone for a minute. Then it is checked again, and used. */
   cards[1].lost = cards[1].n_runs = 0;
+  g_clear_error (&error);
+  warnings.count = 0;
+  later = steno_seat_new (context, &toy_network, &options, NULL, &error);
+  if (options.device.backend == STENO_BACKEND_AUTO)
+    assert_on (later, "cpu:0");
+  else
+    rig_assert_error (
+        error, STENO_ERROR_DEVICE_FAILED, "*card lost. It is not tried again for * s");
+  g_assert_cmpint (cards[1].n_open + cards[1].n_runs + (gint) warnings.count, ==, 0);
+  g_clear_pointer (&later, steno_seat_free);
+  g_assert_cmpint (rig_get_card (1)->back_off_us, ==, G_TIME_SPAN_MINUTE);
+  rig_get_card (1)->retry_at_us = g_get_monotonic_time ();
   later = toy_seat_new (context, &options);
   assert_on (later, "other:1");
-  g_assert_cmpint (cards[1].n_runs, ==, 1);
+  g_assert_cmpint (cards[1].n_runs, >, 0);
+  lose_card (cards, later, NULL);
+  g_assert_cmpint (rig_get_card (1)->back_off_us, ==, 4 * G_TIME_SPAN_MINUTE);
 }
 
 static void
@@ -268,6 +284,7 @@ test_load_and_rebalance (void)
   cards[0].delay_us = cards[1].delay_us = cards[2].delay_us = 5000;
   cards[1].free_bytes = cards[2].free_bytes = 0;
   rig_options_init (&options, STENO_BACKEND_OTHER, NULL);
+  options.model = g_test_get_path (); /* so that no other test's costs count */
   assert_places (context, &options, seats, "00000");
   cards[1].free_bytes = G_MAXUINT64;
   steno_device_unref (steno_device_open_index (STENO_BACKEND_OTHER, 1, NULL, NULL));

@@ -105,7 +105,7 @@ test_sixteen_streams_need_few_runs (void)
   g_autoptr (StenoDevice) device = NULL;
   guint64 n_passes = 0;
 
-  cards[1].free_bytes = cards[2].free_bytes = 0;
+  rig_keep_only_first_card ();
   for (guint i = 0; i < n_streams; i++) {
     open_on (&listeners[i], context, STENO_BACKEND_OTHER, NULL, i % STENO_TEST_N_SENTENCES,
         (gsize) i * 900);

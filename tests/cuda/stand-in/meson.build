@@ -65,6 +65,7 @@ stand_in_dep = declare_dependency(
 stand_in_env = test_env
 stand_in_env.prepend('LD_LIBRARY_PATH', stand_in_folder)
 stand_in_env.set('CUDA_HOME', stand_in_folder)
+stand_in_env.set('STENO_AUTO_PREFER_GPU', '1')
 stand_in_env.set('OPENBLAS_NUM_THREADS', '1')
 # GCC 12's leak checker misreads the thread-local data of a library opened at run time, and crashes.
 stand_in_env.append('ASAN_OPTIONS', 'intercept_tls_get_addr=0')
