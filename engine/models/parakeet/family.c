@@ -104,6 +104,7 @@ configure (StenoRecognizer data, const StenoRecognizerOptions *options)
   steno_bias_clear (&self->bias);
   steno_bias_init (&self->bias, model, self->language, options->prompt);
   steno_parakeet_decoder_restart (&self->decoder, self->frozen);
+  g_array_set_size (self->words, self->n_out = 0);
   drop_past (self);
 }
 
@@ -170,7 +171,7 @@ get_status (StenoRecognizer data)
     .due_by = self->policy.window ? self->start + self->policy.window : G_MAXINT64,
     .settled = self->frames->first,
     .language = self->language,
-    .can_move = self->position == 0 && self->words->len == 0,
+    .can_move = self->policy.window ? self->end == self->frames->end : self->position == 0 && self->words->len == 0,
   };
 }
 

@@ -131,10 +131,14 @@ keep_as_past (StenoParakeetRecognizer *self, gint64 end)
     freeze (self, whole_end);
 }
 
+/* Whether the audio up to @now is worth a pass. */
 static gboolean
-has_news (const StenoParakeetRecognizer *self)
+has_news (const StenoParakeetRecognizer *self, gint64 now, gboolean closing)
 {
-  return self->frames->voice_end + RINGING > self->end || self->n_out < self->words->len;
+  /* A window without words is encoded whole each time, so music and noise take double steps. */
+  if (!closing && self->words->len == 0 && self->end - self->start >= REACH && now - self->end < 2 * self->policy.step && self->policy.step < REACH / 4)
+    return FALSE;
+  return now > self->end && (self->frames->voice_end + RINGING > self->end || self->n_out < self->words->len);
 }
 
 gboolean
@@ -145,7 +149,7 @@ steno_parakeet_update_live (
                              : self->frozen + (self->frames->end - self->frozen) / ROW * ROW;
   gboolean is_last = FALSE;
 
-  while (!is_last && now > self->frozen && (self->is_stale || (now > self->end && has_news (self)))) {
+  while (!is_last && now > self->frozen && (self->is_stale || has_news (self, now, closing))) {
     const gint64 end = MIN (now, self->end + MAX_STEP);
 
     if (self->position > MAX_POSITION)

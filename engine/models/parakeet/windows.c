@@ -46,29 +46,41 @@ choose_cut (const StenoParakeetRecognizer *self, guint *n_words)
   return steno_frames_find_quietest (self->frames, MIN (from, to - CUT_MARGIN), to);
 }
 
-gboolean
-steno_parakeet_update_window (
-    StenoParakeetRecognizer *self, gboolean closing, GCancellable *cancellable, GError **error)
+static gboolean
+transcribe (StenoParakeetRecognizer *self, gint64 end, gboolean closing, GCancellable *cancellable, GError **error)
 {
-  gint64 cut = closing ? steno_parakeet_get_closing_end (self) : self->frames->end;
   guint n_words;
+  gint64 cut;
 
-  if (closing ? cut <= self->start : cut < self->start + self->policy.window)
-    return TRUE;
-  if (!steno_parakeet_guess_alone (self, &self->decoder, self->start, cut, cancellable, error))
+  g_array_set_size (self->words, self->n_out = 0);
+  if (!steno_parakeet_guess_alone (self, &self->decoder, self->start, end, cancellable, error))
     return FALSE;
-  steno_parakeet_take_guess (self, cut);
+  steno_parakeet_take_guess (self, end);
 
   n_words = self->words->len;
-  if (!closing)
-    cut = choose_cut (self, &n_words);
+  cut = closing ? end : choose_cut (self, &n_words);
   if (!steno_parakeet_commit (self, MAX (n_words, self->n_out), TRUE, cancellable, error) ||
       !steno_parakeet_explain (self, cut, cancellable, error))
     return FALSE;
   if (!closing) {
-    steno_parakeet_put_partial_words (self);
-    steno_parakeet_start_window (self, cut, "it was full");
+    /* The words after the cut stay, as the partial result. */
+    g_debug ("window cut at %.2f s", STENO_FRAMES_TO_S (cut));
+    self->start = cut;
+    self->history.n_words = 0;
     steno_frames_drop_before (self->frames, cut);
   }
+  return TRUE;
+}
+
+gboolean
+steno_parakeet_update_window (
+    StenoParakeetRecognizer *self, gboolean closing, GCancellable *cancellable, GError **error)
+{
+  const gint64 end = closing ? steno_parakeet_get_closing_end (self) : self->frames->end;
+
+  if (end >= self->start + (closing ? 1 : self->policy.window) && !transcribe (self, end, closing, cancellable, error))
+    return FALSE;
+  if (!closing)
+    steno_parakeet_put_partial_words (self);
   return TRUE;
 }
