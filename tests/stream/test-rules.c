@@ -304,13 +304,14 @@ test_caller_ends_turns (Fixture *f, gconstpointer unused)
   f->stream = new_stream (f);
   f->shows_turns = TRUE;
   say (f, 15);
+  feed (f, 4, 0);
   steno_stream_end_turn (f->stream);
   steno_stream_end_turn (f->stream);
   say (f, 5);
   steno_stream_end_turn (f->stream);
   drain (f);
   g_assert_cmpstr (f->text->str, ==, " [ w1 ] ] [ w2 ]");
-  g_assert_cmpuint (f->turn_end.heard_ns, ==, (20 + 2 * BURST_FRAMES) * STENO_FRAME_NS);
+  g_assert_cmpuint (f->turn_end.heard_ns, ==, (24 + 2 * BURST_FRAMES) * STENO_FRAME_NS);
 }
 
 static void

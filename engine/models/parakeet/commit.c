@@ -19,18 +19,17 @@
 #define SURE_MARK 0.5f
 /* Words this far apart are not of one phrase. */
 #define PHRASE_GAP 50
-#define PHRASE_WORDS 3
-#define BELIEVABLE TUNE ("BELIEVE", 0.0)
-#define BELIEVABLE_AGAIN TUNE ("BELIEVE2", 0.7)
+#define BELIEVABLE TUNE ("BELIEVE", 0.65)
+#define BELIEVABLE_AGAIN TUNE ("BELIEVE2", 0.8)
 
 void
 steno_parakeet_start_window (StenoParakeetRecognizer *self, gint64 frame, const gchar *reason)
 {
-  g_debug ("window starts at %.2f s: %s", STENO_FRAMES_TO_S (frame), reason);
+  steno_debug ("window starts at %.2f s: %s", STENO_FRAMES_TO_S (frame), reason);
   self->start = self->frozen = self->end = frame;
   self->first_word = -1;
   self->n_out = self->history.n_words = 0;
-  self->owes_marks = FALSE;
+  self->is_word_open = FALSE;
   g_array_set_size (self->words, 0);
 }
 
@@ -41,8 +40,8 @@ steno_parakeet_get_closing_end (const StenoParakeetRecognizer *self)
 }
 
 gboolean
-steno_parakeet_guess_alone (StenoParakeetRecognizer *self, StenoParakeetDecoder *decoder, gint64 from,
-    gint64 to, GCancellable *cancellable, GError **error)
+steno_parakeet_guess_alone (StenoParakeetRecognizer *self, StenoParakeetDecoder *decoder,
+    gint64 from, gint64 to, GCancellable *cancellable, GError **error)
 {
   StenoNormalizer normalizer;
   const StenoParakeetPass pass = {
@@ -91,11 +90,12 @@ correct_frame (const Guess *guess, gint64 frame)
 }
 
 static void
-put_word (StenoParakeetRecognizer *self, const Guess *guess, guint index, guint n_tokens, gboolean is_final)
+put_word (StenoParakeetRecognizer *self, const Guess *guess, guint index, guint n_tokens,
+    gboolean is_final)
 {
   const StenoGuessedWord *word = word_at (guess, index);
-  g_autofree StenoToken *tokens =
-      g_memdup2 (&g_array_index (guess->tokens, StenoToken, word->first), n_tokens * sizeof (StenoToken));
+  g_autofree StenoToken *tokens = g_memdup2 (
+      &g_array_index (guess->tokens, StenoToken, word->first), n_tokens * sizeof (StenoToken));
   g_autoptr (GString) capital = NULL;
   gint64 end = correct_frame (guess, word->last_frame) + WORD_TAIL;
 
@@ -106,46 +106,58 @@ put_word (StenoParakeetRecognizer *self, const Guess *guess, guint index, guint 
       g_utf8_validate_len ((const gchar *) tokens->bytes, tokens->size, NULL)) {
     const gchar *letter = (const gchar *) tokens->bytes + 1, *rest = g_utf8_next_char (letter);
 
-    capital = g_string_append_unichar (g_string_new (" "), g_unichar_totitle (g_utf8_get_char (letter)));
+    capital =
+        g_string_append_unichar (g_string_new (" "), g_unichar_totitle (g_utf8_get_char (letter)));
     g_string_append_len (capital, rest, letter - 1 + tokens->size - rest);
     tokens->bytes = (const guint8 *) capital->str;
     tokens->size = capital->len;
   }
-  if (is_final && g_getenv ("STENO_DUMP")) g_printerr ("DUMP %ld %ld\n", word->frame, MIN (guess->end - word->frame, 999));
-  steno_transcript_add (self->transcript, tokens, n_tokens, correct_frame (guess, word->frame) * STENO_FRAME_NS,
-      end * STENO_FRAME_NS, is_final);
+  if (is_final && g_getenv ("STENO_DUMP"))
+    g_printerr ("DUMP %ld %ld %d %ld %ld %d\n", word->frame, MIN (guess->end - word->frame, 999),
+        guess->tokens->len - word->first, word->last_frame,
+        index + 1 < guess->words->len ? word[1].frame : -1, word->n_letters);
+  steno_transcript_add (self->transcript, tokens, n_tokens,
+      correct_frame (guess, word->frame) * STENO_FRAME_NS, end * STENO_FRAME_NS, is_final);
   if (!is_final)
     return;
   for (guint i = 0; i < n_tokens; i++)
     steno_bias_note_final (&self->bias, tokens[i].id);
   self->explained = MAX (self->explained, word->last_frame + WORD_TAIL);
-  self->owes_marks = n_tokens == word->n_tokens - word->n_marks;
-  self->ended_sentence = !self->owes_marks && !self->transcript->in_utterance && index + 1 == guess->words->len;
+  self->is_word_open = n_tokens == word->n_tokens - word->n_marks;
+  self->ended_sentence =
+      !self->is_word_open && !self->transcript->in_utterance && index + 1 == guess->words->len;
 }
 
-/* "Yeah" and "Okay" come to a breath or a knock. So a word needs company, or else confidence. */
+/* "Yeah" and "Okay" come to a breath, and whole phrases to a dog or a clock. The model is never
+ * sure of those, whereas it is of some word in nearly every real phrase. */
 static gboolean
 is_invented (const Guess *guess, guint index, float least)
 {
-  guint first = index, end = index + 1;
-  float log_sum = 0;
+  guint first = index;
 
-  while (first > 0 && word_at (guess, first)->frame - word_at (guess, first - 1)->last_frame < PHRASE_GAP)
+  while (first > 0 &&
+      word_at (guess, first)->frame - word_at (guess, first - 1)->last_frame < PHRASE_GAP)
     first--;
-  while (end < guess->words->len && word_at (guess, end)->frame - word_at (guess, end - 1)->last_frame < PHRASE_GAP)
-    end++;
-  for (guint i = first; i < end; i++)
-    log_sum += logf (MAX (word_at (guess, i)->probability, G_MINFLOAT));
-  if (end - first >= PHRASE_WORDS || log_sum >= (float) (end - first) * logf (least))
-    return FALSE;
-  g_debug ("word at %.2f s refused: it stands alone, at %.2f",
-      STENO_FRAMES_TO_S (word_at (guess, index)->frame), word_at (guess, index)->probability);
+  for (guint i = first; i < guess->words->len; i++) {
+    if (i > index && word_at (guess, i)->frame - word_at (guess, i - 1)->last_frame >= PHRASE_GAP)
+      break;
+    if (word_at (guess, i)->probability >= least)
+      return FALSE;
+  }
   return TRUE;
+}
+
+gboolean
+steno_parakeet_is_doubtful (const StenoParakeetRecognizer *self, guint index)
+{
+  return is_invented (
+      &(Guess){ .tokens = self->decoder.tokens, .words = self->words }, index, BELIEVABLE);
 }
 
 /* Transcribes the frames @from to @to - 1 with nothing around them. */
 static gboolean
-look_again (StenoParakeetRecognizer *self, gint64 from, gint64 to, GCancellable *cancellable, GError **error)
+look_again (StenoParakeetRecognizer *self, gint64 from, gint64 to, GCancellable *cancellable,
+    GError **error)
 {
   g_autoptr (GArray) words = g_array_new (FALSE, FALSE, sizeof (StenoGuessedWord));
   const Guess guess = { .tokens = self->second_look.tokens, .words = words, .end = G_MAXINT64 };
@@ -153,22 +165,26 @@ look_again (StenoParakeetRecognizer *self, gint64 from, gint64 to, GCancellable 
   if (!steno_parakeet_guess_alone (self, &self->second_look, from, to, cancellable, error))
     return FALSE;
   steno_guessed_words_split (words, guess.tokens);
-  g_debug ("a second look at %.2f to %.2f s gave %u words", STENO_FRAMES_TO_S (from), STENO_FRAMES_TO_S (to), words->len);
+  steno_debug ("a second look at %.2f to %.2f s gave %u words", STENO_FRAMES_TO_S (from),
+      STENO_FRAMES_TO_S (to), words->len);
   for (guint i = 0; i < words->len; i++) {
     if (!is_invented (&guess, i, BELIEVABLE_AGAIN)) {
-      if (g_getenv ("STENO_DUMP")) g_printerr ("AGAIN\n");
+      if (g_getenv ("STENO_DUMP"))
+        g_printerr ("AGAIN\n");
       put_word (self, &guess, i, word_at (&guess, i)->n_tokens, TRUE);
-      self->owes_marks = FALSE;
+      self->is_word_open = FALSE;
     }
   }
   return TRUE;
 }
 
 gboolean
-steno_parakeet_explain (StenoParakeetRecognizer *self, gint64 frame, GCancellable *cancellable, GError **error)
+steno_parakeet_explain (
+    StenoParakeetRecognizer *self, gint64 frame, GCancellable *cancellable, GError **error)
 {
   const StenoFrames *frames = self->frames;
-  const gint64 least = self->words->len > 0 || self->history.n_words > 0 ? SKIPPED_SOUND : LONE_SOUND;
+  const gint64 least =
+      self->words->len > 0 || self->history.n_words > 0 ? SKIPPED_SOUND : LONE_SOUND;
 
   self->explained = MAX (self->explained, frames->first);
   while (self->explained < frame) {
@@ -185,39 +201,62 @@ steno_parakeet_explain (StenoParakeetRecognizer *self, gint64 frame, GCancellabl
   return TRUE;
 }
 
-/* Punctuation that the last word has gained since it left. */
+/* The letters and punctuation that the last word has gained since it left. */
 static void
-put_late_marks (StenoParakeetRecognizer *self, const Guess *guess)
+put_late_rest (StenoParakeetRecognizer *self, const Guess *guess)
 {
-  const StenoGuessedWord *word = self->n_out > 0 ? word_at (guess, self->n_out - 1) : NULL;
+  StenoGuessedWord *before = &self->history.words[self->history.n_words - 1];
+  const StenoGuessedWord *word = word_at (guess, self->n_out - 1);
+  const StenoToken *tokens = &g_array_index (guess->tokens, StenoToken, word->first);
+  const gboolean has_grown = steno_guessed_word_extends (word, before);
+  g_autoptr (GString) text = g_string_new (NULL);
+  StenoToken rest = { .probability = word->probability, .is_spoken = TRUE, .is_mark = !has_grown };
+  const gchar *at;
 
-  if (self->owes_marks && word && word->n_marks > 0)
-    steno_transcript_add (self->transcript,
-        &g_array_index (guess->tokens, StenoToken, word->first + word->n_tokens - word->n_marks), word->n_marks,
-        0, 0, TRUE);
-  self->owes_marks = FALSE;
+  for (guint i = has_grown ? 0 : word->n_tokens - word->n_marks; i < word->n_tokens; i++)
+    g_string_append_len (text, (const gchar *) tokens[i].bytes, (gssize) tokens[i].size);
+  if (!g_utf8_validate_len (text->str, text->len, NULL))
+    return;
+  at = text->str;
+  for (guint n = 0; has_grown && n < before->n_letters; at = g_utf8_next_char (at))
+    n += g_unichar_isalnum (g_utf8_get_char (at));
+  rest.bytes = (const guint8 *) at;
+  rest.size = strlen (at);
+  steno_transcript_add (self->transcript, &rest, 1, 0,
+      has_grown ? (word->last_frame + WORD_TAIL / 2) * STENO_FRAME_NS : 0, TRUE);
+  if (has_grown)
+    *before = *word;
 }
 
 gboolean
 steno_parakeet_commit (StenoParakeetRecognizer *self, guint n_words, gboolean is_last,
     GCancellable *cancellable, GError **error)
 {
-  const Guess guess = { .tokens = self->decoder.tokens, .words = self->words, .end = is_last ? G_MAXINT64 : self->end };
+  const Guess guess = {
+    .tokens = self->decoder.tokens, .words = self->words, .end = is_last ? G_MAXINT64 : self->end
+  };
 
-  if (is_last || self->n_out < n_words)
-    put_late_marks (self, &guess);
+  if (self->is_word_open && self->n_out > 0 && (is_last || self->n_out < n_words)) {
+    put_late_rest (self, &guess);
+    self->is_word_open = FALSE;
+  }
   for (; self->n_out < n_words; self->n_out++) {
     const StenoGuessedWord *word = word_at (&guess, self->n_out);
-    const StenoToken *last = &g_array_index (guess.tokens, StenoToken, word->first + word->n_tokens - 1);
+    const StenoToken *last =
+        &g_array_index (guess.tokens, StenoToken, word->first + word->n_tokens - 1);
     /* A full stop at the newest audio often marks only that. */
-    const gboolean has_doubtful_marks = !is_last && self->n_out + 1 == self->words->len && last->probability < SURE_MARK;
+    const gboolean has_doubtful_marks =
+        !is_last && self->n_out + 1 == self->words->len && last->probability < SURE_MARK;
 
     if (!is_invented (&guess, self->n_out, BELIEVABLE)) {
       if (!steno_parakeet_explain (self, word->frame - WORD_LEAD, cancellable, error))
         return FALSE;
-      put_word (self, &guess, self->n_out, word->n_tokens - (has_doubtful_marks ? word->n_marks : 0), TRUE);
+      put_word (self, &guess, self->n_out,
+          word->n_tokens - (has_doubtful_marks ? word->n_marks : 0), TRUE);
     } else {
-      self->owes_marks = FALSE;
+      steno_debug ("word at %.2f s refused: it has %.2f, and no sure word near it",
+          STENO_FRAMES_TO_S (word->frame), word->probability);
+      self->is_word_open = FALSE;
     }
     steno_word_history_add (&self->history, word);
   }

@@ -10,10 +10,13 @@
  * none is, until this long after a window's first word. */
 #define WARM_UP ((gint64) TUNE ("WARM", 120))
 #define STALL ((gint64) TUNE ("STALL", 120)) /* this long without a word starts a new window */
-#define REACH 160 /* a window without words keeps this much */
+#define REACH 160                            /* a window without words keeps this much */
 #define RINGING 25 /* after a sound, the model may still find words in it */
+#define DOUBT 75   /* a doubtful word waits this long for a sure one to follow */
 #define AFTER_WORD 16
-#define STATISTICS_LEAD ((gint64) TUNE ("BACK", 400)) /* audio before the window that counts in the features' statistics */
+#define STATISTICS_LEAD                                                                            \
+  ((gint64) TUNE (                                                                                 \
+      "BACK", 400))  /* audio before the window that counts in the features' statistics */
 #define MAX_STEP 200 /* less than a pass can freeze, so that the rest cannot pile up */
 #define MAX_FREEZE (STENO_PARAKEET_N_KEPT * ROW)
 #define COMPUTE_TIME 10 /* of a word's latency, kept for the update itself */
@@ -50,8 +53,18 @@ guess (StenoParakeetRecognizer *self, gint64 end, GCancellable *cancellable, GEr
       !steno_parakeet_decoder_guess (&self->decoder, self->frozen, end, cancellable, error))
     return FALSE;
   steno_parakeet_take_guess (self, end);
-  if (g_getenv ("STENO_GUESS")) { g_printerr ("G %.2f fz %.2f out %u:", end / 50., self->frozen / 50., self->words->len - self->n_out);
-    for (guint i = self->decoder.tokens->len > 14 ? self->decoder.tokens->len - 14 : 0; i < self->decoder.tokens->len; i++) { StenoToken *t = &g_array_index (self->decoder.tokens, StenoToken, i); g_printerr ("%.*s", (int) t->size, t->bytes); if (t->probability < 0.8) g_printerr ("(%.1f)", t->probability); } g_printerr ("\n"); }
+  if (g_getenv ("STENO_GUESS")) {
+    g_printerr (
+        "G %.2f fz %.2f out %u:", end / 50., self->frozen / 50., self->words->len - self->n_out);
+    for (guint i = self->decoder.tokens->len > 14 ? self->decoder.tokens->len - 14 : 0;
+         i < self->decoder.tokens->len; i++) {
+      StenoToken *t = &g_array_index (self->decoder.tokens, StenoToken, i);
+      g_printerr ("%.*s", (int) t->size, t->bytes);
+      if (t->probability < 0.8)
+        g_printerr ("(%.1f)", t->probability);
+    }
+    g_printerr ("\n");
+  }
   if (self->frozen == self->start)
     self->first_word = self->words->len > 0 ? steno_parakeet_get_word (self, 0)->frame : -1;
   return TRUE;
@@ -70,9 +83,12 @@ count_ready (const StenoParakeetRecognizer *self)
     const gboolean is_agreed = before < self->earlier->len &&
         steno_guessed_word_equal (word, &g_array_index (self->earlier, StenoGuessedWord, before));
     const gboolean is_due = word->frame + policy->latency - COMPUTE_TIME < self->end + policy->step;
+    const gint64 age = self->end - word->last_frame;
 
-    if (!(has_next && (is_due || (is_agreed && word[1].frame <= self->end - policy->edge))) &&
-        self->end - word->last_frame < policy->hold)
+    if (steno_parakeet_is_doubtful (self, n)
+            ? age < MAX (DOUBT, policy->hold)
+            : !(has_next && is_agreed && (is_due || word[1].frame <= self->end - policy->edge)) &&
+                age < policy->hold)
       break;
   }
   return n;
@@ -99,7 +115,8 @@ move_on (StenoParakeetRecognizer *self, GCancellable *cancellable, GError **erro
 {
   const guint n_words = self->words->len;
   const gint64 earliest = MAX (self->end - REACH - self->policy.step, self->frames->first);
-  const gint64 last = n_words > 0 ? steno_parakeet_get_word (self, n_words - 1)->last_frame : self->start;
+  const gint64 last =
+      n_words > 0 ? steno_parakeet_get_word (self, n_words - 1)->last_frame : self->start;
 
   if (n_words > 0 && self->end - last < MAX (STALL, self->policy.hold)) {
     if (self->end - self->first_word >= WARM_UP || self->end - self->frozen > 2 * MAX_FREEZE) {
@@ -126,7 +143,8 @@ keep_as_past (StenoParakeetRecognizer *self, gint64 end)
 {
   const gint64 whole_end = self->frozen + (end - self->frozen) / ROW * ROW;
 
-  self->is_primed = TUNE ("PRIME", 1) && self->words->len > 0 && whole_end - self->frozen <= MAX_FREEZE;
+  self->is_primed =
+      TUNE ("PRIME", 1) && self->words->len > 0 && whole_end - self->frozen <= MAX_FREEZE;
   if (self->is_primed)
     freeze (self, whole_end);
 }
@@ -136,9 +154,11 @@ static gboolean
 has_news (const StenoParakeetRecognizer *self, gint64 now, gboolean closing)
 {
   /* A window without words is encoded whole each time, so music and noise take double steps. */
-  if (!closing && self->words->len == 0 && self->end - self->start >= REACH && now - self->end < 2 * self->policy.step && self->policy.step < REACH / 4)
+  if (!closing && self->words->len == 0 && self->end - self->start >= REACH &&
+      now - self->end < 2 * self->policy.step && self->policy.step < REACH / 4)
     return FALSE;
-  return now > self->end && (self->frames->voice_end + RINGING > self->end || self->n_out < self->words->len);
+  return now > self->end &&
+      (self->frames->voice_end + RINGING > self->end || self->n_out < self->words->len);
 }
 
 gboolean
@@ -166,7 +186,8 @@ steno_parakeet_update_live (
 
   if (!closing) {
     steno_parakeet_put_partial_words (self);
-    steno_frames_drop_before (self->frames, MIN (self->frozen - ROW, MAX (self->explained, self->frozen - REACH)));
+    steno_frames_drop_before (
+        self->frames, MIN (self->frozen - ROW, MAX (self->explained, self->frozen - REACH)));
     return TRUE;
   }
   if (!steno_parakeet_commit (self, self->words->len, TRUE, cancellable, error) ||

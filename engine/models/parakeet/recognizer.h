@@ -6,11 +6,13 @@
  */
 #pragma once
 
+#include "base/log.h"
 #include "models/parakeet/decoder.h"
 #include "models/parakeet/policy.h"
 #include "models/parakeet/words.h"
 
-#define TUNE(name, value) (g_getenv ("P_" name) ? g_ascii_strtod (g_getenv ("P_" name), NULL) : (value))
+#define TUNE(name, value)                                                                          \
+  (g_getenv ("P_" name) ? g_ascii_strtod (g_getenv ("P_" name), NULL) : (value))
 
 typedef struct {
   StenoFrames *frames;
@@ -26,7 +28,7 @@ typedef struct {
   GArray *earlier; /* those of the guess before */
   guint n_out;     /* of words, those that have left */
   StenoWordHistory history;
-  gboolean owes_marks;     /* the last word left without punctuation */
+  gboolean is_word_open;   /* the last word left without punctuation, so more may join it */
   gboolean ended_sentence; /* or with a sentence's end */
 
   gint64 start;     /* of the window */
@@ -64,11 +66,14 @@ gboolean steno_parakeet_guess_alone (StenoParakeetRecognizer *self, StenoParakee
     gint64 from, gint64 to, GCancellable *cancellable, GError **error);
 /* Takes the decoder's new guess, of the audio up to @end. */
 void steno_parakeet_take_guess (StenoParakeetRecognizer *self, gint64 end);
-/* Makes words final until @n_words of the guess are out, and accounts for the sound before each. With
+/* Makes words final until @n_words of the guess are out, and accounts for the sound before each.
+ * With
  * @is_last no later guess will hear more of them. */
 gboolean steno_parakeet_commit (StenoParakeetRecognizer *self, guint n_words, gboolean is_last,
     GCancellable *cancellable, GError **error);
 /* Looks again at any sound before @frame that has given no words, and then gives it up. */
 gboolean steno_parakeet_explain (
     StenoParakeetRecognizer *self, gint64 frame, GCancellable *cancellable, GError **error);
+/* Whether word @index of the guess may have been put to a noise. */
+gboolean steno_parakeet_is_doubtful (const StenoParakeetRecognizer *self, guint index);
 void steno_parakeet_put_partial_words (StenoParakeetRecognizer *self);

@@ -14,7 +14,8 @@
 static gboolean
 ends_sentence (const StenoParakeetRecognizer *self, const StenoGuessedWord *word)
 {
-  const StenoToken *token = &g_array_index (self->decoder.tokens, StenoToken, word->first + word->n_tokens - 1);
+  const StenoToken *token =
+      &g_array_index (self->decoder.tokens, StenoToken, word->first + word->n_tokens - 1);
 
   return memchr (".?!", token->bytes[token->size - 1], 3) != NULL;
 }
@@ -31,10 +32,13 @@ choose_cut (const StenoParakeetRecognizer *self, guint *n_words)
   for (guint n = 0; n <= self->words->len; n++) {
     const StenoGuessedWord *before = n > 0 ? steno_parakeet_get_word (self, n - 1) : NULL;
     const gint64 gap_start = before ? before->last_frame : self->start;
-    const gint64 gap_end = n < self->words->len ? steno_parakeet_get_word (self, n)->frame : self->end;
-    const gint64 score = gap_end - gap_start + (before && ends_sentence (self, before) ? SENTENCE_BONUS : 0);
+    const gint64 gap_end =
+        n < self->words->len ? steno_parakeet_get_word (self, n)->frame : self->end;
+    const gint64 score =
+        gap_end - gap_start + (before && ends_sentence (self, before) ? SENTENCE_BONUS : 0);
 
-    if (gap_end >= earliest && (gap_start < latest || best_score == G_MININT64) && score > best_score) {
+    if (gap_end >= earliest && (gap_start < latest || best_score == G_MININT64) &&
+        score > best_score) {
       best_score = score;
       *n_words = n;
       from = MAX (gap_start + (gap_end - gap_start) / 3, earliest);
@@ -47,7 +51,8 @@ choose_cut (const StenoParakeetRecognizer *self, guint *n_words)
 }
 
 static gboolean
-transcribe (StenoParakeetRecognizer *self, gint64 end, gboolean closing, GCancellable *cancellable, GError **error)
+transcribe (StenoParakeetRecognizer *self, gint64 end, gboolean closing, GCancellable *cancellable,
+    GError **error)
 {
   guint n_words;
   gint64 cut;
@@ -64,7 +69,7 @@ transcribe (StenoParakeetRecognizer *self, gint64 end, gboolean closing, GCancel
     return FALSE;
   if (!closing) {
     /* The words after the cut stay, as the partial result. */
-    g_debug ("window cut at %.2f s", STENO_FRAMES_TO_S (cut));
+    steno_debug ("window cut at %.2f s", STENO_FRAMES_TO_S (cut));
     self->start = cut;
     self->history.n_words = 0;
     steno_frames_drop_before (self->frames, cut);
@@ -78,7 +83,8 @@ steno_parakeet_update_window (
 {
   const gint64 end = closing ? steno_parakeet_get_closing_end (self) : self->frames->end;
 
-  if (end >= self->start + (closing ? 1 : self->policy.window) && !transcribe (self, end, closing, cancellable, error))
+  if (end >= self->start + (closing ? 1 : self->policy.window) &&
+      !transcribe (self, end, closing, cancellable, error))
     return FALSE;
   if (!closing)
     steno_parakeet_put_partial_words (self);

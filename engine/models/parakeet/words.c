@@ -18,11 +18,8 @@ add_letters (StenoGuessedWord *word, const StenoToken *token)
 
   g_utf8_validate_len (at, token->size, &end);
   for (; at < end; at = g_utf8_next_char (at)) {
-    if (!g_unichar_isalnum (g_utf8_get_char (at)))
-      continue;
-    if (word->n_letters == STENO_GUESSED_MAX_LETTERS)
-      memmove (word->letters, word->letters + 1, --word->n_letters * sizeof (gunichar));
-    word->letters[word->n_letters++] = g_unichar_tolower (g_utf8_get_char (at));
+    if (g_unichar_isalnum (g_utf8_get_char (at)) && word->n_letters < STENO_GUESSED_MAX_LETTERS)
+      word->letters[word->n_letters++] = g_unichar_tolower (g_utf8_get_char (at));
   }
 }
 
@@ -57,7 +54,15 @@ steno_guessed_words_split (GArray *words, const GArray *list)
 gboolean
 steno_guessed_word_equal (const StenoGuessedWord *a, const StenoGuessedWord *b)
 {
-  return a->n_letters == b->n_letters && memcmp (a->letters, b->letters, a->n_letters * sizeof (gunichar)) == 0;
+  return a->n_letters == b->n_letters &&
+      memcmp (a->letters, b->letters, a->n_letters * sizeof (gunichar)) == 0;
+}
+
+gboolean
+steno_guessed_word_extends (const StenoGuessedWord *word, const StenoGuessedWord *before)
+{
+  return word->n_letters > before->n_letters && ABS (word->frame - before->frame) <= MAX_EARLIER &&
+      memcmp (word->letters, before->letters, before->n_letters * sizeof (gunichar)) == 0;
 }
 
 void
@@ -81,10 +86,11 @@ spell_backwards (const StenoGuessedWord *words, guint n_words, guint limit, guni
   return n;
 }
 
+/* The edit distance from @a to the start of @b that suits it best. */
 static guint
 get_edit_distance (const gunichar *a, guint n_a, const gunichar *b, guint n_b)
 {
-  guint costs[MAX_LETTERS + 1];
+  guint costs[MAX_LETTERS + 1], least = n_a;
 
   for (guint j = 0; j <= n_b; j++)
     costs[j] = j;
@@ -98,28 +104,38 @@ get_edit_distance (const gunichar *a, guint n_a, const gunichar *b, guint n_b)
       costs[j + 1] = cost;
     }
   }
-  return costs[n_b];
+  for (guint j = 0; j <= n_b; j++)
+    least = MIN (least, costs[j]);
+  return least;
 }
 
 guint
 steno_word_history_match (const StenoWordHistory *history, const GArray *list)
 {
-  const StenoGuessedWord *words = (const StenoGuessedWord *) list->data;
+  const StenoGuessedWord *words = (const StenoGuessedWord *) list->data, *last;
   gunichar said[MAX_LETTERS], guessed[MAX_LETTERS];
   const guint n_said = spell_backwards (history->words, history->n_words, MAX_LETTERS, said);
-  gint64 last, least = G_MAXINT64;
+  gint64 least = G_MAXINT64;
   guint best = list->len;
 
   if (history->n_words == 0)
     return 0;
-  last = history->words[history->n_words - 1].frame;
-  for (guint n = 0; n <= list->len && (n == 0 || words[n - 1].frame <= last + MAX_LATER); n++) {
+  last = &history->words[history->n_words - 1];
+  for (guint n = 0; n <= list->len && (n == 0 || words[n - 1].frame <= last->frame + MAX_LATER);
+       n++) {
+    guint n_guessed, n_added = 0;
     gint64 cost;
 
-    if (n < list->len && words[n].frame < last - MAX_EARLIER)
+    if (n < list->len && words[n].frame < last->frame - MAX_EARLIER)
       continue;
-    cost = (gint64) FRAMES_A_LETTER * get_edit_distance (said, n_said, guessed, spell_backwards (words, n, n_said, guessed)) +
-        (n > 0 ? MIN (ABS (words[n - 1].frame - last), MAX_LATER) : MAX_LATER);
+    /* The last word may have grown, as "box" into "boxcar". That counts as one wrong letter. */
+    if (n > 0 && steno_guessed_word_extends (&words[n - 1], last))
+      n_added = words[n - 1].n_letters - last->n_letters;
+    n_guessed = spell_backwards (words, n, MIN (2 * n_said + n_added, MAX_LETTERS), guessed);
+    cost = (gint64) FRAMES_A_LETTER *
+            (get_edit_distance (said, n_said, guessed + n_added, n_guessed - n_added) +
+                (n_added > 0)) +
+        (n > 0 ? MIN (ABS (words[n - 1].frame - last->frame), MAX_LATER) : MAX_LATER);
     if (cost < least) {
       least = cost;
       best = n;

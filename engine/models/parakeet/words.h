@@ -1,24 +1,24 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * The words of a guess, and which of them are out already. Near the newest audio a token comes up to
- * half a second early and moves later with each guess, so its frame cannot tell. Its text can.
+ * The words of a guess, and which of them are out already. Near the newest audio a token comes up
+ * to half a second early and moves later with each guess, so its frame cannot tell. Its text can.
  */
 #pragma once
 
 #include "text/token.h"
 
-#define STENO_GUESSED_MAX_LETTERS 24
+#define STENO_GUESSED_MAX_LETTERS 40
 #define STENO_N_REMEMBERED_WORDS 4
 
 typedef struct {
   guint first; /* among the guess's tokens */
   guint n_tokens;
-  guint n_marks; /* the tokens of punctuation at its end */
-  gint64 frame;  /* of its first letter */
+  guint n_marks;     /* the tokens of punctuation at its end */
+  gint64 frame;      /* of its first letter */
   gint64 last_frame; /* of its last */
   float probability; /* the geometric mean of its letters' tokens */
   guint n_letters;
-  gunichar letters[STENO_GUESSED_MAX_LETTERS]; /* the last ones, in lower case */
+  gunichar letters[STENO_GUESSED_MAX_LETTERS]; /* the first ones, in lower case */
 } StenoGuessedWord;
 
 /* The last words that have left, oldest first. Zero it to start. */
@@ -30,6 +30,9 @@ typedef struct {
 /* Replaces @words with those of @tokens. Punctuation with no word before it is left out. */
 void steno_guessed_words_split (GArray *words, const GArray *tokens);
 gboolean steno_guessed_word_equal (const StenoGuessedWord *a, const StenoGuessedWord *b);
+
+/* Whether @word is @before with more letters. */
+gboolean steno_guessed_word_extends (const StenoGuessedWord *word, const StenoGuessedWord *before);
 
 void steno_word_history_add (StenoWordHistory *history, const StenoGuessedWord *word);
 /* How many of @words have left already. */
