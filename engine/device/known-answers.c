@@ -351,10 +351,12 @@ steno_suite_check (StenoSuite suite, StenoDevice *device, StenoPrecision precisi
 
   if (!got)
     return FALSE;
-  /* As a share of what rounding may explain. A wrong kernel is off by about 1. NaN stays. */
+  /* As a share of what rounding may explain. A wrong kernel, or token, is off by 1 or more. NaN
+   * stays. */
   for (guint i = 0; i < got->len && !isnan (worst); i++) {
     float wanted = g_array_index (expected, float, i);
-    float share = fabsf (g_array_index (got, float, i) - wanted) / (0.1f + 0.02f * fabsf (wanted));
+    float share =
+        fabsf (g_array_index (got, float, i) - wanted) / (0.1f + 0.02f * MIN (fabsf (wanted), 20));
 
     worst = share <= worst ? worst : share;
   }

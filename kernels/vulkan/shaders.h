@@ -23,6 +23,7 @@ typedef enum {
   STENO_VK_SHADER_STORE,
   STENO_VK_SHADER_STORE_ROWS,
   STENO_VK_SHADER_UNFOLD,
+  STENO_VK_N_SHADERS,
 } StenoVkShader;
 
 typedef struct {

@@ -34,6 +34,11 @@ test_backend = executable(
   dependencies: [cuda_rig_dep, stand_in_dep],
 )
 test_fusion = executable('test-fusion', 'test-fusion.c', dependencies: engine_dep)
+test_known_answers = executable(
+  'test-known-answers',
+  'test-known-answers.c',
+  dependencies: [engine_dep, stand_in_dep],
+)
 test_stream = executable(
   'test-stream',
   'test-stream.c',
@@ -58,6 +63,7 @@ foreach name, spec : {
   'strictness': [test_strictness, [], '', []],
   'backend': [test_backend, [], ';', []],
   'fusion': [test_fusion, [], '', []],
+  'known-answers': [test_known_answers, [], 'arch=86', ['slow']],
   'threads': [check_passes, ['mini', '1', '-p', '/answers/threads'], '', ['threads']],
   'bad-input': [test_stream, ['-p', '/mini'], '', []],
   'speech': [test_stream, ['-p', '/tiny'], '', ['slow']],

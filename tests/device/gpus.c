@@ -3,6 +3,7 @@
  * Whole streams on two lavapipe devices, and on two stand-in CUDA cards of unequal speed.
  * Choose by -p: /vulkan, /cuda or /both.
  */
+#include "device/candidates.h"
 #include "listener.h"
 #include "tests/support/generator.h"
 
@@ -166,6 +167,76 @@ test_card_of_two_back_ends (void)
   }
 }
 
+static StenoCard *
+get_lavapipe (void)
+{
+  g_autoptr (GPtrArray) cards = g_ptr_array_new ();
+
+  g_assert_true (
+      steno_registry_find_cards (STENO_BACKEND_VULKAN, STENO_BACKEND_MASK_ALL, FALSE, cards, NULL));
+  return cards->pdata[0];
+}
+
+/* Returns how many of the cards are Vulkan's. */
+static guint
+count_vulkan_candidates (StenoBackendKind kind, StenoBackendMask mask, gint device_id)
+{
+  g_autoptr (GPtrArray) cards = NULL;
+  StenoDeviceOptions options;
+
+  steno_device_options_init (&options);
+  options.backend = kind;
+  options.mask = mask;
+  options.cuda.device_id = device_id;
+  cards = steno_candidates_list (&options, NULL, NULL, NULL);
+  return cards && g_ptr_array_find (cards, get_lavapipe (), NULL);
+}
+
+/* Lavapipe poses as an NVIDIA card that CUDA does not list. */
+static void
+test_hidden_cards (void)
+{
+  const StenoBackendMask vulkan = STENO_BACKEND_MASK_VULKAN,
+                         both = vulkan | STENO_BACKEND_MASK_CUDA;
+
+  if (!rig_in_fresh_process ())
+    return;
+  g_setenv ("STENO_AUTO_SOFTWARE", "1", TRUE);
+  g_unsetenv ("CUDA_VISIBLE_DEVICES");
+  get_lavapipe ()->info.vendor = STENO_VENDOR_NVIDIA;
+  g_assert_cmpuint (count_vulkan_candidates (STENO_BACKEND_AUTO, both, -1), ==, 1);
+  g_assert_cmpuint (count_vulkan_candidates (STENO_BACKEND_AUTO, both, 0), ==, 0);
+
+  g_setenv ("CUDA_VISIBLE_DEVICES", "0", TRUE);
+  g_assert_cmpuint (count_vulkan_candidates (STENO_BACKEND_AUTO, both, -1), ==, 0);
+  g_assert_cmpuint (count_vulkan_candidates (STENO_BACKEND_VULKAN, both, -1), ==, 0);
+  g_assert_cmpuint (count_vulkan_candidates (STENO_BACKEND_AUTO, vulkan, -1), ==, 0);
+  g_assert_cmpuint (count_vulkan_candidates (STENO_BACKEND_VULKAN, vulkan, -1), ==, 1);
+  g_setenv ("CUDA_VISIBLE_DEVICES", "", TRUE);
+  g_assert_cmpuint (count_vulkan_candidates (STENO_BACKEND_VULKAN, vulkan, -1), ==, 0);
+  get_lavapipe ()->info.vendor = 0x1002;
+  g_assert_cmpuint (count_vulkan_candidates (STENO_BACKEND_AUTO, both, -1), ==, 1);
+}
+
+static void
+test_vulkan_is_the_fallback (void)
+{
+  g_autofree gchar *maps = NULL;
+  g_autoptr (StenoDevice) first = NULL, second = NULL;
+
+  if (!rig_in_fresh_process ())
+    return;
+  g_setenv ("STENO_AUTO_SOFTWARE", "1", TRUE);
+  first = steno_device_open (NULL, NULL);
+  g_assert_true (g_str_has_prefix (steno_device_get_name (first), "cuda:"));
+  g_assert_true (g_file_get_contents ("/proc/self/maps", &maps, NULL, NULL));
+  g_assert_null (strstr (maps, "libvulkan"));
+
+  steno_card_back_off (first->card, "card lost");
+  second = steno_device_open (NULL, NULL);
+  g_assert_true (g_str_has_prefix (steno_device_get_name (second), "vulkan:"));
+}
+
 int
 main (int argc, char **argv)
 {
@@ -187,5 +258,7 @@ main (int argc, char **argv)
   g_test_add_func ("/cuda/strategies", test_unequal_cuda_cards);
   g_test_add_func ("/cuda/launches-of-many-streams", test_launches_of_many_streams);
   g_test_add_func ("/both/one-card-counts-once", test_card_of_two_back_ends);
+  g_test_add_func ("/both/hidden-cards", test_hidden_cards);
+  g_test_add_func ("/both/vulkan-is-the-fallback", test_vulkan_is_the_fallback);
   return g_test_run ();
 }

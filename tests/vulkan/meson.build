@@ -16,6 +16,9 @@ vulkan_env.set('MESA_SHADER_CACHE_DIR', meson.current_build_dir() / 'mesa-cache'
 vulkan_tests = {
   'backend': [executable('test-backend', 'test-backend.c', dependencies: [engine_dep, support_dep])],
   'speech': [executable('test-speech', 'test-speech.c', dependencies: [engine_dep, support_dep])],
+  'known-answers': [
+    executable('test-known-answers', 'test-known-answers.c', dependencies: [engine_dep, support_dep]),
+  ],
   'ops': [check_ops, ['--backend', 'vulkan']],
   'ops-discrete': [
     check_ops,
@@ -43,5 +46,27 @@ foreach name, spec : vulkan_tests
     depends: [vulkan_module, vulkan_stand_in],
     suite: name == 'backend' ? ['vulkan'] : ['vulkan', 'slow'],
     timeout: 900,
+  )
+endforeach
+
+# RADV poses as a card that is not there, which is enough to run its compiler.
+test_amd = executable(
+  'test-amd',
+  'test-amd.c',
+  include_directories: root_inc,
+  link_with: vulkan_kernels_lib,
+  dependencies: [gio_dep, vulkan_dep],
+)
+foreach family : ['navi21', 'renoir']
+  test(
+    'vulkan-amd-' + family,
+    test_amd,
+    env: {
+      'RADV_FORCE_FAMILY': family,
+      'VK_ICD_FILENAMES': '/usr/share/vulkan/icd.d/radeon_icd.@0@.json'.format(host_machine.cpu_family()),
+      'MESA_SHADER_CACHE_DISABLE': 'true',
+    },
+    suite: ['vulkan', 'slow'],
+    timeout: 300,
   )
 endforeach

@@ -57,6 +57,8 @@ apply_setting (Card *card, const char *key, const char *value)
     card->fail_after = 0;
     card->fail_times = 1;
     card->fail_code = CUDA_ERROR_LAUNCH_FAILED;
+  } else if (g_str_equal (key, "spoil")) {
+    g_strlcpy (card->spoiled, value, sizeof card->spoiled);
   } else if (g_str_equal (key, "uuid")) {
     card->uuid = (CUuuid){ { 0 } };
     for (guint i = 0; i < 2 * sizeof card->uuid && value[i]; i++)

@@ -144,6 +144,8 @@ run_gemm (Card *card, gconstpointer data)
         count, n, k, gemm->alpha, a, gemm->a_is_transposed ? k : count, b, k, gemm->beta,
         (float *) gemm->c.data + first, gemm->c.stride);
   }
+  if (g_str_equal (card->spoiled, "cublasGemmEx"))
+    *(float *) gemm->c.data += 16;
 }
 
 /* Its data is NULL unless all of it lies, aligned, in one allocation. */

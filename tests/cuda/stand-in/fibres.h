@@ -27,6 +27,7 @@ typedef struct {
   const char *name;
   void (*run) (const void *arguments);
   gsize argument_bytes;
+  void (*spoil) (const void *arguments); /* after a run, makes one of its results wrong */
 } HostKernel;
 
 typedef struct {

@@ -49,9 +49,56 @@ at (StenoCudaAddress address)
 #include "kernels/cuda/relative.cuh"
 #include "kernels/cuda/rows.cuh"
 
+static void
+spoil (const StenoCudaMatrix &matrix, unsigned row)
+{
+  save (matrix, row, 0, load (matrix, row, 0) + 16);
+}
+
+template <typename Arguments>
+static void
+spoil (const Arguments &args)
+{
+  spoil (args.out, 0);
+}
+
+static void
+spoil (const StenoCudaStore &args)
+{
+  StenoCudaRow row = at<StenoCudaRow> (args.rows)[0];
+
+  cache_element (args.cache, row.state, row.position, 0) = narrow (16);
+}
+
+static void
+spoil (const StenoCudaStoreRows &args)
+{
+  StenoCudaRow row = at<StenoCudaRow> (args.rows)[0];
+
+  spoil (ring_rows (args.ring, row.state), row.position % args.ring.n_rows);
+}
+
+static void
+spoil (const StenoCudaCopyCache &args)
+{
+  if (args.into_cache)
+    cache_element (args.cache, args.state, args.first_row, 0) = narrow (16);
+  else
+    at<float> (args.plain)[0] = 16;
+}
+
+/* For pick_parts, whose out is written later. */
+static void
+spoil (const StenoCudaPick &args)
+{
+  at<StenoCudaPickPart> (args.parts)[0].max_all += 16;
+  spoil (args.out, 0);
+}
+
 #define HOST_KERNEL(name, Arguments)                                                               \
   { "steno_" #name,                                                                                \
     [] (const void *arguments) { steno_##name (*static_cast<const Arguments *> (arguments)); },    \
-    sizeof (Arguments) },
+    sizeof (Arguments),                                                                            \
+    [] (const void *arguments) { spoil (*static_cast<const Arguments *> (arguments)); } },
 
 const HostKernel host_kernels[] = { STENO_CUDA_KERNELS (HOST_KERNEL){} };

@@ -20,6 +20,7 @@ struct CUctx_st {
   int cooperative;
   int delay_us;
   CUuuid uuid;
+  char spoiled[48];
   char fail_call[48];
   int fail_after;
   int fail_times;

@@ -104,6 +104,8 @@ run_launch (Card *card, gconstpointer data)
   const QueuedLaunch *queued = data;
 
   fibres_run (&queued->launch, queued->arguments, card->index, stand_in_reverse);
+  if (g_str_equal (card->spoiled, queued->launch.kernel->name))
+    queued->launch.kernel->spoil (queued->arguments);
 }
 
 static const char *

@@ -10,6 +10,7 @@
  *   delay-us=0       added to each kernel and product, and slept by whoever waits for it
  *   fail=CALL        after=0 more good calls of that name fail with code=719, times=1 in a row.
  *                    Codes 700 to 719 are sticky: every later use of the context fails too.
+ *   spoil=NAME       one result of that kernel, or of cublasGemmEx, is wrong at each launch
  *   version=13000, reverse=1 (run blocks and threads last to first): for the whole driver
  *
  * A misuse of either library is a mistake. It aborts the process, unless mistakes are allowed, when

@@ -4,6 +4,8 @@
  */
 #include "stand-in.h"
 
+#include "kernels/vulkan/interface.h"
+
 #define VK_NO_PROTOTYPES
 #include <gmodule.h>
 #include <vulkan/vulkan_core.h>
@@ -243,7 +245,6 @@ WRAP_CREATE (CommandPool)
 WRAP_CREATE (DescriptorPool)
 WRAP_CREATE (Fence)
 WRAP_CREATE (PipelineLayout)
-WRAP_CREATE (ShaderModule)
 
 static VkResult
 BeginCommandBuffer (VkCommandBuffer commands, const VkCommandBufferBeginInfo *info)
@@ -257,6 +258,109 @@ CreatePipelineCache (VkDevice device, const VkPipelineCacheCreateInfo *info,
 {
   stand_in.pipeline_cache_bytes = info->initialDataSize;
   return REAL (CreatePipelineCache) (device, info, alloc, out);
+}
+
+/* Kernels. A test compiles and records on one thread at a time. */
+
+static GHashTable
+    *notes; /* of a module, its hash; of a pipeline, its kernel; of a set, its output */
+static gboolean is_spoiling;
+static VkDescriptorBufferInfo bound_output;
+
+static void
+note (gconstpointer handle, gconstpointer data, gsize size)
+{
+  if (!notes)
+    notes = g_hash_table_new_full (NULL, NULL, NULL, g_free);
+  g_hash_table_insert (notes, (gpointer) handle, g_memdup2 (data, size));
+}
+
+static guint
+hash (gconstpointer data, gsize size)
+{
+  g_autoptr (GBytes) bytes = g_bytes_new_static (data, size);
+
+  return g_bytes_hash (bytes);
+}
+
+static VkResult
+CreateShaderModule (VkDevice device, const VkShaderModuleCreateInfo *info,
+    const VkAllocationCallbacks *alloc, VkShaderModule *out)
+{
+  guint code = hash (info->pCode, info->codeSize);
+  VkResult result = refuses () ? VK_ERROR_OUT_OF_HOST_MEMORY
+                               : REAL (CreateShaderModule) (device, info, alloc, out);
+
+  if (result == VK_SUCCESS)
+    note (*out, &code, sizeof code);
+  return result;
+}
+
+static VkResult
+CreateComputePipelines (VkDevice device, VkPipelineCache cache, uint32_t n,
+    const VkComputePipelineCreateInfo *info, const VkAllocationCallbacks *alloc, VkPipeline *out)
+{
+  static guint64 known[64];
+  const VkSpecializationInfo *constants = info->stage.pSpecializationInfo;
+  guint64 code = *(guint *) g_hash_table_lookup (notes, info->stage.module);
+  guint64 identity = code << 32 | hash (constants->pData, constants->dataSize);
+  VkResult result = REAL (CreateComputePipelines) (device, cache, n, info, alloc, out);
+  guint kernel = 1;
+
+  while (known[kernel] && known[kernel] != identity)
+    g_assert_cmpuint (++kernel, <, G_N_ELEMENTS (known));
+  known[kernel] = identity;
+  stand_in.kernels_built |= (guint64) 1 << kernel;
+  note (*out, &kernel, sizeof kernel);
+  return result;
+}
+
+static void
+UpdateDescriptorSets (VkDevice device, uint32_t n, const VkWriteDescriptorSet *write,
+    uint32_t n_copies, const VkCopyDescriptorSet *copies)
+{
+  static const VkDescriptorBufferInfo none;
+
+  if (write->dstBinding <= STENO_VK_BINDING_OUT)
+    note (write->dstSet, write->dstBinding == STENO_VK_BINDING_OUT ? write->pBufferInfo : &none,
+        sizeof none);
+  REAL (UpdateDescriptorSets) (device, n, write, n_copies, copies);
+}
+
+static void
+CmdBindPipeline (VkCommandBuffer commands, VkPipelineBindPoint point, VkPipeline pipeline)
+{
+  is_spoiling = *(guint *) g_hash_table_lookup (notes, pipeline) == stand_in.spoiled_kernel;
+  REAL (CmdBindPipeline) (commands, point, pipeline);
+}
+
+static void
+CmdBindDescriptorSets (VkCommandBuffer commands, VkPipelineBindPoint point, VkPipelineLayout layout,
+    uint32_t first, uint32_t n, const VkDescriptorSet *sets, uint32_t n_offsets,
+    const uint32_t *offsets)
+{
+  bound_output = *(VkDescriptorBufferInfo *) g_hash_table_lookup (notes, sets[0]);
+  REAL (CmdBindDescriptorSets) (commands, point, layout, first, n, sets, n_offsets, offsets);
+}
+
+static void
+spoil_output (VkCommandBuffer commands)
+{
+  const VkPipelineStageFlags all = VK_PIPELINE_STAGE_ALL_COMMANDS_BIT;
+  const VkMemoryBarrier barrier = {
+    .sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+    .srcAccessMask = VK_ACCESS_MEMORY_WRITE_BIT,
+    .dstAccessMask = VK_ACCESS_MEMORY_READ_BIT | VK_ACCESS_MEMORY_WRITE_BIT,
+  };
+  const float wrong = 16;
+  guint32 bits;
+
+  if (!is_spoiling || !bound_output.buffer)
+    return;
+  memcpy (&bits, &wrong, sizeof bits);
+  REAL (CmdPipelineBarrier) (commands, all, all, 0, 1, &barrier, 0, NULL, 0, NULL);
+  REAL (CmdFillBuffer) (commands, bound_output.buffer, bound_output.offset, sizeof bits, bits);
+  REAL (CmdPipelineBarrier) (commands, all, all, 0, 1, &barrier, 0, NULL, 0, NULL);
 }
 
 /* Commands */
@@ -277,7 +381,9 @@ CmdDispatch (VkCommandBuffer commands, uint32_t x, uint32_t y, uint32_t z)
 {
   g_assert_true (stand_in.card != CARD_CRAMPED || x <= 16);
   count (&stand_in.n_dispatches);
-  REAL (CmdDispatch) (commands, x, y, z);
+  if (!is_spoiling || bound_output.buffer)
+    REAL (CmdDispatch) (commands, x, y, z);
+  spoil_output (commands);
 }
 
 static void
@@ -286,6 +392,7 @@ CmdDispatchIndirect (VkCommandBuffer commands, VkBuffer buffer, VkDeviceSize off
   count (&stand_in.n_dispatches);
   if (!stand_in.skip_attention)
     REAL (CmdDispatchIndirect) (commands, buffer, offset);
+  spoil_output (commands);
 }
 
 static gboolean
@@ -363,8 +470,9 @@ find_wrapper (const char *name)
   static const struct {
     const gchar *name;
     PFN_vkVoidFunction function;
-  } wrappers[] = { CALL (AllocateMemory), CALL (BeginCommandBuffer), CALL (CmdDispatch),
-    CALL (CmdDispatchIndirect), CALL (CmdPipelineBarrier), CALL (CreateBuffer),
+  } wrappers[] = { CALL (AllocateMemory), CALL (BeginCommandBuffer), CALL (CmdBindDescriptorSets),
+    CALL (CmdBindPipeline), CALL (CreateComputePipelines), CALL (UpdateDescriptorSets),
+    CALL (CmdDispatch), CALL (CmdDispatchIndirect), CALL (CmdPipelineBarrier), CALL (CreateBuffer),
     CALL (CreateCommandPool), CALL (CreateDescriptorPool), CALL (CreateFence),
     CALL (CreateInstance), CALL (CreatePipelineCache), CALL (CreatePipelineLayout),
     CALL (CreateShaderModule), CALL (DestroyInstance), CALL (EnumeratePhysicalDevices),

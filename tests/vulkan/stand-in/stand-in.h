@@ -30,6 +30,9 @@ typedef struct {
   guint drop_barrier;
   guint refuse_from_request;
   GCancellable *cancel_on_submit;
+  /* Kernels are numbered from 1 as they first appear, by their code and constants. This one writes
+   * one wrong float or, if it writes only to a cache, nothing. */
+  guint spoiled_kernel;
   gboolean expect_hazards; /* otherwise, any message of the validation layer aborts */
 
   guint n_instances;
@@ -39,6 +42,7 @@ typedef struct {
   guint n_allocations;
   guint n_dispatches;
   guint n_hazards;
+  guint64 kernels_built;      /* a bit each */
   gsize pipeline_cache_bytes; /* that the latest cache started with */
 } StandIn;
 
