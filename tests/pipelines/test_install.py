@@ -73,7 +73,20 @@ class Install(Case):
         depends = self.succeed("dpkg-deb", "--field", package, "Depends").stdout
         for name in ("libgstreamer1.0-0", "libjson-glib", "libcurl4", "gstreamer1.0-plugins-good"):
             self.assertIn(name, depends)
-        self.succeed("dpkg-deb", "--extract", package, self.folder / "root")
+        built_with = self.succeed("pkg-config", "--modversion", "gstreamer-1.0").stdout
+        self.assertIn(f"libgstreamer1.0-0 (>= {built_with.rpartition('.')[0]})", depends)
+        self.assertRegex(
+            self.succeed("dpkg-deb", "--field", package, "Maintainer").stdout, "<.+@.+>"
+        )
+
+        root = self.folder / "root"
+        self.succeed("dpkg-deb", "--raw-extract", package, root)
+        self.assertEqual(sorted(os.listdir(root / "DEBIAN")), ["control", "shlibs", "triggers"])
+        for path in ("man/man1/steno.1.gz", "bash-completion/completions/steno"):
+            self.assertTrue((root / "usr/share" / path).is_file(), path)
+        self.succeed("dpkg-parsechangelog", "-l", root / "usr/share/doc/steno/changelog.gz")
+        plugin = next(root.rglob("libgststeno.so"))
+        self.assertNotIn("libav", self.succeed("readelf", "--dynamic", plugin).stdout)
         self.check_prefix(self.folder / "root/usr")
 
 
