@@ -7,6 +7,7 @@
  */
 #include "device/scheduler.h"
 
+#include "base/log.h"
 #include "base/wait.h"
 #include "device/batch.h"
 
@@ -361,10 +362,9 @@ run_lane (StenoSchedulerClient *leader, Outcome *outcome)
   outcome->ran =
       steno_batch_run (&lane->batch, one_off ? one_off : lane->plan, &run, &outcome->error);
   outcome->took_us = g_get_monotonic_time () - start_us;
-  /* g_debug allocates even if its message is dropped. */
-  if (lane->batch.n_jobs > 1 && !g_log_writer_default_would_drop (G_LOG_LEVEL_DEBUG, G_LOG_DOMAIN))
-    g_debug ("%s: a %s batch of %u jobs and %u rows of stage %u took %" G_GINT64_FORMAT
-             " us on lane %u",
+  if (lane->batch.n_jobs > 1)
+    steno_debug ("%s: a %s batch of %u jobs and %u rows of stage %u took %" G_GINT64_FORMAT
+                 " us on lane %u",
         steno_device_get_name (lane->cache->device), lane->live ? "live" : "file",
         lane->batch.n_jobs, lane->batch.n_rows, lane->stage, outcome->took_us, run.lane);
 }

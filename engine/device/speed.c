@@ -15,8 +15,6 @@
 #define MAX_RUNS 5
 /* A first run that takes this long is not slow because it is the first. */
 #define MAX_STAGE_US (2 * G_TIME_SPAN_SECOND)
-/* Where a pass starts if no cache or table limits it. */
-#define DEFAULT_POSITION 1000
 
 /* Remembering */
 
@@ -196,32 +194,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Generated, generated_clear)
 
 /* Timing */
 
-/* As many rows as the graph allows, a quarter of the way through its caches. */
-static StenoSegment
-choose_segment (const StenoGraph *graph)
-{
-  guint n_positions = 4 * DEFAULT_POSITION, n_keys = n_positions, n_rows = graph->n_rows;
-
-  for (guint i = 0; i < graph->ops->len; i++) {
-    const StenoOp *op = steno_graph_op (graph, i);
-    gboolean attends = op->code == STENO_OP_ATTENTION || op->code == STENO_OP_ALIGN;
-
-    if (op->positions != STENO_NONE)
-      n_positions = MIN (n_positions, graph->weights->items[op->positions].n_rows);
-    else if (op->code == STENO_OP_STORE || (attends && op->keys.causal))
-      n_positions = MIN (n_positions, graph->caches[op->cache].n_rows);
-    else if (attends)
-      n_keys = MIN (n_keys, graph->caches[op->cache].n_rows);
-    else if (op->code == STENO_OP_RELATIVE_ATTENTION)
-      n_rows = MIN (n_rows, op->relative.zero_row + 1);
-  }
-  return (StenoSegment){
-    .n_rows = MIN (n_rows, n_positions - n_positions / 4),
-    .position = n_positions / 4,
-    .n_keys = MAX (n_keys / 4, 1),
-  };
-}
-
 static gdouble
 count_macs (const StenoGraph *graph, const StenoRun *run)
 {
@@ -270,7 +242,7 @@ steno_speed_measure (StenoDevice *device, const StenoNetwork *network, StenoPrec
     return FALSE;
   for (guint i = 0; i < model.graphs->len; i++) {
     StenoGraph *graph = g_steal_pointer (&model.graphs->pdata[i]);
-    const StenoSegment segment = choose_segment (graph);
+    const StenoSegment segment = steno_trial_choose_segment (graph);
     gint64 took_us = 0;
 
     if (steno_trial_prepare (&trial, graph, &segment, 1, MIN (graph->n_picks, segment.n_rows), 1,

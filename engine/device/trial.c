@@ -6,6 +6,9 @@
 
 #include <math.h>
 
+/* Where a pass starts if no cache or table limits it. */
+#define DEFAULT_POSITION 1000
+
 /* Repeatable values in [-1, 1). */
 static float
 noise (guint32 seed, guint32 index)
@@ -147,6 +150,31 @@ steno_trial_prepare (StenoTrial *trial, StenoGraph *graph, const StenoSegment *s
       run->outputs[port] = g_malloc0_n (output->n_rows, output->n_cols * sizeof (float));
   }
   return TRUE;
+}
+
+StenoSegment
+steno_trial_choose_segment (const StenoGraph *graph)
+{
+  guint n_positions = 4 * DEFAULT_POSITION, n_keys = n_positions, n_rows = graph->n_rows;
+
+  for (guint i = 0; i < graph->ops->len; i++) {
+    const StenoOp *op = steno_graph_op (graph, i);
+    gboolean attends = op->code == STENO_OP_ATTENTION || op->code == STENO_OP_ALIGN;
+
+    if (op->positions != STENO_NONE)
+      n_positions = MIN (n_positions, graph->weights->items[op->positions].n_rows);
+    else if (op->code == STENO_OP_STORE || (attends && op->keys.causal))
+      n_positions = MIN (n_positions, graph->caches[op->cache].n_rows);
+    else if (attends)
+      n_keys = MIN (n_keys, graph->caches[op->cache].n_rows);
+    else if (op->code == STENO_OP_RELATIVE_ATTENTION)
+      n_rows = MIN (n_rows, op->relative.zero_row + 1);
+  }
+  return (StenoSegment){
+    .n_rows = MIN (n_rows, n_positions - n_positions / 4),
+    .position = n_positions / 4,
+    .n_keys = MAX (n_keys / 4, 1),
+  };
 }
 
 void

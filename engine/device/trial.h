@@ -34,6 +34,8 @@ gboolean steno_trial_init (StenoTrial *trial, StenoDevice *device, StenoPrecisio
  * are spread over the rows, and indices are below @n_tokens. */
 gboolean steno_trial_prepare (StenoTrial *trial, StenoGraph *graph, const StenoSegment *segments,
     guint n_segments, guint n_picks, guint n_tokens, GCancellable *cancellable, GError **error);
+/* As many rows as the graph allows, a quarter of the way through its caches. */
+StenoSegment steno_trial_choose_segment (const StenoGraph *graph);
 void steno_trial_clear (StenoTrial *trial);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (StenoTrial, steno_trial_clear)

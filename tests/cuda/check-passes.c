@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * For check-card: compares a card's encoder and decoder passes on a generated checkpoint with the
- * CPU's, under each configuration field and from several threads, and times them.
- * Usage: check-passes SHAPE N_TIMED_RUNS [GLib's test options]
+ * For tests/card/check: compares a card's encoder and decoder passes on a generated checkpoint with
+ * the CPU's, under each configuration field and from several threads. Usage: check-passes SHAPE
+ * [GLib's test options]
  */
 #include "rig.h"
 #include "support.h"
@@ -13,7 +13,6 @@
 
 static const StenoWhisper *model;
 static RigOutput on_cpu;
-static guint n_timed_runs;
 
 /* The worst difference, as a share of the largest value. NaN stays. */
 static double
@@ -94,37 +93,6 @@ test_threads (void)
     g_thread_join (threads[i]);
 }
 
-/* With no tokens, it times the encoder. */
-static void
-time_pass (Rig *rig, guint n_tokens, const gchar *what, double target_ms)
-{
-  guint64 kernels_before = rig->counters.dispatches;
-  gint64 began_us = g_get_monotonic_time ();
-
-  for (guint i = 0; i < n_timed_runs; i++)
-    g_assert_true (n_tokens ? rig_decode (rig, n_tokens, NULL) : rig_encode (rig, NULL));
-  g_print ("# %s after %u frames: %.3f ms, %u kernels (base's target on an H100: %.2f ms)\n", what,
-      rig->setup.n_past_frames, (double) (g_get_monotonic_time () - began_us) / 1e3 / n_timed_runs,
-      (guint) ((rig->counters.dispatches - kernels_before) / n_timed_runs), target_ms);
-}
-
-/* Wall time from the host's input to the host's output, in mid-window and near its end. */
-static void
-benchmark (void)
-{
-  for (guint n_past_frames = 675; n_past_frames <= 1350; n_past_frames *= 2) {
-    RigSetup setup = rig_setup ();
-
-    setup.n_past_frames = n_past_frames;
-
-    g_autoptr (Rig) rig = rig_new_updated (model, setup);
-
-    time_pass (rig, 0, "encoder update", 0.4);
-    time_pass (rig, 1, "decoder pass of 1 token", 0.35);
-    time_pass (rig, RIG_TOKENS, "decoder pass of " G_STRINGIFY (RIG_TOKENS) " tokens", 0.35);
-  }
-}
-
 int
 main (int argc, char **argv)
 {
@@ -134,9 +102,8 @@ main (int argc, char **argv)
   RigSetup cpu = rig_setup ();
 
   g_test_init (&argc, &argv, NULL);
-  n_timed_runs = argc == 3 ? (guint) g_ascii_strtoull (argv[2], NULL, 10) : 0;
-  if (n_timed_runs == 0 || !steno_test_checkpoint_init (&checkpoint, argv[1])) {
-    g_printerr ("Usage: %s SHAPE N_TIMED_RUNS [-p /answers | /fields | /benchmark]\n", argv[0]);
+  if (argc != 2 || !steno_test_checkpoint_init (&checkpoint, argv[1])) {
+    g_printerr ("Usage: %s SHAPE [-p /answers | /fields]\n", argv[0]);
     return 2;
   }
   model = rig_generate_model (context, &checkpoint, folder);
@@ -152,6 +119,5 @@ main (int argc, char **argv)
 
     g_test_add_data_func (path, *name, test_field);
   }
-  g_test_add_func ("/benchmark/passes", benchmark);
   return g_test_run ();
 }

@@ -64,7 +64,7 @@ foreach name, spec : {
   'backend': [test_backend, [], ';', []],
   'fusion': [test_fusion, [], '', []],
   'known-answers': [test_known_answers, [], 'arch=86', ['slow']],
-  'threads': [check_passes, ['mini', '1', '-p', '/answers/threads'], '', ['threads']],
+  'threads': [check_passes, ['mini', '-p', '/answers/threads'], '', ['threads']],
   'bad-input': [test_stream, ['-p', '/mini'], '', []],
   'speech': [test_stream, ['-p', '/tiny'], '', ['slow']],
 }
@@ -80,18 +80,3 @@ foreach name, spec : {
     timeout: 900,
   )
 endforeach
-
-# The script for real cards, as on a machine with no network and no model.
-cuda_test_env = stand_in_env
-cuda_test_env.set('STENO_BUILD_DIR', meson.project_build_root())
-cuda_test_env.set('HF_HUB_OFFLINE', '1')
-cuda_test_env.set('HF_HUB_CACHE', meson.current_build_dir() / 'no-models')
-test(
-  'cuda-check-card',
-  find_program('check-card'),
-  args: '--quick',
-  env: cuda_test_env,
-  depends: [stand_in_targets, check_ops, check_passes, transcribe],
-  suite: ['cuda', 'slow'],
-  timeout: 900,
-)
