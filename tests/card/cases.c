@@ -160,19 +160,20 @@ compare_words (StenoBackendKind kind, const gchar *model, const gchar *wav, guin
   g_autofree float *samples = read_samples (wav, &n_samples);
   gint64 began_us;
 
-  rig_options_init (&options, STENO_BACKEND_CPU, NULL);
+  /* These open first, or they would take the model's padding from the CPU. */
+  rig_options_init (&options, kind, NULL);
   options.model = model;
   options.device.mask = STENO_BACKEND_MASK_ALL;
+  for (guint i = 0; i < n_streams; i++)
+    listener_open (&listeners[i], context, &options, samples, n_samples);
+
+  options.device.backend = STENO_BACKEND_CPU;
   options.profile.precision = STENO_PRECISION_F32;
   listener_open (&cpu, NULL, &options, samples, n_samples);
   listener_transcribe (&cpu);
   g_print ("The CPU:%s\n", cpu.text);
   g_assert_cmpuint (steno_test_count_words (cpu.text), >=, 6);
 
-  options.device.backend = kind;
-  options.profile.precision = STENO_PRECISION_AUTO;
-  for (guint i = 0; i < n_streams; i++)
-    listener_open (&listeners[i], context, &options, samples, n_samples);
   began_us = g_get_monotonic_time ();
   listeners_transcribe (listeners, n_streams);
   g_print ("= %s, %.1f times real time in all:%s\n", listener_get_stats (listeners).device,

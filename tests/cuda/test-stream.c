@@ -92,6 +92,7 @@ hear_on (Listener *listener, StenoContext *context, gsize max_samples, const gch
   return stats;
 }
 
+/* This also leaves the model's padding in the cache, which would take the stand-in long. */
 static Listener *
 hear_on_cpu (const gchar *model, gsize max_samples)
 {
@@ -290,6 +291,7 @@ main (int argc, char **argv)
     steno_test_checkpoint_init (&mini, "mini");
     steno_test_checkpoint_write (&mini, folder);
     g_setenv ("STENO_TEST_MINI", folder, TRUE);
+    listener_free (hear_on_cpu (folder, STENO_SAMPLE_RATE));
   }
 
   g_test_add_func ("/tiny/words", test_words);

@@ -243,6 +243,7 @@ main (int argc, char **argv)
   g_autoptr (StenoTestFolder) cache = steno_test_use_private_cache ();
   g_autoptr (StenoTestFolder) model = steno_test_folder_new ();
   g_autoptr (StenoTestSpeech) sentence = steno_test_speech_load (0);
+  g_auto (Group) on_cpu = { 0 };
   StenoTestCheckpoint checkpoint;
 
   g_test_init (&argc, &argv, NULL);
@@ -250,6 +251,8 @@ main (int argc, char **argv)
   speech = sentence;
   steno_test_checkpoint_init (&checkpoint, "mini");
   steno_test_checkpoint_write (&checkpoint, folder);
+  /* This leaves the model's padding in the disk cache, and spares the slow devices that pass. */
+  add_stream (&on_cpu, STENO_BACKEND_CPU, STENO_DISTRIBUTION_LOAD_BALANCED);
 
   g_test_add_func ("/vulkan/strategies", test_two_lavapipes);
   g_test_add_func ("/cuda/strategies", test_unequal_cuda_cards);

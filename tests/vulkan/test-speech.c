@@ -105,6 +105,7 @@ assert_contains (const gchar *text, const gchar *part)
     g_error ("\"%s\" is not in \"%s\"", part, text);
 }
 
+/* It also leaves the model's padding in the disk cache, which would take lavapipe long. */
 static gchar *
 words_on_cpu (guint latency_ms)
 {
@@ -157,15 +158,17 @@ test_lost_device_with_auto (void)
   g_assert_cmpuint (steno_test_count_word_errors (expected, gpu.text->str), ==, 0);
 }
 
-/* A generated checkpoint, whose words do not matter. */
+/* A generated checkpoint, whose words do not matter, with its padding computed. */
 static StenoTestFolder *
 make_mini_model (void)
 {
   StenoTestFolder *folder = steno_test_use_private_cache ();
   StenoTestCheckpoint checkpoint;
+  g_auto (Listener) cpu;
 
   steno_test_checkpoint_init (&checkpoint, "mini");
   steno_test_checkpoint_write (&checkpoint, folder);
+  g_assert_true (listener_open (&cpu, folder, STENO_BACKEND_CPU, FILE_LATENCY_MS));
   return folder;
 }
 
