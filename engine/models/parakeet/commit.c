@@ -16,6 +16,9 @@
 #define SKIPPED_SOUND 50
 #define LONE_SOUND 10
 #define MAX_SECOND_LOOK 500
+#define SETTLED_EARLINESS (-2) /* with all the audio after it heard */
+#define FROZEN_EARLINESS 3
+#define MAX_ONSET_SHIFT 20
 #define SURE_MARK 0.5f
 /* Words this far apart are not of one phrase. */
 #define PHRASE_GAP 50
@@ -82,11 +85,31 @@ word_at (const Guess *guess, guint index)
   return &g_array_index (guess->words, StenoGuessedWord, index);
 }
 
-/* The nearer the newest audio, the earlier a token comes. */
+/* How many frames before its true time word @index was written. Near the newest audio the model runs
+ * ahead of the speech, by about 0.2 s, and less so where it then had to wait for the next word. */
 static gint64
-correct_frame (const Guess *guess, gint64 frame)
+get_earliness (const Guess *guess, guint index)
 {
-  return frame;
+  const gint64 frame = word_at (guess, index)->frame, behind = guess->end - frame;
+  gint64 near;
+
+  if (guess->end == G_MAXINT64 || index + 1 == guess->words->len)
+    return SETTLED_EARLINESS;
+  near = 11 + CLAMP ((70 - behind) / 5, -1, 4) - MIN (word_at (guess, index + 1)->frame - frame, 30) / 3;
+  return near + (FROZEN_EARLINESS - near) * CLAMP (behind - 70, 0, 40) / 40;
+}
+
+static gint64
+get_start (const StenoParakeetRecognizer *self, const Guess *guess, guint index)
+{
+  const gint64 start = word_at (guess, index)->frame + get_earliness (guess, index);
+
+  /* No word starts in silence. */
+  for (gint64 frame = start; frame < start + MAX_ONSET_SHIFT; frame++) {
+    if (steno_frames_count_voice (self->frames, frame, frame + 1) > 0)
+      return frame;
+  }
+  return start;
 }
 
 static void
@@ -97,10 +120,10 @@ put_word (StenoParakeetRecognizer *self, const Guess *guess, guint index, guint 
   g_autofree StenoToken *tokens = g_memdup2 (
       &g_array_index (guess->tokens, StenoToken, word->first), n_tokens * sizeof (StenoToken));
   g_autoptr (GString) capital = NULL;
-  gint64 end = correct_frame (guess, word->last_frame) + WORD_TAIL;
+  gint64 end = word->last_frame + get_earliness (guess, index) + WORD_TAIL;
 
   if (index + 1 < guess->words->len)
-    end = MIN (end + WORD_TAIL, correct_frame (guess, word_at (guess, index + 1)->frame));
+    end = MIN (end + WORD_TAIL, get_start (self, guess, index + 1));
   /* The full stop that left with the last word may be gone from this guess. */
   if (is_final && self->ended_sentence && tokens->size > 1 && tokens->bytes[0] == ' ' &&
       g_utf8_validate_len ((const gchar *) tokens->bytes, tokens->size, NULL)) {
@@ -117,7 +140,7 @@ put_word (StenoParakeetRecognizer *self, const Guess *guess, guint index, guint 
         guess->tokens->len - word->first, word->last_frame,
         index + 1 < guess->words->len ? word[1].frame : -1, word->n_letters);
   steno_transcript_add (self->transcript, tokens, n_tokens,
-      correct_frame (guess, word->frame) * STENO_FRAME_NS, end * STENO_FRAME_NS, is_final);
+      get_start (self, guess, index) * STENO_FRAME_NS, end * STENO_FRAME_NS, is_final);
   if (!is_final)
     return;
   for (guint i = 0; i < n_tokens; i++)
