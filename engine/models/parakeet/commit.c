@@ -22,8 +22,19 @@
 #define SURE_MARK 0.5f
 /* Words this far apart are not of one phrase. */
 #define PHRASE_GAP 50
-#define BELIEVABLE TUNE ("BELIEVE", 0.65)
-#define BELIEVABLE_AGAIN TUNE ("BELIEVE2", 0.8)
+/* For this long after a word of this probability, a stream is amid speech. */
+#define SPEECH_MEMORY 250
+#define SURE_WORD 0.9f
+
+/* The probabilities that a phrase's words need to be believed. */
+typedef struct {
+  float best;
+  float mean;
+} Proof;
+
+static const Proof amid_speech = { .best = 0.45f };
+static const Proof after_no_speech = { .best = 0.65f, .mean = 0.5f };
+static const Proof on_a_second_look = { .best = 0.8f, .mean = 0.6f };
 
 void
 steno_parakeet_start_window (StenoParakeetRecognizer *self, gint64 frame, const gchar *reason)
@@ -31,8 +42,8 @@ steno_parakeet_start_window (StenoParakeetRecognizer *self, gint64 frame, const 
   steno_debug ("window starts at %.2f s: %s", STENO_FRAMES_TO_S (frame), reason);
   self->start = self->frozen = self->end = frame;
   self->first_word = -1;
-  self->n_out = self->history.n_words = 0;
-  self->is_word_open = FALSE;
+  self->n_out = 0;
+  self->has_history = self->is_word_open = FALSE;
   g_array_set_size (self->words, 0);
 }
 
@@ -68,7 +79,7 @@ steno_parakeet_take_guess (StenoParakeetRecognizer *self, gint64 end)
   self->earlier = self->words;
   self->words = words;
   steno_guessed_words_split (words, self->decoder.tokens);
-  self->n_out = steno_word_history_match (&self->history, words);
+  self->n_out = self->has_history ? steno_word_history_match (&self->history, words) : 0;
   self->end = end;
 }
 
@@ -145,55 +156,65 @@ put_word (StenoParakeetRecognizer *self, const Guess *guess, guint index, guint 
     return;
   for (guint i = 0; i < n_tokens; i++)
     steno_bias_note_final (&self->bias, tokens[i].id);
+  if (word->probability >= SURE_WORD)
+    self->last_sure = word->last_frame;
   self->explained = MAX (self->explained, word->last_frame + WORD_TAIL);
   self->is_word_open = n_tokens == word->n_tokens - word->n_marks;
   self->ended_sentence =
       !self->is_word_open && !self->transcript->in_utterance && index + 1 == guess->words->len;
 }
 
-/* "Yeah" and "Okay" come to a breath, and whole phrases to a dog or a clock. The model is never
- * sure of those, whereas it is of some word in nearly every real phrase. */
+/* "Yeah" and "Okay" come to a breath, and whole phrases to a dog or a clock. The model is seldom sure
+ * of those, whereas it is of some word in nearly every real phrase. */
 static gboolean
-is_invented (const Guess *guess, guint index, float least)
+is_invented (const Guess *guess, guint index, Proof proof)
 {
-  guint first = index;
+  guint first = index, end = index + 1;
+  float best = 0, sum = 0;
 
-  while (first > 0 &&
-      word_at (guess, first)->frame - word_at (guess, first - 1)->last_frame < PHRASE_GAP)
+  while (first > 0 && word_at (guess, first)->frame - word_at (guess, first - 1)->last_frame < PHRASE_GAP)
     first--;
-  for (guint i = first; i < guess->words->len; i++) {
-    if (i > index && word_at (guess, i)->frame - word_at (guess, i - 1)->last_frame >= PHRASE_GAP)
-      break;
-    if (word_at (guess, i)->probability >= least)
-      return FALSE;
+  while (end < guess->words->len && word_at (guess, end)->frame - word_at (guess, end - 1)->last_frame < PHRASE_GAP)
+    end++;
+  for (guint i = first; i < end; i++) {
+    best = MAX (best, word_at (guess, i)->probability);
+    sum += word_at (guess, i)->probability;
   }
-  return TRUE;
+  return best < proof.best || sum < proof.mean * (float) (end - first);
 }
 
 gboolean
 steno_parakeet_is_doubtful (const StenoParakeetRecognizer *self, guint index)
 {
-  return is_invented (
-      &(Guess){ .tokens = self->decoder.tokens, .words = self->words }, index, BELIEVABLE);
+  const gboolean is_amid_speech = self->last_sure >= 0 &&
+      steno_parakeet_get_word (self, index)->frame - self->last_sure < SPEECH_MEMORY;
+
+  return is_invented (&(Guess){ .tokens = self->decoder.tokens, .words = self->words }, index,
+      is_amid_speech ? amid_speech : after_no_speech);
 }
 
-/* Transcribes the frames @from to @to - 1 with nothing around them. */
+/* Transcribes the frames @from to @to - 1 as a file, for the words after those that have left. */
 static gboolean
-look_again (StenoParakeetRecognizer *self, gint64 from, gint64 to, GCancellable *cancellable,
-    GError **error)
+look_again (StenoParakeetRecognizer *self, gint64 from, gint64 to, GCancellable *cancellable, GError **error)
 {
   g_autoptr (GArray) words = g_array_new (FALSE, FALSE, sizeof (StenoGuessedWord));
   const Guess guess = { .tokens = self->second_look.tokens, .words = words, .end = G_MAXINT64 };
+  const gint64 earliest = self->explained - WORD_TAIL / 2;
 
   if (!steno_parakeet_guess_alone (self, &self->second_look, from, to, cancellable, error))
     return FALSE;
   steno_guessed_words_split (words, guess.tokens);
-  steno_debug ("a second look at %.2f to %.2f s gave %u words", STENO_FRAMES_TO_S (from),
-      STENO_FRAMES_TO_S (to), words->len);
+  if (from < self->explained) {
+    guint n_old = steno_word_history_match (&self->history, words);
+
+    while (n_old < words->len && word_at (&guess, n_old)->frame < earliest)
+      n_old++;
+    g_array_remove_range (words, 0, n_old);
+  }
+  steno_debug ("a second look at %.2f to %.2f s gave %u words", STENO_FRAMES_TO_S (from), STENO_FRAMES_TO_S (to), words->len);
   for (guint i = 0; i < words->len; i++) {
-    if (!is_invented (&guess, i, BELIEVABLE_AGAIN)) {
-      if (g_getenv ("STENO_DUMP"))
-        g_printerr ("AGAIN\n");
+    if (!is_invented (&guess, i, on_a_second_look)) {
+      if (g_getenv ("STENO_DUMP")) g_printerr ("AGAIN\n");
       put_word (self, &guess, i, word_at (&guess, i)->n_tokens, TRUE);
       self->is_word_open = FALSE;
     }
@@ -201,13 +222,23 @@ look_again (StenoParakeetRecognizer *self, gint64 from, gint64 to, GCancellable 
   return TRUE;
 }
 
+/* The speech before it keeps a short stretch in its language, but can also be what silences the
+ * model. So try with it, and then without. */
+static gboolean
+look_twice (StenoParakeetRecognizer *self, gint64 to, GCancellable *cancellable, GError **error)
+{
+  const gint64 from = self->explained, lead = MAX (from - STENO_PARAKEET_LEAD, self->frames->first);
+
+  if (self->last_sure > lead && !look_again (self, lead, to, cancellable, error))
+    return FALSE;
+  return self->explained > from || look_again (self, from, to, cancellable, error);
+}
+
 gboolean
-steno_parakeet_explain (
-    StenoParakeetRecognizer *self, gint64 frame, GCancellable *cancellable, GError **error)
+steno_parakeet_explain (StenoParakeetRecognizer *self, gint64 frame, GCancellable *cancellable, GError **error)
 {
   const StenoFrames *frames = self->frames;
-  const gint64 least =
-      self->words->len > 0 || self->history.n_words > 0 ? SKIPPED_SOUND : LONE_SOUND;
+  const gint64 least = self->words->len > 0 || self->has_history ? SKIPPED_SOUND : LONE_SOUND;
 
   self->explained = MAX (self->explained, frames->first);
   while (self->explained < frame) {
@@ -217,7 +248,7 @@ steno_parakeet_explain (
         : steno_frames_find_quietest (frames, from + MAX_SECOND_LOOK / 2, from + MAX_SECOND_LOOK);
 
     if (steno_frames_count_voice (frames, from, to) >= least && TUNE ("AGAIN", 1) &&
-        !look_again (self, from, to, cancellable, error))
+        !look_twice (self, to, cancellable, error))
       return FALSE;
     self->explained = MAX (self->explained, to);
   }
@@ -271,7 +302,7 @@ steno_parakeet_commit (StenoParakeetRecognizer *self, guint n_words, gboolean is
     const gboolean has_doubtful_marks =
         !is_last && self->n_out + 1 == self->words->len && last->probability < SURE_MARK;
 
-    if (!is_invented (&guess, self->n_out, BELIEVABLE)) {
+    if (!steno_parakeet_is_doubtful (self, self->n_out)) {
       if (!steno_parakeet_explain (self, word->frame - WORD_LEAD, cancellable, error))
         return FALSE;
       put_word (self, &guess, self->n_out,
@@ -281,6 +312,9 @@ steno_parakeet_commit (StenoParakeetRecognizer *self, guint n_words, gboolean is
           STENO_FRAMES_TO_S (word->frame), word->probability);
       self->is_word_open = FALSE;
     }
+    if (!self->has_history)
+      self->history.n_words = 0;
+    self->has_history = TRUE;
     steno_word_history_add (&self->history, word);
   }
   return TRUE;
@@ -292,7 +326,7 @@ steno_parakeet_put_partial_words (StenoParakeetRecognizer *self)
   const Guess guess = { .tokens = self->decoder.tokens, .words = self->words, .end = self->end };
 
   for (guint i = self->n_out; i < self->words->len; i++) {
-    if (!is_invented (&guess, i, BELIEVABLE))
+    if (!steno_parakeet_is_doubtful (self, i))
       put_word (self, &guess, i, word_at (&guess, i)->n_tokens, FALSE);
   }
 }

@@ -61,6 +61,7 @@ create (const StenoRecognizerHost *host)
   StenoParakeetRecognizer *self = g_new0 (StenoParakeetRecognizer, 1);
 
   self->frames = host->frames;
+  self->last_sure = -1;
   self->transcript = host->transcript;
   self->runner = steno_parakeet_runner_new ((const StenoParakeet *) host->model->network, host->seat, host->stats);
   self->policy = steno_parakeet_policy_for_latency (host->latency_ms);
@@ -158,6 +159,8 @@ reset (StenoRecognizer data)
   drop_past (self);
   steno_bias_forget (&self->bias);
   self->features.n_rows = self->features.end = 0;
+  self->last_sure = -1;
+  self->history.n_words = 0;
   self->ended_sentence = FALSE;
 }
 
@@ -169,7 +172,7 @@ get_status (StenoRecognizer data)
   return (StenoRecognizerStatus){
     .step = self->policy.step,
     .due_by = self->policy.window ? self->start + self->policy.window : G_MAXINT64,
-    .settled = self->frames->first,
+    .settled = MAX (self->frames->first, MIN (self->frozen, self->explained)),
     .language = self->language,
     .can_move = self->policy.window ? self->end == self->frames->end : self->position == 0 && self->words->len == 0,
   };

@@ -75,7 +75,7 @@ static guint
 count_ready (const StenoParakeetRecognizer *self)
 {
   const StenoParakeetPolicy *policy = &self->policy;
-  guint before = steno_word_history_match (&self->history, self->earlier), n = self->n_out;
+  guint before = self->has_history ? steno_word_history_match (&self->history, self->earlier) : 0, n = self->n_out;
 
   for (; n < self->words->len; n++, before++) {
     const StenoGuessedWord *word = steno_parakeet_get_word (self, n);
@@ -114,17 +114,19 @@ static gboolean
 move_on (StenoParakeetRecognizer *self, GCancellable *cancellable, GError **error)
 {
   const guint n_words = self->words->len;
-  const gint64 earliest = MAX (self->end - REACH - self->policy.step, self->frames->first);
-  const gint64 last =
-      n_words > 0 ? steno_parakeet_get_word (self, n_words - 1)->last_frame : self->start;
+  const gint64 earliest = self->end - REACH - self->policy.step;
+  gint64 last = n_words > 0 ? steno_parakeet_get_word (self, n_words - 1)->last_frame : -1;
 
-  if (n_words > 0 && self->end - last < MAX (STALL, self->policy.hold)) {
+  /* A guess may lack words that have left, and a new window must not go back over them. */
+  if (self->has_history)
+    last = MAX (last, self->history.words[self->history.n_words - 1].last_frame);
+  if (last >= 0 && self->end - last < MAX (STALL, self->policy.hold)) {
     if (self->end - self->first_word >= WARM_UP || self->end - self->frozen > 2 * MAX_FREEZE) {
       freeze (self, self->end - self->policy.redo);
       steno_parakeet_decoder_freeze (&self->decoder, self->frozen);
     }
-  } else if (n_words > 0) {
-    const gint64 start = snap (self, MAX (last + AFTER_WORD, earliest + ROW - 1));
+  } else if (last >= 0) {
+    const gint64 start = snap (self, CLAMP (last + AFTER_WORD, MAX (earliest, self->frames->first) + ROW - 1, self->end));
 
     if (!steno_parakeet_commit (self, n_words, TRUE, cancellable, error) ||
         !steno_parakeet_explain (self, start, cancellable, error))
@@ -187,7 +189,7 @@ steno_parakeet_update_live (
   if (!closing) {
     steno_parakeet_put_partial_words (self);
     steno_frames_drop_before (
-        self->frames, MIN (self->frozen - ROW, MAX (self->explained, self->frozen - REACH)));
+        self->frames, MIN (self->frozen - ROW, MAX (self->explained, self->frozen - REACH) - STENO_PARAKEET_LEAD));
     return TRUE;
   }
   if (!steno_parakeet_commit (self, self->words->len, TRUE, cancellable, error) ||

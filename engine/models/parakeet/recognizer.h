@@ -14,6 +14,9 @@
 #define TUNE(name, value)                                                                          \
   (g_getenv ("P_" name) ? g_ascii_strtod (g_getenv ("P_" name), NULL) : (value))
 
+/* The speech that is kept before sound that may need a second look. */
+#define STENO_PARAKEET_LEAD 125
+
 typedef struct {
   StenoFrames *frames;
   StenoTranscript *transcript;
@@ -28,6 +31,8 @@ typedef struct {
   GArray *earlier; /* those of the guess before */
   guint n_out;     /* of words, those that have left */
   StenoWordHistory history;
+  gboolean has_history;    /* its words are this window's, so a guess has them again */
+  gint64 last_sure;       /* the frame of the last final word of a high probability, or -1 */
   gboolean is_word_open;   /* the last word left without punctuation, so more may join it */
   gboolean ended_sentence; /* or with a sentence's end */
 

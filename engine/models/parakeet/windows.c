@@ -71,7 +71,7 @@ transcribe (StenoParakeetRecognizer *self, gint64 end, gboolean closing, GCancel
     /* The words after the cut stay, as the partial result. */
     steno_debug ("window cut at %.2f s", STENO_FRAMES_TO_S (cut));
     self->start = cut;
-    self->history.n_words = 0;
+    self->has_history = FALSE;
     steno_frames_drop_before (self->frames, cut);
   }
   return TRUE;

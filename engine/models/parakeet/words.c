@@ -86,11 +86,11 @@ spell_backwards (const StenoGuessedWord *words, guint n_words, guint limit, guni
   return n;
 }
 
-/* The edit distance from @a to the start of @b that suits it best. */
+/* The edit distance from @a to the start of @b that suits it best, of @n_least or more. */
 static guint
-get_edit_distance (const gunichar *a, guint n_a, const gunichar *b, guint n_b)
+get_edit_distance (const gunichar *a, guint n_a, const gunichar *b, guint n_b, guint n_least)
 {
-  guint costs[MAX_LETTERS + 1], least = n_a;
+  guint costs[MAX_LETTERS + 1], least = G_MAXUINT;
 
   for (guint j = 0; j <= n_b; j++)
     costs[j] = j;
@@ -104,7 +104,7 @@ get_edit_distance (const gunichar *a, guint n_a, const gunichar *b, guint n_b)
       costs[j + 1] = cost;
     }
   }
-  for (guint j = 0; j <= n_b; j++)
+  for (guint j = MIN (n_least, n_b); j <= n_b; j++)
     least = MIN (least, costs[j]);
   return least;
 }
@@ -123,7 +123,7 @@ steno_word_history_match (const StenoWordHistory *history, const GArray *list)
   last = &history->words[history->n_words - 1];
   for (guint n = 0; n <= list->len && (n == 0 || words[n - 1].frame <= last->frame + MAX_LATER);
        n++) {
-    guint n_guessed, n_added = 0;
+    guint n_guessed, n_whole, n_added = 0;
     gint64 cost;
 
     if (n < list->len && words[n].frame < last->frame - MAX_EARLIER)
@@ -131,9 +131,11 @@ steno_word_history_match (const StenoWordHistory *history, const GArray *list)
     /* The last word may have grown, as "box" into "boxcar". That counts as one wrong letter. */
     if (n > 0 && steno_guessed_word_extends (&words[n - 1], last))
       n_added = words[n - 1].n_letters - last->n_letters;
-    n_guessed = spell_backwards (words, n, MIN (2 * n_said + n_added, MAX_LETTERS), guessed);
+    /* A long new word must not pass for a short old one with a letter or two in common. */
+    n_whole = n > 0 ? words[n - 1].n_letters - n_added : 0;
+    n_guessed = spell_backwards (words, n, MIN (2 * n_said + n_whole + n_added, MAX_LETTERS), guessed);
     cost = (gint64) FRAMES_A_LETTER *
-            (get_edit_distance (said, n_said, guessed + n_added, n_guessed - n_added) +
+            (get_edit_distance (said, n_said, guessed + n_added, n_guessed - n_added, n_whole) +
                 (n_added > 0)) +
         (n > 0 ? MIN (ABS (words[n - 1].frame - last->frame), MAX_LATER) : MAX_LATER);
     if (cost < least) {
