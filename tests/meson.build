@@ -19,6 +19,7 @@ if get_option('gstreamer').allowed()
   subdir('element')
   subdir('captions')
   subdir('tool')
+  subdir('server')
   subdir('pipelines')
   subdir('bench')
 endif

@@ -110,6 +110,15 @@ class Streams(ServerCase):
         self.stop(server)
         self.assertEqual(server.err().count("finished: 3.0 s of audio"), 2, server.err())
 
+    def test_the_last_line_tells_what_is_missing(self):
+        server = self.serve("--latency", "30000")
+        done = {"done": True, "text": "", "final": True, "words": []}
+        self.assertEqual(Client(server.port).finish(SHORT.read_bytes()).read()[-1], done)
+        last = Client(server.port).finish(SHORT.read_bytes()[:50000]).read()[-1]
+        self.assertIn("cut short", last.pop("warnings")[0])
+        self.assertEqual(last, done)
+        self.stop(server)
+
     def test_sigterm_drains(self):
         server = self.serve()
         whole = self.get_words(Client(server.port).finish(SPEECH).read())
@@ -308,6 +317,9 @@ class Proxy(ServerCase):
         for i, server in enumerate(self.servers, 1):
             env[f"STENO_SERVER_{i}"] = f"127.0.0.1:{server.port}"
             env[f"STENO_AGENT_PORT_{i}"] = str(server.agent_port)
+            env[f"STENO_HTTP_SERVER_{i}"] = f"127.0.0.1:{server.agent_port}"
+        # The HTTP half is left without clients; tests/server covers it.
+        env["STENO_HTTP_BIND"] = f"unix@{self.folder}/.http"
         with listener:
             self.start("haproxy", "-f", ROOT / "pipelines/haproxy.cfg", env=env, pass_fds=[fd])
 

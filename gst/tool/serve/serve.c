@@ -1,22 +1,20 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * `steno serve`: listens, gives each client a thread, answers HAProxy's agent check, and drains.
- * Everything here runs on the main loop.
+ * `steno serve`: opens the ports, answers HAProxy's agent check, and drains. Everything here runs
+ * on the main loop.
  */
 #include <glib-unix.h>
 #include <sys/resource.h>
 
 #include "gst/tool/commands.h"
-#include "gst/tool/serve/client.h"
 #include "gst/tool/serve/linger.h"
+#include "gst/tool/serve/listener.h"
+#include "gst/tool/serve/log.h"
+#include "gst/tool/serve/options.h"
+#include "gst/tool/serve/raw.h"
+#include "gst/tool/serve/visits.h"
+#include "gst/tool/serve/wyoming.h"
 
-#define DEFAULT_HOST "127.0.0.1"
-#define DEFAULT_PORT 7836
-#define DEFAULT_MAX_CONNECTIONS 64
-#define DEFAULT_MAX_LOAD_PERCENT 90
-#define DEFAULT_TIMEOUT_S 30
-#define NO_PORT (-1)
-#define LISTEN_BACKLOG 1024
 #define DRAIN_POLL_MS 50
 /* A proxy goes on sending clients until its next check, so a drain serves those too. */
 #define PROXY_NOTICE_US (2 * G_TIME_SPAN_SECOND)
@@ -24,174 +22,80 @@
 #define EXIT_GRACE_US G_TIME_SPAN_SECOND
 
 typedef struct {
-  GSocket *socket;
-  GSource *source;
-} Listener;
-
-typedef struct {
-  StenoToolSettings settings;
-  gchar *host;
-  gint port;
-  gint agent_port;
-  gint max_connections;
-  gint max_load_percent;
-  gint timeout_s;
-
-  StenoCapacity capacity;
+  const StenoServeOptions *options;
   StenoService service;
   GMainLoop *loop;
-  Listener listener;
-  Listener agent;
-  GHashTable *threads; /* of each running StenoClient */
-  gboolean is_draining;
-  gint64 listen_until_us; /* in a drain; 0 if no proxy has ever checked */
-  gint64 last_closed_at_us;
+  StenoListener listeners[STENO_N_PORTS];
+  StenoVisits raw;
+  StenoVisits wyoming;
+  StenoHttp *http; /* NULL without its port */
+  gint64 busy_at_us;
 } Server;
 
-typedef struct {
-  Server *server;
-  StenoClient *client;
-} Visit;
-
-/* Clients */
-
-static gboolean
-on_client_ended (gpointer user_data)
-{
-  g_autofree Visit *visit = user_data;
-  Server *self = visit->server;
-
-  g_thread_join (g_hash_table_lookup (self->threads, visit->client));
-  g_hash_table_remove (self->threads, visit->client);
-  steno_client_close (visit->client);
-  self->last_closed_at_us = g_get_monotonic_time ();
-  return G_SOURCE_REMOVE;
-}
-
-static gpointer
-run_client (gpointer user_data)
-{
-  Visit *visit = user_data;
-
-  steno_client_run (visit->client);
-  /* Not at idle priority, or a flood of connections would keep its place taken. */
-  g_idle_add_full (G_PRIORITY_HIGH, on_client_ended, visit, NULL);
-  return NULL;
-}
-
+/* systemd's sd_notify protocol: one datagram to a path, or to an abstract name after "@". */
 static void
-welcome (Server *self, GSocket *socket)
+notify_systemd (const gchar *state)
 {
-  StenoClient *client = steno_client_new (&self->service, socket);
-  guint n_clients = g_hash_table_size (self->threads);
-  Visit *visit = g_memdup2 (&(Visit){ self, client }, sizeof (Visit));
-  GThread *thread = n_clients < (guint) self->max_connections
-      ? g_thread_try_new ("steno-client", run_client, visit, NULL)
-      : NULL;
+  const gchar *name = g_getenv ("NOTIFY_SOCKET");
+  g_autoptr (GError) error = NULL;
 
-  if (thread) {
-    g_hash_table_insert (self->threads, client, thread);
+  if (!name || !*name)
     return;
-  }
-  g_autofree gchar *reason = g_strdup_printf (
-      "The server has reached its limit of %u connections. Try again later.", n_clients);
-  steno_client_refuse (client, reason);
-  steno_client_close (client);
-  g_free (visit);
-}
 
-static gboolean
-accept_client (Server *self)
-{
-  g_autoptr (GSocket) socket = g_socket_accept (self->listener.socket, NULL, NULL);
-
-  if (socket)
-    welcome (self, socket);
-  return socket != NULL;
-}
-
-static gboolean
-on_connection (GSocket *listening, GIOCondition condition, gpointer user_data)
-{
-  accept_client (user_data);
-  return G_SOURCE_CONTINUE;
+  g_autoptr (GSocketAddress) address = g_unix_socket_address_new_with_type (name + (*name == '@'),
+      -1, *name == '@' ? G_UNIX_SOCKET_ADDRESS_ABSTRACT : G_UNIX_SOCKET_ADDRESS_PATH);
+  g_autoptr (GSocket) socket = g_socket_new (
+      G_SOCKET_FAMILY_UNIX, G_SOCKET_TYPE_DATAGRAM, G_SOCKET_PROTOCOL_DEFAULT, &error);
+  if (!socket || g_socket_send_to (socket, address, state, strlen (state), NULL, &error) < 0)
+    steno_log ("warning: systemd could not be notified: %s", error->message);
 }
 
 /* A weight of 0 is HAProxy's drain. It is not called by that name, since only "ready" would undo
  * it, and that would undo an operator's own drain as well. A full server keeps 1%, so that when all
- * are full a client still gets its error line. */
-static gboolean
-on_agent_check (GSocket *listening, GIOCondition condition, gpointer user_data)
+ * are full a client still gets its error. */
+static void
+on_agent_check (GSocket *socket, gpointer user_data)
 {
-  Server *self = user_data;
-  g_autoptr (GSocket) socket = g_socket_accept (listening, NULL, NULL);
-  guint headroom = steno_capacity_get_headroom_percent (&self->capacity);
-  gboolean is_full = g_hash_table_size (self->threads) >= (guint) self->max_connections;
-  guint weight = self->is_draining ? 0 : is_full ? 1 : MAX (headroom, 1);
+  StenoService *service = user_data;
+  guint headroom = steno_service_report_headroom_percent (service);
+  g_autofree gchar *line =
+      g_strdup_printf ("up %u%%\n", steno_service_is_draining (service) ? 0 : MAX (headroom, 1));
 
-  if (!self->is_draining)
-    self->listen_until_us = g_get_monotonic_time () + PROXY_NOTICE_US;
-  if (socket) {
-    g_autofree gchar *line = g_strdup_printf ("up %u%%\n", weight);
-    steno_linger_close (socket, line, 1);
-  }
-  return G_SOURCE_CONTINUE;
-}
-
-/* Listening */
-
-static gboolean
-listener_bind (Listener *self, const gchar *host, gint port, GError **error)
-{
-  g_autoptr (GResolver) resolver = g_resolver_get_default ();
-  g_autolist (GInetAddress) hosts = g_resolver_lookup_by_name (resolver, host, NULL, error);
-  if (!hosts)
-    return FALSE;
-
-  g_autoptr (GSocketAddress) address = g_inet_socket_address_new (hosts->data, port);
-  self->socket = g_socket_new (
-      g_socket_address_get_family (address), G_SOCKET_TYPE_STREAM, G_SOCKET_PROTOCOL_TCP, error);
-  return self->socket && g_socket_bind (self->socket, address, TRUE, error);
-}
-
-static gboolean
-listener_start (
-    Listener *self, const gchar *purpose, GSocketSourceFunc func, Server *server, GError **error)
-{
-  g_socket_set_blocking (self->socket, FALSE);
-  g_socket_set_listen_backlog (self->socket, LISTEN_BACKLOG);
-  if (!g_socket_listen (self->socket, error))
-    return FALSE;
-
-  self->source = g_socket_create_source (self->socket, G_IO_IN, NULL);
-  g_source_set_callback (self->source, G_SOURCE_FUNC (func), server, NULL);
-  g_source_attach (self->source, NULL);
-
-  g_autofree gchar *address =
-      steno_describe_address (g_socket_get_local_address (self->socket, NULL));
-  steno_log ("listening for %s on %s", purpose, address);
-  return TRUE;
+  steno_linger_close (socket, line, 1);
 }
 
 static void
-listener_close (Listener *self)
+on_http_connection (GSocket *socket, gpointer user_data)
 {
-  if (self->source)
-    g_source_destroy (self->source);
-  g_clear_pointer (&self->source, g_source_unref);
-  g_clear_object (&self->socket);
+  steno_http_accept (user_data, socket);
 }
 
 /* Stopping */
 
-/* Connections that the kernel has already accepted would be reset with the listener, and their
- * audio lost, so they are taken in first. */
+/* The agent goes on saying that the server is draining. */
 static void
 stop_listening (Server *self)
 {
-  for (guint i = 0; self->listener.socket && i <= LISTEN_BACKLOG && accept_client (self); i++)
-    continue;
-  listener_close (&self->listener);
+  g_atomic_int_set (&self->service.state, STENO_SERVICE_CLOSED);
+  for (guint i = 0; i < STENO_N_PORTS; i++) {
+    if (i != STENO_PORT_AGENT) {
+      steno_listener_accept_waiting (&self->listeners[i]);
+      steno_listener_close (&self->listeners[i]);
+    }
+  }
+}
+
+/* Returns whether the server has stopped listening. */
+static gboolean
+stop_listening_once_noticed (Server *self)
+{
+  gint64 checked_at_us = steno_service_get_check_time (&self->service);
+
+  if (checked_at_us && g_get_monotonic_time () < checked_at_us + PROXY_NOTICE_US &&
+      !g_cancellable_is_cancelled (self->service.interrupt))
+    return FALSE;
+  stop_listening (self);
+  return TRUE;
 }
 
 static gboolean
@@ -199,15 +103,15 @@ on_drain_poll (gpointer user_data)
 {
   Server *self = user_data;
   gint64 now_us = g_get_monotonic_time ();
-  gboolean in_grace = now_us - self->last_closed_at_us < EXIT_GRACE_US;
 
-  if (now_us >= self->listen_until_us)
-    stop_listening (self);
-  if (self->listener.socket || g_hash_table_size (self->threads) > 0 ||
-      (in_grace && steno_linger_is_pending ()))
-    return G_SOURCE_CONTINUE;
-  g_main_loop_quit (self->loop);
-  return G_SOURCE_REMOVE;
+  if (!stop_listening_once_noticed (self) || self->raw.n_running + self->wyoming.n_running > 0 ||
+      (self->http && steno_http_is_busy (self->http)))
+    self->busy_at_us = now_us;
+  else if (now_us - self->busy_at_us >= EXIT_GRACE_US || !steno_linger_is_pending ()) {
+    g_main_loop_quit (self->loop);
+    return G_SOURCE_REMOVE;
+  }
+  return G_SOURCE_CONTINUE;
 }
 
 static gboolean
@@ -215,12 +119,13 @@ on_terminate (gpointer user_data)
 {
   Server *self = user_data;
 
-  if (self->is_draining)
+  if (steno_service_is_draining (&self->service))
     return G_SOURCE_CONTINUE;
-  if (!self->listen_until_us)
-    stop_listening (self);
-  self->is_draining = TRUE;
-  steno_log ("draining %u connections", g_hash_table_size (self->threads));
+  g_atomic_int_set (&self->service.state, STENO_SERVICE_DRAINING);
+  self->busy_at_us = g_get_monotonic_time ();
+  stop_listening_once_noticed (self);
+  notify_systemd ("STOPPING=1");
+  steno_log ("draining %u connections", steno_service_count_sessions (&self->service));
   g_timeout_add (DRAIN_POLL_MS, on_drain_poll, self);
   return G_SOURCE_CONTINUE;
 }
@@ -229,13 +134,10 @@ static gboolean
 on_interrupt (gpointer user_data)
 {
   Server *self = user_data;
-  g_autoptr (GList) clients = NULL;
 
-  stop_listening (self);
+  g_cancellable_cancel (self->service.interrupt);
   on_terminate (self);
-  clients = g_hash_table_get_keys (self->threads);
-  for (GList *link = clients; link; link = link->next)
-    steno_client_interrupt (link->data);
+  stop_listening (self);
   return G_SOURCE_CONTINUE;
 }
 
@@ -253,105 +155,121 @@ raise_file_limit (void)
   }
 }
 
-/* The ports are bound first, so that a clash shows at once, and opened only when the model is in.
+static void
+warn_of_open_ports (const StenoServeOptions *options, gboolean is_loopback)
+{
+  const gint *ports = options->ports;
+
+  if (options->http.api_key_file &&
+      (ports[STENO_PORT_RAW] != STENO_NO_PORT || ports[STENO_PORT_WYOMING] != STENO_NO_PORT))
+    steno_log ("warning: the key guards HTTP only; raw TCP and Wyoming ask for none");
+  if (!options->http.api_key_file && ports[STENO_PORT_HTTP] != STENO_NO_PORT && !is_loopback)
+    steno_log ("warning: without --api-key-file, whoever reaches %s may use it", options->host);
+}
+
+static gboolean
+bind_ports (Server *self, GError **error)
+{
+  const StenoServeOptions *options = self->options;
+  g_autoptr (GResolver) resolver = g_resolver_get_default ();
+  g_autolist (GInetAddress) hosts =
+      g_resolver_lookup_by_name (resolver, options->host, NULL, error);
+
+  if (!hosts)
+    return FALSE;
+
+  gboolean is_loopback = g_inet_address_get_is_loopback (hosts->data);
+  if (options->ports[STENO_PORT_HTTP] != STENO_NO_PORT &&
+      !(self->http = steno_http_new (&self->service, &options->http, is_loopback, error)))
+    return FALSE;
+  for (guint i = 0; i < STENO_N_PORTS; i++) {
+    if (options->ports[i] != STENO_NO_PORT &&
+        !steno_listener_bind (&self->listeners[i], hosts->data, options->ports[i], error))
+      return FALSE;
+  }
+  warn_of_open_ports (options, is_loopback);
+  return TRUE;
+}
+
+static gboolean
+load_models (StenoService *service, const StenoToolSettings *settings, GError **error)
+{
+  service->models = steno_models_load (settings, service->max_load_percent > 0, error);
+  for (guint i = 0; service->models && i < service->models->len; i++) {
+    StenoServedModel *model = service->models->pdata[i];
+    steno_log (
+        "model %s, room for %u streams", model->name, steno_service_get_limit (service, model));
+  }
+  return service->models != NULL;
+}
+
+/* The ports are bound first, so that a clash shows at once, and opened only when the models are in.
  */
 static gboolean
 serve (Server *self, GError **error)
 {
-  const gchar *host = self->host ? self->host : DEFAULT_HOST;
-  gboolean has_agent = self->agent_port != NO_PORT;
+  StenoListener *listeners = self->listeners;
 
   raise_file_limit ();
-  if (!listener_bind (&self->listener, host, self->port, error) ||
-      (has_agent && !listener_bind (&self->agent, host, self->agent_port, error)) ||
-      !steno_warm_up (&self->settings, error))
+  if (!bind_ports (self, error) || !load_models (&self->service, &self->options->settings, error))
     return FALSE;
-  if (self->max_load_percent && !steno_capacity_calibrate (&self->capacity, &self->settings, error))
-    return FALSE;
-  steno_log ("model %s, room for %u streams", steno_tool_settings_get_model (&self->settings),
-      steno_capacity_get_limit (&self->capacity));
 
   g_unix_signal_add (SIGTERM, on_terminate, self);
   g_unix_signal_add (SIGINT, on_interrupt, self);
-  if ((has_agent && !listener_start (&self->agent, "agent checks", on_agent_check, self, error)) ||
-      !listener_start (&self->listener, "audio", on_connection, self, error))
+  if (!steno_listener_start (
+          &listeners[STENO_PORT_AGENT], "agent checks", on_agent_check, &self->service, error) ||
+      !steno_listener_start (
+          &listeners[STENO_PORT_HTTP], "HTTP", on_http_connection, self->http, error) ||
+      !steno_listener_start (
+          &listeners[STENO_PORT_WYOMING], "Wyoming", steno_visits_accept, &self->wyoming, error) ||
+      !steno_listener_start (
+          &listeners[STENO_PORT_RAW], "audio", steno_visits_accept, &self->raw, error))
     return FALSE;
+  notify_systemd ("READY=1");
   g_main_loop_run (self->loop);
   steno_log ("stopped");
   return TRUE;
 }
 
 static int
-run (Server *self)
+run (const StenoServeOptions *options)
 {
   g_autoptr (GMainLoop) loop = g_main_loop_new (NULL, FALSE);
-  g_autoptr (GHashTable) threads = g_hash_table_new (NULL, NULL);
   g_autoptr (GError) error = NULL;
-
-  self->loop = loop;
-  self->threads = threads;
-  self->service = (StenoService){ &self->settings, &self->capacity, self->timeout_s };
-  steno_capacity_init (&self->capacity, self->max_connections, self->max_load_percent);
-
-  int status = serve (self, &error) ? STENO_EXIT_OK : steno_failure (error);
-  steno_linger_abandon ();
-  listener_close (&self->agent);
-  listener_close (&self->listener);
-  steno_capacity_clear (&self->capacity);
-  return status;
-}
-
-static int
-parse (Server *self, gchar **args)
-{
-#define DEFAULT(value) " (default: " G_STRINGIFY (value) ")"
-  const GOptionEntry entries[] = {
-    { "host", 0, 0, G_OPTION_ARG_STRING, &self->host,
-        "The address to listen on (default: " DEFAULT_HOST ")", "ADDRESS" },
-    { "port", 'p', 0, G_OPTION_ARG_INT, &self->port, "0 takes a free one" DEFAULT (DEFAULT_PORT),
-        "PORT" },
-    { "agent-port", 0, 0, G_OPTION_ARG_INT, &self->agent_port,
-        "Report the headroom to HAProxy's agent check here", "PORT" },
-    { "max-connections", 0, 0, G_OPTION_ARG_INT, &self->max_connections,
-        "Refuse connections beyond this" DEFAULT (DEFAULT_MAX_CONNECTIONS), "N" },
-    { "max-load", 0, 0, G_OPTION_ARG_INT, &self->max_load_percent,
-        "Refuse streams beyond this load; 0 is off" DEFAULT (DEFAULT_MAX_LOAD_PERCENT), "PERCENT" },
-    { "timeout", 0, 0, G_OPTION_ARG_INT, &self->timeout_s,
-        "Drop a client that stalls this long" DEFAULT (DEFAULT_TIMEOUT_S), "SECONDS" },
-    { NULL },
+  Server self = {
+    .options = options,
+    .loop = loop,
+    .raw = { .service = &self.service,
+        .protocol = STENO_PROTOCOL_RAW,
+        .limit = options->max_connections,
+        .serve = steno_raw_serve,
+        .append_error = steno_raw_append_error },
+    .wyoming = { .service = &self.service,
+        .protocol = STENO_PROTOCOL_WYOMING,
+        .limit = (guint) options->max_connections + STENO_SPARE_CONNECTIONS,
+        .serve = steno_wyoming_serve,
+        .append_error = steno_wyoming_append_error },
   };
-#undef DEFAULT
-  g_autoptr (GOptionContext) context = g_option_context_new (NULL);
 
-  g_option_context_set_summary (context,
-      "A client sends WAV, FLAC, Ogg, MP3, Matroska, MPEG-TS or the like over TCP, reads JSON\n"
-      "Lines, and ends its audio by shutting its sending side down.\n"
-      "SIGTERM lets the clients finish. SIGINT ends their audio where it is.");
-  steno_tool_settings_add_options (&self->settings, context);
-  g_option_context_add_main_entries (context, entries, NULL);
-  if (!steno_parse_arguments (context, args))
-    return STENO_EXIT_USAGE;
-  if (self->port < 0 || self->agent_port < NO_PORT || MAX (self->port, self->agent_port) > 65535)
-    return steno_usage_error ("A port lies between 0 and 65535");
-  if (self->max_connections < 1 || self->timeout_s < 1 || self->max_load_percent < 0)
-    return steno_usage_error ("--max-connections and --timeout start at 1, and --max-load at 0");
-  return steno_tool_settings_prepare (&self->settings);
+  steno_service_init (&self.service);
+  self.service.max_connections = options->max_connections;
+  self.service.max_load_percent = options->max_load_percent;
+  self.service.timeout_s = options->timeout_s;
+
+  int status = serve (&self, &error) ? STENO_EXIT_OK : steno_failure (error);
+  for (guint i = 0; i < STENO_N_PORTS; i++)
+    steno_listener_close (&self.listeners[i]);
+  g_clear_pointer (&self.http, steno_http_free);
+  steno_linger_abandon ();
+  steno_service_clear (&self.service);
+  return status;
 }
 
 int
 steno_command_serve (gchar **args)
 {
-  Server server = { .port = DEFAULT_PORT,
-    .agent_port = NO_PORT,
-    .max_connections = DEFAULT_MAX_CONNECTIONS,
-    .max_load_percent = DEFAULT_MAX_LOAD_PERCENT,
-    .timeout_s = DEFAULT_TIMEOUT_S };
+  g_auto (StenoServeOptions) options;
+  int status = steno_serve_options_parse (&options, args);
 
-  steno_tool_settings_init (&server.settings);
-  int status = parse (&server, args);
-  if (status == STENO_EXIT_OK)
-    status = run (&server);
-  g_free (server.host);
-  steno_tool_settings_clear (&server.settings);
-  return status;
+  return status == STENO_EXIT_OK ? run (&options) : status;
 }
