@@ -84,6 +84,7 @@ class Install(Case):
         self.assertEqual(sorted(os.listdir(root / "DEBIAN")), ["control", "shlibs", "triggers"])
         for path in ("man/man1/steno.1.gz", "bash-completion/completions/steno"):
             self.assertTrue((root / "usr/share" / path).is_file(), path)
+        self.assertTrue((root / "lib/systemd/system/steno.service").is_file())
         self.succeed("dpkg-parsechangelog", "-l", root / "usr/share/doc/steno/changelog.gz")
         plugin = next(root.rglob("libgststeno.so"))
         self.assertNotIn("libav", self.succeed("readelf", "--dynamic", plugin).stdout)
