@@ -17,7 +17,11 @@
 #define MAX_UNTRUSTED_TRACKS 128
 /* A stream's first words wait for this much of it. */
 #define STREAM_ANALYSIS_US (300 * G_TIME_SPAN_MILLISECOND)
-#define STREAMED_WAVE_PACKET_BYTES 1024
+/* The demuxer's own 4 KiB are too long a wait at a telephone's rate, and too brief at a studio's.
+ */
+#define WAVE_PACKETS_PER_SECOND 25
+#define MIN_WAVE_PACKET_BYTES 1024
+#define MAX_WAVE_PACKET_BYTES (1 << 20)
 
 static int (*open_by_default) (
     AVFormatContext *, AVIOContext **, const char *, int, AVDictionary **);
@@ -71,16 +75,19 @@ choose_options (const StenoFeed *feed, const gchar *protocols, gboolean is_trust
     av_dict_set (&options, "format_whitelist", UNTRUSTED_FORMATS, 0);
     av_dict_set_int (&options, "max_streams", MAX_UNTRUSTED_TRACKS, 0);
   }
-  if (feed->is_wave)
+  if (feed->is_wave) {
+    guint32 n_bytes = feed->bytes_per_second / WAVE_PACKETS_PER_SECOND;
+
     av_dict_set (&options, "ignore_length", "1", 0);
+    av_dict_set_int (
+        &options, "max_size", CLAMP (n_bytes, MIN_WAVE_PACKET_BYTES, MAX_WAVE_PACKET_BYTES), 0);
+  }
   if (feed->io->seekable) {
     av_dict_set (&options, "scan_all_pmts", "1", 0);
   } else {
     av_dict_set_int (&options, "analyzeduration", STREAM_ANALYSIS_US, 0);
-    if (feed->is_wave) {
-      av_dict_set_int (&options, "max_size", STREAMED_WAVE_PACKET_BYTES, 0);
+    if (feed->is_wave)
       av_dict_set (&options, "max_probe_packets", "1", 0);
-    }
   }
   return options;
 }

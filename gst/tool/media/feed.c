@@ -10,6 +10,7 @@
 
 #define BUFFER_BYTES 32768
 #define CHUNK_HEADER_BYTES 8
+#define WAVE_BYTE_RATE_OFFSET 8
 #define MAX_WAVE_HEADER_BYTES (1 << 20)
 /* Writers to a pipe state 0, or a length near the largest, signed or not. */
 #define LEAST_UNKNOWN_LENGTH 0x7ff00000
@@ -54,7 +55,7 @@ move_to (StenoFeed *self, gint64 position)
 static void
 find_wave_data (StenoFeed *self)
 {
-  gboolean has_format = FALSE;
+  gsize format_at = 0;
   gsize at = strlen ("RIFF....WAVE");
 
   if (!look_ahead (self, at) || memcmp (self->ahead->data, "RIFF", 4) != 0 ||
@@ -65,11 +66,14 @@ find_wave_data (StenoFeed *self)
     gsize length = GST_READ_UINT32_LE (chunk + 4);
 
     at += CHUNK_HEADER_BYTES;
-    has_format |= memcmp (chunk, "fmt ", 4) == 0;
-    if (has_format && memcmp (chunk, "data", 4) == 0) {
+    if (memcmp (chunk, "fmt ", 4) == 0 && length >= WAVE_BYTE_RATE_OFFSET + sizeof (guint32))
+      format_at = at;
+    if (format_at > 0 && memcmp (chunk, "data", 4) == 0) {
       gboolean may_be_true = length < LEAST_UNKNOWN_LENGTH || self->source.seek;
 
       self->is_wave = TRUE;
+      self->bytes_per_second =
+          GST_READ_UINT32_LE (self->ahead->data + format_at + WAVE_BYTE_RATE_OFFSET);
       self->header_end = self->source.seek ? -1 : (gint64) at;
       self->data_end = length > 0 && may_be_true ? (gint64) (at + length) : -1;
       self->has_pad_byte = length % 2;

@@ -12,6 +12,7 @@ typedef struct {
   AVIOContext *io;
   GError *error;    /* the source's first; the bytes end there */
   gboolean is_wave; /* a WAV whose end is found here, so its demuxer must ignore the length */
+  guint32 bytes_per_second; /* of such a WAV */
   gboolean is_cut_short;
   gboolean is_overlong; /* a WAV with audio beyond its stated length */
 
