@@ -30,11 +30,12 @@
 typedef struct {
   float best;
   float mean;
+  gboolean needs_content; /* hesitations prove nothing */
 } Proof;
 
 static const Proof amid_speech = { .best = 0.45f };
-static const Proof after_no_speech = { .best = 0.65f, .mean = 0.5f };
-static const Proof on_a_second_look = { .best = 0.8f, .mean = 0.6f };
+static const Proof after_no_speech = { .best = 0.8f, .mean = 0.65f, .needs_content = TRUE };
+static const Proof on_a_second_look = { .best = 0.8f, .mean = 0.65f, .needs_content = TRUE };
 
 void
 steno_parakeet_start_window (StenoParakeetRecognizer *self, gint64 frame, const gchar *reason)
@@ -96,8 +97,9 @@ word_at (const Guess *guess, guint index)
   return &g_array_index (guess->words, StenoGuessedWord, index);
 }
 
-/* How many frames before its true time word @index was written. Near the newest audio the model runs
- * ahead of the speech, by about 0.2 s, and less so where it then had to wait for the next word. */
+/* How many frames before its true time word @index was written. Near the newest audio the model
+ * runs ahead of the speech, by about 0.2 s, and less so where it then had to wait for the next
+ * word. */
 static gint64
 get_earliness (const Guess *guess, guint index)
 {
@@ -106,7 +108,8 @@ get_earliness (const Guess *guess, guint index)
 
   if (guess->end == G_MAXINT64 || index + 1 == guess->words->len)
     return SETTLED_EARLINESS;
-  near = 11 + CLAMP ((70 - behind) / 5, -1, 4) - MIN (word_at (guess, index + 1)->frame - frame, 30) / 3;
+  near = 11 + CLAMP ((70 - behind) / 5, -1, 4) -
+      MIN (word_at (guess, index + 1)->frame - frame, 30) / 3;
   return near + (FROZEN_EARLINESS - near) * CLAMP (behind - 70, 0, 40) / 40;
 }
 
@@ -146,10 +149,6 @@ put_word (StenoParakeetRecognizer *self, const Guess *guess, guint index, guint 
     tokens->bytes = (const guint8 *) capital->str;
     tokens->size = capital->len;
   }
-  if (is_final && g_getenv ("STENO_DUMP"))
-    g_printerr ("DUMP %ld %ld %d %ld %ld %d\n", word->frame, MIN (guess->end - word->frame, 999),
-        guess->tokens->len - word->first, word->last_frame,
-        index + 1 < guess->words->len ? word[1].frame : -1, word->n_letters);
   steno_transcript_add (self->transcript, tokens, n_tokens,
       get_start (self, guess, index) * STENO_FRAME_NS, end * STENO_FRAME_NS, is_final);
   if (!is_final)
@@ -164,20 +163,34 @@ put_word (StenoParakeetRecognizer *self, const Guess *guess, guint index, guint 
       !self->is_word_open && !self->transcript->in_utterance && index + 1 == guess->words->len;
 }
 
-/* "Yeah" and "Okay" come to a breath, and whole phrases to a dog or a clock. The model is seldom sure
- * of those, whereas it is of some word in nearly every real phrase. */
+/* "Mm-hmm", "Uh", "Huh" and their like, which is how the model spells any hum or grunt. */
+static gboolean
+is_hesitation (const StenoGuessedWord *word)
+{
+  for (guint i = 0; i < word->n_letters; i++) {
+    if (!g_utf8_strchr ("hmu", -1, word->letters[i]))
+      return FALSE;
+  }
+  return TRUE;
+}
+
+/* "Yeah" and "Okay" come to a breath, and whole phrases to a dog or a clock. The model is seldom
+ * sure of those, whereas it is of some word in nearly every real phrase. */
 static gboolean
 is_invented (const Guess *guess, guint index, Proof proof)
 {
   guint first = index, end = index + 1;
   float best = 0, sum = 0;
 
-  while (first > 0 && word_at (guess, first)->frame - word_at (guess, first - 1)->last_frame < PHRASE_GAP)
+  while (first > 0 &&
+      word_at (guess, first)->frame - word_at (guess, first - 1)->last_frame < PHRASE_GAP)
     first--;
-  while (end < guess->words->len && word_at (guess, end)->frame - word_at (guess, end - 1)->last_frame < PHRASE_GAP)
+  while (end < guess->words->len &&
+      word_at (guess, end)->frame - word_at (guess, end - 1)->last_frame < PHRASE_GAP)
     end++;
   for (guint i = first; i < end; i++) {
-    best = MAX (best, word_at (guess, i)->probability);
+    if (!(proof.needs_content && is_hesitation (word_at (guess, i))))
+      best = MAX (best, word_at (guess, i)->probability);
     sum += word_at (guess, i)->probability;
   }
   return best < proof.best || sum < proof.mean * (float) (end - first);
@@ -195,7 +208,8 @@ steno_parakeet_is_doubtful (const StenoParakeetRecognizer *self, guint index)
 
 /* Transcribes the frames @from to @to - 1 as a file, for the words after those that have left. */
 static gboolean
-look_again (StenoParakeetRecognizer *self, gint64 from, gint64 to, GCancellable *cancellable, GError **error)
+look_again (StenoParakeetRecognizer *self, gint64 from, gint64 to, GCancellable *cancellable,
+    GError **error)
 {
   g_autoptr (GArray) words = g_array_new (FALSE, FALSE, sizeof (StenoGuessedWord));
   const Guess guess = { .tokens = self->second_look.tokens, .words = words, .end = G_MAXINT64 };
@@ -211,10 +225,10 @@ look_again (StenoParakeetRecognizer *self, gint64 from, gint64 to, GCancellable 
       n_old++;
     g_array_remove_range (words, 0, n_old);
   }
-  steno_debug ("a second look at %.2f to %.2f s gave %u words", STENO_FRAMES_TO_S (from), STENO_FRAMES_TO_S (to), words->len);
+  steno_debug ("a second look at %.2f to %.2f s gave %u words", STENO_FRAMES_TO_S (from),
+      STENO_FRAMES_TO_S (to), words->len);
   for (guint i = 0; i < words->len; i++) {
     if (!is_invented (&guess, i, on_a_second_look)) {
-      if (g_getenv ("STENO_DUMP")) g_printerr ("AGAIN\n");
       put_word (self, &guess, i, word_at (&guess, i)->n_tokens, TRUE);
       self->is_word_open = FALSE;
     }
@@ -235,10 +249,17 @@ look_twice (StenoParakeetRecognizer *self, gint64 to, GCancellable *cancellable,
 }
 
 gboolean
-steno_parakeet_explain (StenoParakeetRecognizer *self, gint64 frame, GCancellable *cancellable, GError **error)
+steno_parakeet_explain (
+    StenoParakeetRecognizer *self, gint64 frame, GCancellable *cancellable, GError **error)
 {
   const StenoFrames *frames = self->frames;
-  const gint64 least = self->words->len > 0 || self->has_history ? SKIPPED_SOUND : LONE_SOUND;
+  const gboolean has_words = self->words->len > 0 || self->has_history;
+  const gboolean is_before_word = self->n_out < self->words->len &&
+      steno_parakeet_get_word (self, self->n_out)->frame - frame <= WORD_LEAD;
+  /* Sound that runs on past @frame with no word is one piece of a longer stretch. */
+  const gboolean is_cut = !is_before_word &&
+      steno_frames_count_voice (frames, frame, frame + WORD_LEAD) > WORD_LEAD / 2;
+  const gint64 least = has_words && !is_cut ? SKIPPED_SOUND : LONE_SOUND;
 
   self->explained = MAX (self->explained, frames->first);
   while (self->explained < frame) {
@@ -247,7 +268,7 @@ steno_parakeet_explain (StenoParakeetRecognizer *self, gint64 frame, GCancellabl
         ? frame
         : steno_frames_find_quietest (frames, from + MAX_SECOND_LOOK / 2, from + MAX_SECOND_LOOK);
 
-    if (steno_frames_count_voice (frames, from, to) >= least && TUNE ("AGAIN", 1) &&
+    if (steno_frames_count_voice (frames, from, to) >= least &&
         !look_twice (self, to, cancellable, error))
       return FALSE;
     self->explained = MAX (self->explained, to);

@@ -24,7 +24,8 @@ step_at (const StenoParakeetDecoder *self, gsize index)
 }
 
 void
-steno_parakeet_decoder_init (StenoParakeetDecoder *self, StenoParakeetRunner *runner, const StenoBias *bias)
+steno_parakeet_decoder_init (
+    StenoParakeetDecoder *self, StenoParakeetRunner *runner, const StenoBias *bias)
 {
   const gsize n_pairs = (steno_parakeet_get_state_size (runner->model) + 1) / 2;
 
@@ -67,7 +68,8 @@ steno_parakeet_decoder_restart (StenoParakeetDecoder *self, gint64 frame)
 
 /* Makes @token step @index. The last guess often had the same, and its state is then used again. */
 static gboolean
-predict (StenoParakeetDecoder *self, guint index, guint32 token, GCancellable *cancellable, GError **error)
+predict (StenoParakeetDecoder *self, guint index, guint32 token, GCancellable *cancellable,
+    GError **error)
 {
   g_autofree float *zeros = NULL;
 
@@ -77,8 +79,9 @@ predict (StenoParakeetDecoder *self, guint index, guint32 token, GCancellable *c
   *step_at (self, index) = (Step){ .token = token };
   if (index == 0)
     zeros = g_new0 (float, steno_parakeet_get_state_size (self->runner->model));
-  if (steno_parakeet_runner_predict (self->runner, token, zeros ? zeros : step_at (self, index - 1)->state,
-          step_at (self, index)->state, cancellable, error))
+  if (steno_parakeet_runner_predict (self->runner, token,
+          zeros ? zeros : step_at (self, index - 1)->state, step_at (self, index)->state,
+          cancellable, error))
     return TRUE;
   g_array_set_size (self->steps, index);
   return FALSE;
@@ -113,18 +116,21 @@ static void
 add_token (StenoParakeetDecoder *self, guint32 id, gint64 frame, float probability)
 {
   const GArray *tokens = self->tokens;
-  StenoToken token = { .id = id, .frame = frame, .probability = probability, .unbanned = probability };
+  StenoToken token = {
+    .id = id, .frame = frame, .probability = probability, .unbanned = probability
+  };
 
   token.bytes = steno_tokenizer_get_bytes (self->runner->model->tokenizer, id, &token.size);
   if (token.size == 0)
     return;
-  steno_token_classify (&token, tokens->len ? &g_array_index (tokens, StenoToken, tokens->len - 1) : NULL);
+  steno_token_classify (
+      &token, tokens->len ? &g_array_index (tokens, StenoToken, tokens->len - 1) : NULL);
   g_array_append_val (self->tokens, token);
 }
 
 gboolean
-steno_parakeet_decoder_guess (StenoParakeetDecoder *self, gint64 from, gint64 to,
-    GCancellable *cancellable, GError **error)
+steno_parakeet_decoder_guess (
+    StenoParakeetDecoder *self, gint64 from, gint64 to, GCancellable *cancellable, GError **error)
 {
   const StenoParakeetConfig *config = &self->runner->model->config;
   const float *logits = self->runner->logits;
@@ -132,6 +138,9 @@ steno_parakeet_decoder_guess (StenoParakeetDecoder *self, gint64 from, gint64 to
   guint n_steps = 1, n_in_row = 0;
   gint64 frame = MAX (self->cursor, from);
 
+  /* Not sooner: the last guess's words point into the tokens. */
+  g_array_remove_range (self->tokens, 0, self->n_frozen - MIN (self->n_frozen, N_KEPT_TOKENS));
+  self->n_frozen = MIN (self->n_frozen, N_KEPT_TOKENS);
   g_array_set_size (self->tokens, self->n_frozen);
   g_array_set_size (self->visits, 0);
   if (self->steps->len == 0 && !predict (self, 0, blank, cancellable, error))
@@ -143,7 +152,8 @@ steno_parakeet_decoder_guess (StenoParakeetDecoder *self, gint64 from, gint64 to
     guint token, duration, node = step_at (self, n_steps - 1)->node;
 
     g_array_append_val (self->visits, frame);
-    if (!steno_parakeet_runner_join (self->runner, row, step_at (self, n_steps - 1)->state, cancellable, error))
+    if (!steno_parakeet_runner_join (
+            self->runner, row, step_at (self, n_steps - 1)->state, cancellable, error))
       return FALSE;
     token = find_largest (logits, config->n_tokens);
     duration = config->durations[find_largest (logits + config->n_tokens, config->n_durations)];
@@ -175,7 +185,7 @@ steno_parakeet_decoder_guess (StenoParakeetDecoder *self, gint64 from, gint64 to
 void
 steno_parakeet_decoder_freeze (StenoParakeetDecoder *self, gint64 frame)
 {
-  guint last = 0, n_dropped;
+  guint last = 0;
 
   for (guint i = 0; i < self->visits->len && self->cursor < frame; i++)
     self->cursor = g_array_index (self->visits, gint64, i);
@@ -183,8 +193,4 @@ steno_parakeet_decoder_freeze (StenoParakeetDecoder *self, gint64 frame)
     last++;
   self->n_frozen = step_at (self, last)->n_tokens;
   g_array_remove_range (self->steps, 0, last);
-
-  n_dropped = self->n_frozen - MIN (self->n_frozen, N_KEPT_TOKENS);
-  g_array_remove_range (self->tokens, 0, n_dropped);
-  self->n_frozen -= n_dropped;
 }

@@ -8,15 +8,14 @@
 #define ROW STENO_PARAKEET_ROW_FRAMES
 /* Rows that are frozen before the model has heard speech can lock it into blanks for a sentence. So
  * none is, until this long after a window's first word. */
-#define WARM_UP ((gint64) TUNE ("WARM", 120))
-#define STALL ((gint64) TUNE ("STALL", 120)) /* this long without a word starts a new window */
-#define REACH 160                            /* a window without words keeps this much */
+#define WARM_UP 120
+#define STALL 120  /* this long without a word starts a new window */
+#define REACH 160  /* a window without words keeps this much */
 #define RINGING 25 /* after a sound, the model may still find words in it */
-#define DOUBT 75   /* a doubtful word waits this long for a sure one to follow */
+#define DOUBT 100  /* a doubtful word waits this long for a sure one to follow */
 #define AFTER_WORD 16
-#define STATISTICS_LEAD                                                                            \
-  ((gint64) TUNE (                                                                                 \
-      "BACK", 400))  /* audio before the window that counts in the features' statistics */
+/* The audio before a window that counts in the features' statistics. */
+#define STATISTICS_LEAD 400
 #define MAX_STEP 200 /* less than a pass can freeze, so that the rest cannot pile up */
 #define MAX_FREEZE (STENO_PARAKEET_N_KEPT * ROW)
 #define COMPUTE_TIME 10 /* of a word's latency, kept for the update itself */
@@ -53,18 +52,7 @@ guess (StenoParakeetRecognizer *self, gint64 end, GCancellable *cancellable, GEr
       !steno_parakeet_decoder_guess (&self->decoder, self->frozen, end, cancellable, error))
     return FALSE;
   steno_parakeet_take_guess (self, end);
-  if (g_getenv ("STENO_GUESS")) {
-    g_printerr (
-        "G %.2f fz %.2f out %u:", end / 50., self->frozen / 50., self->words->len - self->n_out);
-    for (guint i = self->decoder.tokens->len > 14 ? self->decoder.tokens->len - 14 : 0;
-         i < self->decoder.tokens->len; i++) {
-      StenoToken *t = &g_array_index (self->decoder.tokens, StenoToken, i);
-      g_printerr ("%.*s", (int) t->size, t->bytes);
-      if (t->probability < 0.8)
-        g_printerr ("(%.1f)", t->probability);
-    }
-    g_printerr ("\n");
-  }
+  self->kept_end = self->frozen + MAX_FREEZE;
   if (self->frozen == self->start)
     self->first_word = self->words->len > 0 ? steno_parakeet_get_word (self, 0)->frame : -1;
   return TRUE;
@@ -75,7 +63,8 @@ static guint
 count_ready (const StenoParakeetRecognizer *self)
 {
   const StenoParakeetPolicy *policy = &self->policy;
-  guint before = self->has_history ? steno_word_history_match (&self->history, self->earlier) : 0, n = self->n_out;
+  guint before = self->has_history ? steno_word_history_match (&self->history, self->earlier) : 0,
+        n = self->n_out;
 
   for (; n < self->words->len; n++, before++) {
     const StenoGuessedWord *word = steno_parakeet_get_word (self, n);
@@ -97,7 +86,7 @@ count_ready (const StenoParakeetRecognizer *self)
 static void
 freeze (StenoParakeetRecognizer *self, gint64 frame)
 {
-  frame = CLAMP (frame, self->frozen, self->frozen + MAX_FREEZE);
+  frame = CLAMP (frame, self->frozen, self->kept_end);
   self->position += (frame - self->frozen) / ROW;
   self->frozen = frame;
 }
@@ -126,7 +115,8 @@ move_on (StenoParakeetRecognizer *self, GCancellable *cancellable, GError **erro
       steno_parakeet_decoder_freeze (&self->decoder, self->frozen);
     }
   } else if (last >= 0) {
-    const gint64 start = snap (self, CLAMP (last + AFTER_WORD, MAX (earliest, self->frames->first) + ROW - 1, self->end));
+    const gint64 start = snap (
+        self, CLAMP (last + AFTER_WORD, MAX (earliest, self->frames->first) + ROW - 1, self->end));
 
     if (!steno_parakeet_commit (self, n_words, TRUE, cancellable, error) ||
         !steno_parakeet_explain (self, start, cancellable, error))
@@ -145,8 +135,7 @@ keep_as_past (StenoParakeetRecognizer *self, gint64 end)
 {
   const gint64 whole_end = self->frozen + (end - self->frozen) / ROW * ROW;
 
-  self->is_primed =
-      TUNE ("PRIME", 1) && self->words->len > 0 && whole_end - self->frozen <= MAX_FREEZE;
+  self->is_primed = self->words->len > 0 && whole_end <= self->kept_end;
   if (self->is_primed)
     freeze (self, whole_end);
 }
@@ -188,8 +177,9 @@ steno_parakeet_update_live (
 
   if (!closing) {
     steno_parakeet_put_partial_words (self);
-    steno_frames_drop_before (
-        self->frames, MIN (self->frozen - ROW, MAX (self->explained, self->frozen - REACH) - STENO_PARAKEET_LEAD));
+    steno_frames_drop_before (self->frames,
+        MIN (
+            self->frozen - ROW, MAX (self->explained, self->frozen - REACH) - STENO_PARAKEET_LEAD));
     return TRUE;
   }
   if (!steno_parakeet_commit (self, self->words->len, TRUE, cancellable, error) ||

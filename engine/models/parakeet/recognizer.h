@@ -11,9 +11,6 @@
 #include "models/parakeet/policy.h"
 #include "models/parakeet/words.h"
 
-#define TUNE(name, value)                                                                          \
-  (g_getenv ("P_" name) ? g_ascii_strtod (g_getenv ("P_" name), NULL) : (value))
-
 /* The speech that is kept before sound that may need a second look. */
 #define STENO_PARAKEET_LEAD 125
 
@@ -32,7 +29,7 @@ typedef struct {
   guint n_out;     /* of words, those that have left */
   StenoWordHistory history;
   gboolean has_history;    /* its words are this window's, so a guess has them again */
-  gint64 last_sure;       /* the frame of the last final word of a high probability, or -1 */
+  gint64 last_sure;        /* the frame of the last final word of a high probability, or -1 */
   gboolean is_word_open;   /* the last word left without punctuation, so more may join it */
   gboolean ended_sentence; /* or with a sentence's end */
 
@@ -42,6 +39,7 @@ typedef struct {
 
   StenoFeatureHistory features;
   gint64 frozen;      /* the first frame that is encoded again */
+  gint64 kept_end;    /* the caches hold the last pass's rows up to this frame */
   guint position;     /* the rows before it that the caches hold */
   gboolean is_primed; /* some of them are from before the window */
   gboolean is_stale;  /* the caches were lost since the last guess, which must be made again */

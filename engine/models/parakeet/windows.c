@@ -9,6 +9,7 @@
 
 #define LOOK_AHEAD 75 /* a word that leaves has this much audio after it */
 #define SENTENCE_BONUS 25
+#define LAST_TOKEN 6 /* a word's last token lasts at least this long */
 #define CUT_MARGIN 4
 
 static gboolean
@@ -41,13 +42,13 @@ choose_cut (const StenoParakeetRecognizer *self, guint *n_words)
         score > best_score) {
       best_score = score;
       *n_words = n;
-      from = MAX (gap_start + (gap_end - gap_start) / 3, earliest);
+      from = MAX (gap_start + MAX ((gap_end - gap_start) / 3, LAST_TOKEN), earliest);
       to = gap_end;
     }
   }
   /* Where the words end early, what follows may be speech that the model has dropped. */
   to = MIN (to, MAX (latest, from) + CUT_MARGIN);
-  return steno_frames_find_quietest (self->frames, MIN (from, to - CUT_MARGIN), to);
+  return steno_frames_find_quietest (self->frames, MIN (from, to - 1), to);
 }
 
 static gboolean
