@@ -56,7 +56,8 @@ add_phrase (StenoBias *self, const gchar *phrase)
 }
 
 void
-steno_bias_init (StenoBias *self, const StenoParakeet *model, const gchar *language, const gchar *prompt)
+steno_bias_init (
+    StenoBias *self, const StenoParakeet *model, const gchar *language, const gchar *prompt)
 {
   g_autofree gchar *composed = g_utf8_normalize (prompt ? prompt : "", -1, G_NORMALIZE_NFKC);
   g_auto (GStrv) phrases = g_strsplit_set (composed, ",;\r\n", -1);
@@ -76,7 +77,8 @@ steno_bias_init (StenoBias *self, const StenoParakeet *model, const gchar *langu
       continue;
     add_phrase (self, g_string_append (spaced, text)->str);
     /* As it would begin a sentence. */
-    g_string_append_unichar (g_string_truncate (spaced, 1), g_unichar_totitle (g_utf8_get_char (text)));
+    g_string_append_unichar (
+        g_string_truncate (spaced, 1), g_unichar_totitle (g_utf8_get_char (text)));
     add_phrase (self, g_string_append (spaced, g_utf8_next_char (text))->str);
   }
 }
@@ -122,7 +124,8 @@ consider (const StenoBias *self, guint token, float score, Choice *best)
 
   if (score <= best->score)
     return;
-  if (script != self->script && script != G_UNICODE_SCRIPT_COMMON && self->script != G_UNICODE_SCRIPT_COMMON)
+  if (script != self->script && script != G_UNICODE_SCRIPT_COMMON &&
+      self->script != G_UNICODE_SCRIPT_COMMON)
     score -= self->is_strict ? INFINITY : SCRIPT_PENALTY;
   if (score > best->score)
     *best = (Choice){ .token = token, .score = score };
@@ -131,7 +134,8 @@ consider (const StenoBias *self, guint token, float score, Choice *best)
 static void
 consider_children (const StenoBias *self, guint parent, const float *logits, Choice *best)
 {
-  for (guint child = node_at (self, parent)->first_child; child; child = node_at (self, child)->next_sibling) {
+  for (guint child = node_at (self, parent)->first_child; child;
+       child = node_at (self, child)->next_sibling) {
     const Node *node = node_at (self, child);
 
     consider (self, node->token, logits[node->token] + node->bonus, best);

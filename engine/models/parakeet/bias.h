@@ -19,7 +19,8 @@ typedef struct {
 } StenoBias;
 
 /* @language and @prompt may be NULL. Commas, semicolons and line ends part the prompt's phrases. */
-void steno_bias_init (StenoBias *self, const StenoParakeet *model, const gchar *language, const gchar *prompt);
+void steno_bias_init (
+    StenoBias *self, const StenoParakeet *model, const gchar *language, const gchar *prompt);
 void steno_bias_clear (StenoBias *self);
 
 /* Without a language, the script follows the final tokens, until it is forgotten. */

@@ -55,7 +55,8 @@ read_durations (StenoParakeetConfig *config, JsonNode *list)
   if (config->n_durations == 0 || config->n_durations > STENO_PARAKEET_MAX_DURATIONS)
     return FALSE;
   for (guint i = 0; i < config->n_durations; i++) {
-    if (!steno_json_get_uint (steno_json_get_element (list, i), MAX_DURATION, &config->durations[i]))
+    if (!steno_json_get_uint (
+            steno_json_get_element (list, i), MAX_DURATION, &config->durations[i]))
       return FALSE;
   }
   return TRUE;

@@ -29,4 +29,5 @@ typedef struct {
   guint durations[STENO_PARAKEET_MAX_DURATIONS]; /* in rows */
 } StenoParakeetConfig;
 
-gboolean steno_parakeet_config_read (StenoParakeetConfig *config, const gchar *folder, GError **error);
+gboolean steno_parakeet_config_read (
+    StenoParakeetConfig *config, const gchar *folder, GError **error);

@@ -24,7 +24,8 @@ gather (StenoHubSnapshot *snapshot, GError **error)
 }
 
 static gboolean
-obtain (StenoContext *context, const gchar *folder, StenoModel *model, GCancellable *cancellable, GError **error)
+obtain (StenoContext *context, const gchar *folder, StenoModel *model, GCancellable *cancellable,
+    GError **error)
 {
   const StenoParakeet *parakeet = steno_parakeet_obtain (context, folder, cancellable, error);
 
@@ -49,10 +50,12 @@ check_options (const StenoModel *model, const StenoRecognizerOptions *options, G
   }
   if (options->prompt && strlen (options->prompt) > STENO_BIAS_MAX_PROMPT_BYTES) {
     g_set_error (error, STENO_ERROR, STENO_ERROR_INVALID_ARGUMENT,
-        "Parakeet takes an initial prompt of at most %d bytes. Keep the names that matter.", STENO_BIAS_MAX_PROMPT_BYTES);
+        "Parakeet takes an initial prompt of at most %d bytes. Keep the names that matter.",
+        STENO_BIAS_MAX_PROMPT_BYTES);
     return FALSE;
   }
-  return steno_language_find (options->language, model->languages, STENO_REMEDY_LANGUAGE, &code, error);
+  return steno_language_find (
+      options->language, model->languages, STENO_REMEDY_LANGUAGE, &code, error);
 }
 
 static StenoRecognizer
@@ -63,9 +66,9 @@ create (const StenoRecognizerHost *host)
   self->frames = host->frames;
   self->last_sure = -1;
   self->transcript = host->transcript;
-  self->runner = steno_parakeet_runner_new ((const StenoParakeet *) host->model->network, host->seat, host->stats);
+  self->runner = steno_parakeet_runner_new (
+      (const StenoParakeet *) host->model->network, host->seat, host->stats);
   self->policy = steno_parakeet_policy_for_latency (host->latency_ms);
-  self->policy.redo = TUNE ("REDO", self->policy.redo); self->policy.hold = TUNE ("HOLD", self->policy.hold); self->policy.edge = TUNE ("EDGE", self->policy.edge); self->policy.step = TUNE ("STEP", self->policy.step);
   steno_parakeet_decoder_init (&self->decoder, self->runner, &self->bias);
   steno_parakeet_decoder_init (&self->second_look, self->runner, &self->bias);
   self->words = g_array_new (FALSE, FALSE, sizeof (StenoGuessedWord));
@@ -126,7 +129,9 @@ open_window (StenoRecognizer data, gint64 start)
   const gint64 now = self->frames->end;
 
   /* Updates come a whole number of rows from now, and each should end with a row. */
-  start = now - (now - MAX (start, self->frames->first)) / STENO_PARAKEET_ROW_FRAMES * STENO_PARAKEET_ROW_FRAMES;
+  start = now -
+      (now - MAX (start, self->frames->first)) / STENO_PARAKEET_ROW_FRAMES *
+          STENO_PARAKEET_ROW_FRAMES;
   steno_parakeet_start_window (self, start, "sound began");
   steno_frames_drop_before (self->frames, start);
   self->explained = start;
@@ -144,7 +149,8 @@ update (StenoRecognizer data, gboolean closing, GCancellable *cancellable, GErro
 {
   StenoParakeetRecognizer *self = data;
 
-  if (!(self->policy.window ? steno_parakeet_update_window : steno_parakeet_update_live) (self, closing, cancellable, error))
+  if (!(self->policy.window ? steno_parakeet_update_window : steno_parakeet_update_live) (
+          self, closing, cancellable, error))
     return FALSE;
   if (closing)
     steno_transcript_end_utterance (self->transcript);
@@ -174,7 +180,8 @@ get_status (StenoRecognizer data)
     .due_by = self->policy.window ? self->start + self->policy.window : G_MAXINT64,
     .settled = MAX (self->frames->first, MIN (self->frozen, self->explained)),
     .language = self->language,
-    .can_move = self->policy.window ? self->end == self->frames->end : self->position == 0 && self->words->len == 0,
+    .can_move = self->policy.window ? self->end == self->frames->end
+                                    : self->position == 0 && self->words->len == 0,
   };
 }
 

@@ -15,7 +15,8 @@
 static float
 get_floor (const StenoFrames *frames, gint64 from, gint64 to)
 {
-  return FLOOR * powf (10, MIN (steno_frames_get_level_log10 (frames, from, to) - SOFT_VOICE_LOG10, 0));
+  return FLOOR *
+      powf (10, MIN (steno_frames_get_level_log10 (frames, from, to) - SOFT_VOICE_LOG10, 0));
 }
 
 /* Digital silence is left out. It would pull the means down, and the model then hears no speech. */
@@ -60,7 +61,8 @@ conclude (StenoNormalizer *self, const Total *total)
 {
   for (guint band = 0; band < STENO_MEL_MAX_BANDS; band++) {
     const double mean = total->sums[band] / MAX (total->count, 1);
-    const double variance = (total->squares[band] - mean * total->sums[band]) / MAX (total->count - 1, 1);
+    const double variance =
+        (total->squares[band] - mean * total->sums[band]) / MAX (total->count - 1, 1);
 
     self->means[band] = (float) mean + CENTRE;
     self->gains[band] = variance > 1e-4 ? (float) (1 / (sqrt (variance) + DEVIATION_EPSILON)) : 0;
@@ -88,7 +90,8 @@ steno_normalizer_init_running (StenoNormalizer *self, const StenoFrames *frames,
   Total total = { 0 };
 
   self->floor = get_floor (frames, from, to);
-  for (history->end = MAX (history->end, from); history->end < to; history->end += STENO_PARAKEET_ROW_FRAMES)
+  for (history->end = MAX (history->end, from); history->end < to;
+       history->end += STENO_PARAKEET_ROW_FRAMES)
     measure (&history->rows[history->n_rows++ % STENO_PARAKEET_HISTORY_ROWS], frames, history->end,
         MIN (history->end + STENO_PARAKEET_ROW_FRAMES, to), self->floor);
   n_rows = MIN (MIN (n_rows, STENO_PARAKEET_HISTORY_ROWS), (gint64) history->n_rows);

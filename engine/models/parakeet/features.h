@@ -30,9 +30,11 @@ typedef struct {
 } StenoFeatureHistory;
 
 /* For the frames @from to @to - 1 alone. */
-void steno_normalizer_init (StenoNormalizer *self, const StenoFrames *frames, gint64 from, gint64 to);
+void steno_normalizer_init (
+    StenoNormalizer *self, const StenoFrames *frames, gint64 from, gint64 to);
 /* Adds those of the frames that are new to @history, and takes its last @n_rows. */
 void steno_normalizer_init_running (StenoNormalizer *self, const StenoFrames *frames, gint64 from,
     gint64 to, StenoFeatureHistory *history, gint64 n_rows);
 /* Turns one mel frame's powers into features. */
-void steno_normalizer_apply (const StenoNormalizer *self, const float *power, guint n_mels, float *out);
+void steno_normalizer_apply (
+    const StenoNormalizer *self, const float *power, guint n_mels, float *out);

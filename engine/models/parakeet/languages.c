@@ -49,7 +49,8 @@ read_token (const StenoParakeet *model, guint token, GHashTable *alphabet)
 {
   GUnicodeScript script = G_UNICODE_SCRIPT_COMMON;
   gsize size;
-  const gchar *at = (const gchar *) steno_tokenizer_get_bytes (model->tokenizer, token, &size), *end;
+  const gchar *at = (const gchar *) steno_tokenizer_get_bytes (model->tokenizer, token, &size),
+              *end;
 
   g_utf8_validate_len (at, size, &end);
   for (; at < end; at = g_utf8_next_char (at)) {

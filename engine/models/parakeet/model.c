@@ -60,7 +60,8 @@ open_files (StenoParakeet *model, const gchar *folder, GCancellable *cancellable
   const guint n_text_tokens = steno_tokenizer_get_n_text_tokens (model->tokenizer);
 
   return (!steno_tokenizer_is_byte_level (model->tokenizer) &&
-             n_text_tokens <= model->config.n_tokens && 2 * n_text_tokens > model->config.n_tokens) ||
+             n_text_tokens <= model->config.n_tokens &&
+             2 * n_text_tokens > model->config.n_tokens) ||
       steno_model_file_fail (error, folder, STENO_REMEDY_MISMATCH,
           "the tokenizer does not fit the SentencePiece vocabulary of %u tokens in config.json",
           model->config.n_tokens);
@@ -75,8 +76,10 @@ load (gpointer folder, GCancellable *cancellable, GError **error)
     destroy (model);
     return NULL;
   }
-  model->mel = steno_mel_new (&(StenoMelSpec){
-      .n_bands = model->config.n_mels, .n_points = 512, .is_symmetric = TRUE, .pre_emphasis = 0.97f });
+  model->mel = steno_mel_new (&(StenoMelSpec){ .n_bands = model->config.n_mels,
+      .n_points = 512,
+      .is_symmetric = TRUE,
+      .pre_emphasis = 0.97f });
   steno_parakeet_find_languages (model);
   steno_parakeet_describe_network (model);
   return model;

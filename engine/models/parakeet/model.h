@@ -21,11 +21,12 @@
 #define STENO_PARAKEET_N_KEPT 64  /* the first rows of a pass, which can then be frozen */
 
 typedef enum {
-  STENO_PARAKEET_SUBSAMPLER, /* in: patches of features; out: rows */
-  STENO_PARAKEET_ENCODER,    /* in: rows; out: the joint's audio input */
+  STENO_PARAKEET_SUBSAMPLER,    /* in: patches of features; out: rows */
+  STENO_PARAKEET_ENCODER,       /* in: rows; out: the joint's audio input */
   STENO_PARAKEET_ENCODER_ALONE, /* the same at position 0, leaving the caches as they are */
-  STENO_PARAKEET_PREDICTOR,  /* in: a token, each layer's h and c; out: the joint's text input, then h and c a layer */
-  STENO_PARAKEET_JOINT,      /* in: audio, text; out: the logits of tokens, then of durations */
+  STENO_PARAKEET_PREDICTOR, /* in: a token, each layer's h and c; out: the joint's text input, then
+                               h and c a layer */
+  STENO_PARAKEET_JOINT,     /* in: audio, text; out: the logits of tokens, then of durations */
   STENO_PARAKEET_N_STAGES,
 } StenoParakeetStage;
 

@@ -34,7 +34,9 @@ static StenoGraph *
 build_subsampler (const StenoNetwork *network, guint n_rows, guint n_picks)
 {
   const StenoParakeet *model = (const StenoParakeet *) network;
-  StenoImage image = { .height = STENO_PARAKEET_PATCH_LINES, .width = model->config.n_mels, .n_channels = 1 };
+  StenoImage image = {
+    .height = STENO_PARAKEET_PATCH_LINES, .width = model->config.n_mels, .n_channels = 1
+  };
   StenoGraph *graph = new_graph (network, n_rows);
   gint x = steno_graph_input (graph, STENO_ROWS_RUN, 0, image.height * image.width);
 
@@ -43,8 +45,11 @@ build_subsampler (const StenoNetwork *network, guint n_rows, guint n_picks)
     x = steno_graph_conv2d (graph, x, model->strided[i].weight, model->strided[i].bias, &image,
         i == 0 ? STENO_ACTIVATION_RELU : STENO_ACTIVATION_NONE);
     if (i > 0)
-      x = steno_graph_activation (graph, linear (graph, x, model->pointwise[i - 1]), STENO_ACTIVATION_RELU);
-    image = (StenoImage){ .height = image.height / 2, .width = image.width / 2, .n_channels = model->config.n_channels };
+      x = steno_graph_activation (
+          graph, linear (graph, x, model->pointwise[i - 1]), STENO_ACTIVATION_RELU);
+    image = (StenoImage){
+      .height = image.height / 2, .width = image.width / 2, .n_channels = model->config.n_channels
+    };
   }
   steno_graph_output (graph, linear (graph, x, model->flatten));
   return graph;
@@ -75,7 +80,8 @@ attention (StenoGraph *graph, gint x, const StenoParakeet *model, guint index, g
 
   if (stores)
     steno_graph_store_rows (graph, y, model->config.width, cache, relative.n_past);
-  y = steno_graph_relative_attention (graph, y, cache, layer->distances, layer->query_biases, &relative);
+  y = steno_graph_relative_attention (
+      graph, y, cache, layer->distances, layer->query_biases, &relative);
   return steno_graph_add (graph, linear (graph, y, layer->attention_out), x);
 }
 
@@ -84,11 +90,13 @@ convolution (StenoGraph *graph, gint x, const StenoParakeet *model, guint index,
 {
   const StenoParakeetLayer *layer = &model->layers[index];
   const gint cache = (gint) (2 * index + 1);
-  gint y = steno_graph_glu (graph, linear (graph, norm (graph, x, layer->convolution_norm), layer->gated));
+  gint y = steno_graph_glu (
+      graph, linear (graph, norm (graph, x, layer->convolution_norm), layer->gated));
 
   if (stores)
     steno_graph_store_rows (graph, y, 0, cache, model->config.n_taps / 2);
-  y = steno_graph_depthwise (graph, y, cache, layer->depthwise.weight, layer->depthwise.bias, STENO_ACTIVATION_SILU);
+  y = steno_graph_depthwise (
+      graph, y, cache, layer->depthwise.weight, layer->depthwise.bias, STENO_ACTIVATION_SILU);
   return steno_graph_add (graph, linear (graph, y, layer->convolution_out), x);
 }
 
@@ -133,7 +141,8 @@ build_predictor (const StenoNetwork *network, guint n_rows, guint n_picks)
 
   x = steno_graph_embed (graph, x, model->embedding);
   for (guint i = 0; i < n_layers; i++) {
-    gint gates = steno_graph_matmul (graph, steno_graph_slice (graph, before, 2 * i * width, width), model->lstm_hidden[i]);
+    gint gates = steno_graph_matmul (
+        graph, steno_graph_slice (graph, before, 2 * i * width, width), model->lstm_hidden[i]);
 
     gates = steno_graph_add (graph, linear (graph, x, model->lstm_input[i]), gates);
     after[i] = steno_graph_lstm (graph, gates, before, (2 * i + 1) * width);
@@ -152,13 +161,17 @@ build_joint (const StenoNetwork *network, guint n_rows, guint n_picks)
   StenoGraph *graph = new_graph (network, n_rows);
   const gint audio = steno_graph_input (graph, STENO_ROWS_RUN, 0, model->config.decoder_width);
   const gint text = steno_graph_input (graph, STENO_ROWS_RUN, 0, model->config.decoder_width);
-  const gint x = steno_graph_activation (graph, steno_graph_add (graph, audio, text), STENO_ACTIVATION_RELU);
+  const gint x =
+      steno_graph_activation (graph, steno_graph_add (graph, audio, text), STENO_ACTIVATION_RELU);
 
   steno_graph_output (graph, linear (graph, x, model->joint));
   return graph;
 }
 
-#define STAGE(sizes, function) { .buckets = (sizes), .n_buckets = G_N_ELEMENTS (sizes), .build = (function) }
+#define STAGE(sizes, function)                                                                     \
+  {                                                                                                \
+    .buckets = (sizes), .n_buckets = G_N_ELEMENTS (sizes), .build = (function)                     \
+  }
 
 void
 steno_parakeet_describe_network (StenoParakeet *model)
@@ -180,8 +193,10 @@ steno_parakeet_describe_network (StenoParakeet *model)
   network->n_caches = 2 * config->n_layers;
   network->caches = model->caches = g_new (StenoCacheShape, network->n_caches);
   for (guint i = 0; i < network->n_caches; i += 2) {
-    model->caches[i] = (StenoCacheShape){ .n_rows = STENO_PARAKEET_N_PAST + STENO_PARAKEET_N_KEPT, .n_cols = 2 * config->width };
-    model->caches[i + 1] = (StenoCacheShape){ .n_rows = config->n_taps / 2 + STENO_PARAKEET_N_KEPT, .n_cols = config->width };
+    model->caches[i] = (StenoCacheShape){ .n_rows = STENO_PARAKEET_N_PAST + STENO_PARAKEET_N_KEPT,
+      .n_cols = 2 * config->width };
+    model->caches[i + 1] = (StenoCacheShape){ .n_rows = config->n_taps / 2 + STENO_PARAKEET_N_KEPT,
+      .n_cols = config->width };
   }
   network->stages = stages;
   network->n_stages = G_N_ELEMENTS (stages);

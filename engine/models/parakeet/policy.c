@@ -31,12 +31,15 @@ steno_parakeet_policy_for_latency (guint latency_ms)
 
   /* A seventh of the latency is left for computing the window. */
   if (latency >= MIN_WINDOW_LATENCY)
-    return (StenoParakeetPolicy){ .latency = latency, .step = WINDOW_STEP,
+    return (StenoParakeetPolicy){ .latency = latency,
+      .step = WINDOW_STEP,
       .window = whole_rows (MIN (latency * 6 / 7, MAX_WINDOW)) };
   while (low[1].latency < latency)
     low++;
 
-#define BLEND(field) (low->field + (low[1].field - low->field) * (latency - low->latency) / (low[1].latency - low->latency))
+#define BLEND(field)                                                                               \
+  (low->field +                                                                                    \
+      (low[1].field - low->field) * (latency - low->latency) / (low[1].latency - low->latency))
   return (StenoParakeetPolicy){
     .latency = latency,
     .step = whole_rows (BLEND (step)),

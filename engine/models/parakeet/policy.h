@@ -12,7 +12,8 @@ typedef struct {
   gint64 redo;    /* earlier frames that an update encodes again */
   gint64 edge;    /* a word that two guesses agree on leaves once the next starts this far back */
   gint64 hold;    /* any word leaves once its last letter lies this far back */
-  gint64 window;  /* if not 0, nothing is frozen: this much audio is encoded at once, and only once */
+  gint64
+      window; /* if not 0, nothing is frozen: this much audio is encoded at once, and only once */
 } StenoParakeetPolicy;
 
 StenoParakeetPolicy steno_parakeet_policy_for_latency (guint latency_ms);

@@ -17,7 +17,8 @@ steno_parakeet_runner_new (const StenoParakeet *model, StenoSeat *seat, StenoSta
     .seat = seat,
     .stats = stats,
     .lines = g_new (float, (gsize) (STENO_PARAKEET_MAX_PATCHES * STRIDE + REACH) * config->n_mels),
-    .patches = g_new (float, (gsize) STENO_PARAKEET_MAX_PATCHES * STENO_PARAKEET_PATCH_LINES * config->n_mels),
+    .patches = g_new (
+        float, (gsize) STENO_PARAKEET_MAX_PATCHES *STENO_PARAKEET_PATCH_LINES * config->n_mels),
     .rows = g_new (float, (gsize) STENO_PARAKEET_MAX_ROWS * config->width),
     .encoded = g_new (float, (gsize) STENO_PARAKEET_MAX_ROWS * config->decoder_width),
     .logits = g_new (float, config->n_tokens + config->n_durations),
@@ -37,10 +38,11 @@ steno_parakeet_runner_free (StenoParakeetRunner *runner)
 }
 
 static gboolean
-subsample (StenoParakeetRunner *runner, const StenoParakeetPass *pass, guint first_row, guint n_rows,
-    GCancellable *cancellable, GError **error)
+subsample (StenoParakeetRunner *runner, const StenoParakeetPass *pass, guint first_row,
+    guint n_rows, GCancellable *cancellable, GError **error)
 {
-  const gsize n_mels = runner->model->config.n_mels, patch_size = STENO_PARAKEET_PATCH_LINES * n_mels;
+  const gsize n_mels = runner->model->config.n_mels,
+              patch_size = STENO_PARAKEET_PATCH_LINES * n_mels;
   const gssize first = (gssize) first_row * STRIDE - REACH;
   const StenoJob job = {
     .stage = STENO_PARAKEET_SUBSAMPLER,
@@ -59,7 +61,8 @@ subsample (StenoParakeetRunner *runner, const StenoParakeetPass *pass, guint fir
       steno_normalizer_apply (pass->normalizer, pass->power + i * (gssize) n_mels, n_mels, line);
   }
   for (gsize row = 0; row < n_rows; row++)
-    memcpy (runner->patches + row * patch_size, runner->lines + row * STRIDE * n_mels, patch_size * sizeof (float));
+    memcpy (runner->patches + row * patch_size, runner->lines + row * STRIDE * n_mels,
+        patch_size * sizeof (float));
   return steno_seat_run (runner->seat, &job, cancellable, error);
 }
 
@@ -77,7 +80,8 @@ steno_parakeet_runner_encode (StenoParakeetRunner *runner, const StenoParakeetPa
 
   g_assert_cmpuint (job.n_rows, <=, STENO_PARAKEET_MAX_ROWS);
   for (guint row = 0; row < job.n_rows; row += STENO_PARAKEET_MAX_PATCHES) {
-    if (!subsample (runner, pass, row, MIN (job.n_rows - row, STENO_PARAKEET_MAX_PATCHES), cancellable, error))
+    if (!subsample (runner, pass, row, MIN (job.n_rows - row, STENO_PARAKEET_MAX_PATCHES),
+            cancellable, error))
       return FALSE;
   }
   runner->stats->encoder_passes++;
@@ -92,7 +96,8 @@ steno_parakeet_get_state_size (const StenoParakeet *model)
 }
 
 static gboolean
-run_decoder (StenoParakeetRunner *runner, const StenoJob *job, GCancellable *cancellable, GError **error)
+run_decoder (
+    StenoParakeetRunner *runner, const StenoJob *job, GCancellable *cancellable, GError **error)
 {
   runner->stats->decoder_passes++;
   runner->stats->decoder_rows++;

@@ -13,9 +13,10 @@ typedef struct {
   const StenoNormalizer *normalizer;
   const float *power; /* the mel frames from the first row's own first on */
   guint n_mel_frames; /* the last row is filled up with zeros */
-  gboolean has_lead;  /* a row's worth of mel frames comes before @power, and belongs to the window */
-  gboolean is_alone;  /* it sees no past and leaves the caches as they are */
-  guint position;     /* otherwise, the rows that are frozen before it */
+  gboolean
+      has_lead; /* a row's worth of mel frames comes before @power, and belongs to the window */
+  gboolean is_alone; /* it sees no past and leaves the caches as they are */
+  guint position;    /* otherwise, the rows that are frozen before it */
 } StenoParakeetPass;
 
 typedef struct {
@@ -29,7 +30,8 @@ typedef struct {
   float *logits;  /* of the last joint pass */
 } StenoParakeetRunner;
 
-StenoParakeetRunner *steno_parakeet_runner_new (const StenoParakeet *model, StenoSeat *seat, StenoStats *stats);
+StenoParakeetRunner *steno_parakeet_runner_new (
+    const StenoParakeet *model, StenoSeat *seat, StenoStats *stats);
 void steno_parakeet_runner_free (StenoParakeetRunner *runner);
 
 gboolean steno_parakeet_runner_encode (StenoParakeetRunner *runner, const StenoParakeetPass *pass,
@@ -37,8 +39,8 @@ gboolean steno_parakeet_runner_encode (StenoParakeetRunner *runner, const StenoP
 
 /* The floats in a predictor's state: its output, then each layer's h and c. It starts as zeros. */
 gsize steno_parakeet_get_state_size (const StenoParakeet *model);
-gboolean steno_parakeet_runner_predict (StenoParakeetRunner *runner, guint32 token, const float *before,
-    float *after, GCancellable *cancellable, GError **error);
+gboolean steno_parakeet_runner_predict (StenoParakeetRunner *runner, guint32 token,
+    const float *before, float *after, GCancellable *cancellable, GError **error);
 /* Joins a @row of the last encoder pass with a predictor's @state. */
 gboolean steno_parakeet_runner_join (StenoParakeetRunner *runner, guint row, const float *state,
     GCancellable *cancellable, GError **error);

@@ -9,7 +9,8 @@
 #define NORM_EPSILON 1e-5f
 
 gboolean
-steno_view_stacked (const StenoWeight *weight, guint first_row, guint n_rows, float *out, GError **error)
+steno_view_stacked (
+    const StenoWeight *weight, guint first_row, guint n_rows, float *out, GError **error)
 {
   const StenoView *view = weight->source;
   const gsize part_size = (gsize) weight->n_rows * weight->n_cols / view->n_parts;
@@ -42,7 +43,8 @@ check_finite (const StenoWeight *weight, const float *values, gsize count, GErro
   for (gsize i = 0; i < count; i++) {
     if (!isfinite (values[i])) {
       g_set_error (error, STENO_ERROR, STENO_ERROR_BAD_MODEL,
-          "The model's %s comes to a value that is not finite. Download the model again.", weight->name);
+          "The model's %s comes to a value that is not finite. Download the model again.",
+          weight->name);
       return FALSE;
     }
   }
@@ -50,7 +52,8 @@ check_finite (const StenoWeight *weight, const float *values, gsize count, GErro
 }
 
 gboolean
-steno_view_summed (const StenoWeight *weight, guint first_row, guint n_rows, float *out, GError **error)
+steno_view_summed (
+    const StenoWeight *weight, guint first_row, guint n_rows, float *out, GError **error)
 {
   const StenoView *view = weight->source;
   g_autofree float *other = read_whole (view->parts[1], weight->n_cols, error);
@@ -63,7 +66,8 @@ steno_view_summed (const StenoWeight *weight, guint first_row, guint n_rows, flo
 }
 
 gboolean
-steno_view_tiled (const StenoWeight *weight, guint first_row, guint n_rows, float *out, GError **error)
+steno_view_tiled (
+    const StenoWeight *weight, guint first_row, guint n_rows, float *out, GError **error)
 {
   const StenoView *view = weight->source;
 
@@ -146,11 +150,12 @@ multiply_eight (const float *x, const float *matrix, gsize width, float *out)
 }
 
 gboolean
-steno_view_distances (const StenoWeight *weight, guint first_row, guint n_rows, float *out, GError **error)
+steno_view_distances (
+    const StenoWeight *weight, guint first_row, guint n_rows, float *out, GError **error)
 {
   const StenoView *view = weight->source;
   const gsize width = weight->n_cols;
-  g_autofree float *sinusoids = g_new (float, n_rows * width);
+  g_autofree float *sinusoids = g_new (float, n_rows *width);
   g_autofree float *block = g_new (float, 8 * width);
 
   for (gsize k = 0; k < width; k += 2) {

@@ -34,7 +34,8 @@ require (Lister *lister, const gchar *name, const gchar *suffix, const guint *sh
     steno_tensor_check (tensor, shape, &lister->error);
   else if (!lister->error)
     steno_model_file_fail (&lister->error, lister->folder, STENO_REMEDY_MISMATCH,
-        "its safetensors lack the tensor %s%s%s, which config.json calls for", lister->prefix, name, suffix);
+        "its safetensors lack the tensor %s%s%s, which config.json calls for", lister->prefix, name,
+        suffix);
   return tensor;
 }
 
@@ -77,12 +78,14 @@ add_vector (Lister *lister, const gchar *names, const gchar *suffix, guint size,
 }
 
 static gint
-add_matrix (Lister *lister, const gchar *names, const gchar *suffix, const guint *shape, float scale)
+add_matrix (
+    Lister *lister, const gchar *names, const gchar *suffix, const guint *shape, float scale)
 {
   StenoView view = view_of (lister, names, suffix, shape);
 
   view.scale = scale;
-  return add (lister, names, STENO_WEIGHT_MATRIX, view.n_parts * shape[0], shape[1], steno_view_stacked, view);
+  return add (lister, names, STENO_WEIGHT_MATRIX, view.n_parts * shape[0], shape[1],
+      steno_view_stacked, view);
 }
 
 static StenoParakeetAffine
@@ -113,25 +116,30 @@ add_subsampling (Lister *lister)
   static const gchar *const pointwise[] = { "layers.3", "layers.6" };
   StenoParakeet *model = lister->model;
   const guint channels = model->config.n_channels, width = model->config.width;
-  const guint n_mels = model->config.n_mels, n_flat = n_mels / STENO_PARAKEET_SUBSAMPLING * channels;
+  const guint n_mels = model->config.n_mels,
+              n_flat = n_mels / STENO_PARAKEET_SUBSAMPLING * channels;
   const guint n_pixels[] = { 3 * n_mels / 4, n_mels / 8 };
   StenoView flatten;
 
   lister->prefix = "encoder.subsampling.";
   for (gsize i = 0; i < G_N_ELEMENTS (strided); i++) {
-    model->strided[i].weight = add (lister, strided[i], STENO_WEIGHT_VECTOR, 1, 9 * channels,
-        steno_view_channels_last, view_of (lister, strided[i], ".weight", SHAPE (channels, 1, 3, 3)));
+    model->strided[i].weight =
+        add (lister, strided[i], STENO_WEIGHT_VECTOR, 1, 9 * channels, steno_view_channels_last,
+            view_of (lister, strided[i], ".weight", SHAPE (channels, 1, 3, 3)));
     model->strided[i].bias = add_vector (lister, strided[i], ".bias", channels, 1);
   }
   for (gsize i = 0; i < G_N_ELEMENTS (pointwise); i++) {
-    model->pointwise[i].weight = add_matrix (lister, pointwise[i], ".weight", SHAPE (channels, channels, 1, 1), 1);
-    model->pointwise[i].bias = add (lister, pointwise[i], STENO_WEIGHT_VECTOR, 1, n_pixels[i] * channels,
-        steno_view_tiled, view_of (lister, pointwise[i], ".bias", SHAPE (channels)));
+    model->pointwise[i].weight =
+        add_matrix (lister, pointwise[i], ".weight", SHAPE (channels, channels, 1, 1), 1);
+    model->pointwise[i].bias =
+        add (lister, pointwise[i], STENO_WEIGHT_VECTOR, 1, n_pixels[i] * channels, steno_view_tiled,
+            view_of (lister, pointwise[i], ".bias", SHAPE (channels)));
   }
   flatten = view_of (lister, "linear", ".weight", SHAPE (width, n_flat));
   flatten.n_channels = channels;
   flatten.scale = model->config.scales_input ? sqrtf ((float) width) : 1;
-  model->flatten.weight = add (lister, "linear", STENO_WEIGHT_MATRIX, width, n_flat, steno_view_channels_last, flatten);
+  model->flatten.weight =
+      add (lister, "linear", STENO_WEIGHT_MATRIX, width, n_flat, steno_view_channels_last, flatten);
   model->flatten.bias = add_vector (lister, "linear", ".bias", width, flatten.scale);
 }
 
@@ -179,8 +187,10 @@ add_layer (Lister *lister, StenoParakeetLayer *layer)
 
   add_feed_forward (lister, 0, layer);
   layer->attention_norm = add_norm (lister, "norm_self_att");
-  layer->qkv = add_linear (lister, "self_attn.q_proj self_attn.k_proj self_attn.v_proj", SHAPE (width, width), 1);
-  layer->query_biases = add (lister, "self_attn.bias_u", STENO_WEIGHT_VECTOR, 1, 2 * width, steno_view_stacked,
+  layer->qkv = add_linear (
+      lister, "self_attn.q_proj self_attn.k_proj self_attn.v_proj", SHAPE (width, width), 1);
+  layer->query_biases = add (lister, "self_attn.bias_u", STENO_WEIGHT_VECTOR, 1, 2 * width,
+      steno_view_stacked,
       view_of (lister, "self_attn.bias_u self_attn.bias_v", "", SHAPE (n_heads, width / n_heads)));
   layer->distances = add (lister, "self_attn.relative_k_proj", STENO_WEIGHT_DISTANCES,
       2 * STENO_PARAKEET_MAX_ROWS - 1 + STENO_PARAKEET_N_PAST, width, steno_view_distances,
@@ -222,8 +232,10 @@ add_transducer (Lister *lister)
   const guint width = config->decoder_width;
 
   lister->prefix = "";
-  model->audio_projection = add_linear (lister, "encoder_projector", SHAPE (width, config->width), 1);
-  model->embedding = add (lister, "decoder.embedding", STENO_WEIGHT_TABLE, config->n_tokens, width, steno_view_stacked,
+  model->audio_projection =
+      add_linear (lister, "encoder_projector", SHAPE (width, config->width), 1);
+  model->embedding = add (lister, "decoder.embedding", STENO_WEIGHT_TABLE, config->n_tokens, width,
+      steno_view_stacked,
       view_of (lister, "decoder.embedding", ".weight", SHAPE (config->n_tokens, width)));
   lister->prefix = "decoder.lstm.";
   for (guint i = 0; i <= config->n_lstm_layers && !lister->error; i++) {
@@ -235,14 +247,17 @@ add_transducer (Lister *lister)
             "its safetensors have more decoder layers than the %u in config.json", i);
       break;
     }
-    model->lstm_input[i].weight = add_matrix (lister, "weight_ih", suffix, SHAPE (4 * width, width), 1);
-    model->lstm_input[i].bias = add (lister, "bias_ih", STENO_WEIGHT_VECTOR, 1, 4 * width, steno_view_summed,
-        view_of (lister, "bias_ih bias_hh", suffix, SHAPE (4 * width)));
+    model->lstm_input[i].weight =
+        add_matrix (lister, "weight_ih", suffix, SHAPE (4 * width, width), 1);
+    model->lstm_input[i].bias = add (lister, "bias_ih", STENO_WEIGHT_VECTOR, 1, 4 * width,
+        steno_view_summed, view_of (lister, "bias_ih bias_hh", suffix, SHAPE (4 * width)));
     model->lstm_hidden[i] = add_matrix (lister, "weight_hh", suffix, SHAPE (4 * width, width), 1);
   }
   lister->prefix = "";
-  model->text_projection = add_linear (lister, "decoder.decoder_projector", SHAPE (width, width), 1);
-  model->joint = add_linear (lister, "joint.head", SHAPE (config->n_tokens + config->n_durations, width), 1);
+  model->text_projection =
+      add_linear (lister, "decoder.decoder_projector", SHAPE (width, width), 1);
+  model->joint =
+      add_linear (lister, "joint.head", SHAPE (config->n_tokens + config->n_durations, width), 1);
 }
 
 static void

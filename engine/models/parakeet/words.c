@@ -133,7 +133,8 @@ steno_word_history_match (const StenoWordHistory *history, const GArray *list)
       n_added = words[n - 1].n_letters - last->n_letters;
     /* A long new word must not pass for a short old one with a letter or two in common. */
     n_whole = n > 0 ? words[n - 1].n_letters - n_added : 0;
-    n_guessed = spell_backwards (words, n, MIN (2 * n_said + n_whole + n_added, MAX_LETTERS), guessed);
+    n_guessed =
+        spell_backwards (words, n, MIN (2 * n_said + n_whole + n_added, MAX_LETTERS), guessed);
     cost = (gint64) FRAMES_A_LETTER *
             (get_edit_distance (said, n_said, guessed + n_added, n_guessed - n_added, n_whole) +
                 (n_added > 0)) +
