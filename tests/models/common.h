@@ -15,6 +15,7 @@ void add_fuzz_tests (void);
 void add_hub_cache_tests (void);
 void add_hub_protocol_tests (void);
 void add_name_tests (void);
+void add_parakeet_tests (void);
 void add_stream_tests (void);
 void add_tokenizer_tests (void);
 

@@ -6,7 +6,9 @@
 
 #include "base/cache-file.h"
 #include "generator.h"
+#include "models/parakeet/bias.h"
 #include "models/whisper/config.h"
+#include "parakeet.h"
 #include "text/tokenizer-table.h"
 
 #define TABLE_FILE "packed-tokenizer"
@@ -83,6 +85,29 @@ run_checkpoint (const gchar *folder, GError **error)
   return TRUE;
 }
 
+/* Whatever is accepted must build into graphs, and take a prompt. */
+static gboolean
+run_parakeet (const gchar *folder, GError **error)
+{
+  g_autoptr (StenoContext) context = steno_context_new ();
+  const StenoParakeet *model = steno_parakeet_obtain (context, folder, NULL, error);
+  g_autofree float *logits = NULL;
+  StenoBias bias;
+
+  if (!model)
+    return FALSE;
+  for (guint i = 0; i < model->network.n_stages; i++) {
+    const StenoStage *stage = &model->network.stages[i];
+
+    steno_graph_free (stage->build (&model->network, stage->buckets[stage->n_buckets - 1], 0));
+  }
+  logits = g_new0 (float, model->config.n_tokens);
+  steno_bias_init (&bias, model, model->languages[0], "ab aa, да");
+  g_assert_cmpuint (steno_bias_choose (&bias, logits, &(guint){ 0 }), <, model->config.n_tokens);
+  steno_bias_clear (&bias);
+  return use_tokenizer (model->tokenizer);
+}
+
 static gboolean
 run_tensors (const gchar *folder, GError **error)
 {
@@ -118,8 +143,16 @@ const FuzzTarget fuzz_targets[] = {
   { STENO_MERGES_FILE, run_tokenizer },
   { STENO_ADDED_TOKENS_FILE, run_tokenizer },
   { TABLE_FILE, run_table },
+  { .file = STENO_CONFIG_FILE, .run = run_parakeet, .is_parakeet = TRUE },
+  { .file = STENO_TOKENIZER_FILE, .run = run_parakeet, .is_parakeet = TRUE },
   { NULL },
 };
+
+gchar *
+fuzz_get_name (const FuzzTarget *target)
+{
+  return g_strconcat (target->is_parakeet ? "parakeet-" : "", target->file, NULL);
+}
 
 /* Mutations of a whole model's file would nearly all land in its values. */
 static void
@@ -131,8 +164,18 @@ write_small_tensors (const gchar *folder)
   steno_test_write_file (folder, STENO_WEIGHTS_FILE, file->str, (gssize) file->len);
 }
 
-void
-fuzz_prepare (const FuzzTarget *target, const gchar *folder)
+static void
+prepare_parakeet (const gchar *folder)
+{
+  StenoTestParakeet shape;
+
+  steno_test_parakeet_init (&shape, "parakeet-mini-64");
+  shape.n_layers = 1;
+  steno_test_parakeet_write (&shape, folder);
+}
+
+static void
+prepare_whisper (const FuzzTarget *target, const gchar *folder)
 {
   StenoTestCheckpoint shape;
   g_autoptr (GBytes) table = NULL;
@@ -150,6 +193,15 @@ fuzz_prepare (const FuzzTarget *target, const gchar *folder)
       folder, TABLE_FILE, g_bytes_get_data (table, NULL), (gssize) g_bytes_get_size (table));
   if (target->run == run_tensors)
     write_small_tensors (folder);
+}
+
+void
+fuzz_prepare (const FuzzTarget *target, const gchar *folder)
+{
+  if (target->is_parakeet)
+    prepare_parakeet (folder);
+  else
+    prepare_whisper (target, folder);
 }
 
 gboolean

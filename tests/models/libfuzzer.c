@@ -14,10 +14,14 @@ int
 LLVMFuzzerInitialize (int *argc, char ***argv)
 {
   folder = g_getenv ("FUZZ_FOLDER");
-  while (target->file && g_strcmp0 (target->file, g_getenv ("FUZZ_FILE")) != 0)
-    target++;
+  for (; target->file; target++) {
+    g_autofree gchar *name = fuzz_get_name (target);
+
+    if (g_strcmp0 (name, g_getenv ("FUZZ_FILE")) == 0)
+      break;
+  }
   if (!folder || !target->file)
-    g_error ("Set FUZZ_FOLDER to a scratch folder and FUZZ_FILE to a file in fuzz-targets.c");
+    g_error ("Set FUZZ_FOLDER to a scratch folder and FUZZ_FILE to a name from fuzz-targets.c");
   g_log_set_always_fatal (G_LOG_LEVEL_CRITICAL | G_LOG_LEVEL_WARNING);
   fuzz_prepare (target, folder);
   return 0;

@@ -47,6 +47,7 @@ main (int argc, char **argv)
   add_tokenizer_tests ();
   add_name_tests ();
   add_bad_input_tests ();
+  add_parakeet_tests ();
   add_fuzz_tests ();
   add_hub_protocol_tests ();
   add_hub_cache_tests ();

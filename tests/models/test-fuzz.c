@@ -68,7 +68,8 @@ void
 add_fuzz_tests (void)
 {
   for (const FuzzTarget *target = fuzz_targets; target->file; target++) {
-    g_autofree gchar *path = g_strconcat ("/fuzz/", target->file, NULL);
+    g_autofree gchar *name = fuzz_get_name (target);
+    g_autofree gchar *path = g_strconcat ("/fuzz/", name, NULL);
 
     g_test_add_data_func (path, target, test_target);
   }
