@@ -67,7 +67,7 @@ def unspaced(bench, minutes):
         bench.row(f"units with broken UTF-8, {name}", broken, at_most=0)
 
 
-def nonspeech(bench, minutes):
+def nonspeech(bench, minutes, **properties):
     clips, talk = bench.clips("nonspeech", minutes), bench.clips("clean", 0.1)[0]
     tails = {
         "silence": speech.silence(45),
@@ -75,10 +75,11 @@ def nonspeech(bench, minutes):
         "hum": speech.hum(45, -35),
     }
     for language in ("auto", "en"):
-        runs = bench.element.each(clips, language_code=language)
+        properties["language_code"] = language
+        runs = bench.element.each(clips, **properties)
         invented = {clip.name: run.words for clip, run in zip(clips, runs, strict=True)}
         for name, tail in tails.items():
-            words = bench.element.one(talk.padded(after=tail), language_code=language).words
+            words = bench.element.one(talk.padded(after=tail), **properties).words
             invented[f"45 s of {name}"] = [w for w in words if w.start > talk.words[-1][2]]
         for name, words in invented.items():
             if words:
@@ -87,16 +88,16 @@ def nonspeech(bench, minutes):
         bench.row(f"words invented, language-code={language}", count, at_most=3)
 
 
-def degraded(bench, minutes):
+def degraded(bench, minutes, margin=6, **properties):
     clips = bench.clips("clean", minutes)
-    plain = error_rate(clips, bench.element.each(clips))
+    plain = error_rate(clips, bench.element.each(clips, **properties))
     bench.row("word errors, plain", plain, "%")
     runs = {}
     for clip in clips:
         for name, variant in speech.degraded(clip):
-            runs.setdefault(name, []).append(bench.element.one(variant))
+            runs.setdefault(name, []).append(bench.element.one(variant, **properties))
     for name, results in runs.items():
-        bench.row(f"word errors, {name}", error_rate(clips, results), "%", at_most=plain + 6)
+        bench.row(f"word errors, {name}", error_rate(clips, results), "%", at_most=plain + margin)
 
 
 def soak(bench, minutes):

@@ -3,8 +3,8 @@
  * Feeds raw F32LE files to a stenotranscriber each, all in one pipeline, and prints what happens as
  * tab-separated lines. Times are in seconds and sizes in bytes.
  *
- *   word STREAM ARRIVAL TIMESTAMP TRUE_START TEXT   at the source pad, from the file's start
- *   sample AUDIO CPU RESIDENT                       every second; AUDIO is what stream 0 was fed
+ *   word STREAM ARRIVAL TIMESTAMP TRUE_START SPACE_BEFORE TEXT   at the pad, from the file's start
+ *   sample AUDIO CPU RESIDENT   every second; AUDIO is what stream 0 was fed
  *   ready WALL | warning TEXT | stat STREAM NAME VALUE | done WALL CPU PEAK_RESIDENT
  */
 #include <gst/audio/audio.h>
@@ -122,6 +122,7 @@ on_word (GstPad *pad, GstPadProbeInfo *info, gpointer data)
   GstBuffer *buffer = GST_PAD_PROBE_INFO_BUFFER (info);
   GstCustomMeta *meta = gst_buffer_get_custom_meta (buffer, "StenoTranscriptMeta");
   g_autofree gchar *text = g_malloc0 (gst_buffer_get_size (buffer) + 1);
+  gboolean space_before;
 
   if (!meta)
     g_error ("A text buffer has no StenoTranscriptMeta");
@@ -129,9 +130,12 @@ on_word (GstPad *pad, GstPadProbeInfo *info, gpointer data)
   if (!gst_structure_get_clock_time (
           gst_value_get_structure (gst_value_array_get_value (words, 0)), "start", &start))
     g_error ("A word has no start");
+  if (!gst_structure_get_boolean (
+          gst_custom_meta_get_structure (meta), "space-before", &space_before))
+    g_error ("A text buffer has no space-before");
   gst_buffer_extract (buffer, 0, text, gst_buffer_get_size (buffer));
-  printf ("word\t%u\t%.4f\t%.4f\t%.4f\t%s\n", stream->index, stream_s (stream, arrival),
-      stream_s (stream, GST_BUFFER_PTS (buffer)), stream_s (stream, start), text);
+  printf ("word\t%u\t%.4f\t%.4f\t%.4f\t%d\t%s\n", stream->index, stream_s (stream, arrival),
+      stream_s (stream, GST_BUFFER_PTS (buffer)), stream_s (stream, start), space_before, text);
   return GST_PAD_PROBE_OK;
 }
 

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Runs clips through the real element, by way of drive.c."""
 
+import json
 import math
 import os
 import subprocess
@@ -26,7 +27,7 @@ class Run:
 
     @property
     def text(self):
-        return " ".join(word.text for word in self.words)
+        return "".join(" " * word.space_before + word.text for word in self.words).lstrip()
 
 
 def parse(output, n_streams):
@@ -34,9 +35,10 @@ def parse(output, n_streams):
     runs, warnings, shared = [Run() for _ in range(n_streams)], [], {"samples": []}
     for line in output.decode(errors="replace").split("\n"):
         match line.split("\t"):
-            case ["word", stream, arrival, timestamp, start, text]:
+            case ["word", stream, arrival, timestamp, start, spaced, text]:
                 moved = float(timestamp) > float(start) + 0.001
-                runs[int(stream)].words.append(Word(text, float(start), float(arrival), moved))
+                word = Word(text, float(start), float(arrival), moved, spaced == "1")
+                runs[int(stream)].words.append(word)
             case ["stat", stream, name, value]:
                 runs[int(stream)].stats[name] = value
             case ["sample", audio, cpu, resident]:
@@ -63,7 +65,8 @@ class Element:
         command = [self.build / "tests/bench/drive", f"--rate={first.rate}", *flags]
         command.append(f"--channels={channels}")
         for name, value in {**self.properties, **properties}.items():
-            command.append(f"--set={name.replace('_', '-')}={value}")
+            quoted = json.dumps(str(value), ensure_ascii=False)
+            command.append(f"--set={name.replace('_', '-')}={quoted}")
         environment = {
             **os.environ,
             "GST_PLUGIN_PATH": str(self.build / "gst"),

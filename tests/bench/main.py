@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import accuracy
 import chart
+import parakeet
 import peers
 import speech
 import timing
@@ -55,6 +56,28 @@ SECTIONS = {
     "soak": Section(accuracy.soak, False, 180, None, 2, 2.5, "hours in one stream"),
     "backend": Section(
         accuracy.backend, False, 4, None, 3, 6, "a GPU against the CPU; its traffic"
+    ),
+    "parakeet-live": Section(
+        parakeet.live, True, 4, None, 15, 60, "delay, CPU time and memory, paced"
+    ),
+    "parakeet-costs": Section(
+        parakeet.costs, True, 0.6, None, 10, 130, "start; memory of further streams"
+    ),
+    "parakeet-errors": Section(
+        parakeet.errors, False, 20, None, 10, 25, "word errors and word starts"
+    ),
+    "parakeet-languages": Section(
+        parakeet.languages, False, 3, None, 60, 120, "other languages; their scripts"
+    ),
+    "parakeet-files": Section(
+        parakeet.files, False, 20, None, 60, 40, "file errors beside transformers"
+    ),
+    "parakeet-nonspeech": Section(parakeet.nonspeech, False, 6, None, 40, 35, "invented words"),
+    "parakeet-degraded": Section(
+        parakeet.degraded, False, 2, None, 10, 220, "damaged and odd audio"
+    ),
+    "parakeet-prompt": Section(
+        parakeet.prompt, False, 20, None, 20, 50, "rare and irrelevant names in the prompt"
     ),
 }
 
@@ -115,7 +138,7 @@ class Bench:
 
 def parse_options():
     table = "\n".join(
-        f"  {name:<15} {'timed' if entry.timed else '':<6} {entry.minutes:>4g} min  {entry.about}"
+        f"  {name:<18} {'timed' if entry.timed else '':<6} {entry.minutes:>4g} min  {entry.about}"
         for name, entry in SECTIONS.items()
     )
     parser = argparse.ArgumentParser(
@@ -130,12 +153,13 @@ def parse_options():
         "sections",
         nargs="*",
         metavar="SECTION[=MINUTES]",
-        help="or timed, or untimed (default: all)",
+        help="or timed, untimed or parakeet (default: all)",
     )
     add("--quick", action="store_true", help="the main rows, on little audio")
     add("--minutes", type=float, help="the most audio for any section")
     add("--backend", default="cpu", choices=["cpu", "vulkan", "cuda"])
     add("--model", default="base", help="the targets are those of base")
+    add("--parakeet", default="nvidia/parakeet-tdt-0.6b-v3", help="the model of its sections")
     add("--threads", type=int, default=2, help="it also keeps to this many cores (default: 2)")
     add("--json", type=Path, default=Path(os.environ["STENO_BUILD_DIR"], "benchmark.json"))
     add("--plan", action="store_true", help="print the sections' costs and stop")
@@ -155,6 +179,8 @@ def choose_sections(options):
         name, _, minutes = word.partition("=")
         if name in SECTIONS:
             names = [name]
+        elif name == "parakeet":
+            names = [key for key in SECTIONS if key.startswith("parakeet-")]
         elif name in ("timed", "untimed"):
             names = [
                 key
@@ -207,7 +233,7 @@ def main():
     options, plan = parse_options()
     costs = {n: SECTIONS[n].fixed_s + SECTIONS[n].s_a_minute * m for n, m in plan.items()}
     for name, minutes in plan.items():
-        print(f"{name:<15} up to {minutes:>4g} min of audio, about {costs[name]:4.0f} s")
+        print(f"{name:<18} up to {minutes:>4g} min of audio, about {costs[name]:4.0f} s")
     print(f"About {sum(costs.values()) / 60:.1f} min on two fast cores, once the peers are set up.")
     if options.plan:
         return 0

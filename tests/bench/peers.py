@@ -169,7 +169,7 @@ class Transformers:
         if not path.exists():
             processor, model = self.loaded
             inputs = processor(samples.copy(), sampling_rate=RATE, return_tensors="pt")
-            tokens = model.generate(**inputs).sequences
+            tokens = model.generate(**inputs, max_new_tokens=len(samples) // 100).sequences
             text = processor.batch_decode(tokens, skip_special_tokens=True)[0]
             path.with_suffix(".part").write_text(text, "utf-8")
             path.with_suffix(".part").rename(path)

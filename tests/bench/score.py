@@ -1,9 +1,13 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """Error rates and word timing. Only the standard library, so that the test suite can check it."""
 
+import itertools
 import math
 import re
+import unicodedata
 from dataclasses import dataclass
+
+WORD = r"\w+(?:'\w+)*"
 
 
 @dataclass
@@ -14,6 +18,7 @@ class Word:
     start: float = math.nan
     arrival: float = math.nan  # when it came out
     moved: bool = False  # its timestamp is later than its true start
+    space_before: bool = True
 
 
 def align(reference, hypothesis):
@@ -44,6 +49,29 @@ def error_rate(pairs):
     pairs = list(pairs)
     errors = sum(align(reference, hypothesis)[0] for reference, hypothesis in pairs)
     return 100 * errors / sum(len(reference) for reference, _ in pairs)
+
+
+def missed_words(reference, text):
+    """Yields each word of the reference that the text lacks, in lower case, and whether it seems a
+    name: the text has, in place of it and at most one other, a capital within a sentence."""
+    wanted, found = re.findall(WORD, reference.lower()), list(re.finditer(WORD, text))
+    _, pairs = align(wanted, [match[0].lower() for match in found])
+    for (i, j), (next_i, next_j) in itertools.pairwise(
+        [(-1, -1), *pairs, (len(wanted), len(found))]
+    ):
+        is_name = next_i - i <= 3 and any(
+            re.match(r"[A-Z]\w", match[0]) and re.search(r"[\w,] $", text[: match.start()][-2:])
+            for match in found[j + 1 : next_j]
+        )
+        yield from ((word, is_name) for word in wanted[i + 1 : next_i])
+
+
+def count_other_scripts(text, script):
+    """The words with a letter whose Unicode name does not have `script`, such as LATIN, in it."""
+    return sum(
+        any((c.islower() or c.isupper()) and script not in unicodedata.name(c) for c in word)
+        for word in unicodedata.normalize("NFKC", text).split()
+    )
 
 
 def matched_words(reference, words):

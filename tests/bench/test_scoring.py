@@ -26,6 +26,16 @@ class Scoring(unittest.TestCase):
     def test_error_rate_is_pooled_by_length(self):
         self.assertEqual(score.error_rate([("a", "b"), ("abcdefghi", "abcdefghi")]), 10)
 
+    def test_missed_names(self):
+        said = "SO MISTER KENNEALLY LEFT THEN I SAW TOM'S DOG"
+        missed = score.missed_words(said, "So, Mister Ken Ely left. Than I saw Tom's fog.")
+        self.assertEqual(list(missed), [("kenneally", True), ("then", False), ("dog", False)])
+
+    def test_words_in_other_scripts(self):
+        text = "Żółw, 1º йон jaй 42 λ"
+        self.assertEqual(score.count_other_scripts(text, "LATIN"), 3)
+        self.assertEqual(score.count_other_scripts(text, "CYRILLIC"), 4)
+
     def test_timing_uses_the_matching_reference_word(self):
         reference = [["IT'S", 0, 0.5], ["VERY", 0.5, 1], ["LATE", 2, 2.5]]
         words = [Word("Oh,", 0, 0.5), Word("it's", 0.25, 1.5), Word("late.", 1.5, 2.75)]
@@ -50,10 +60,14 @@ class Scoring(unittest.TestCase):
         self.assertEqual([row["verdict"] for row in rows], ["MISSED", "MISSED", "met"])
 
     def test_driver_output(self):
-        output = b"word\t1\t2.5\t1.2\t1.0\tlate\nword\t1\t3\t2\t2\tcaf\xc3\ndone\t4\t0.5\t2000000\n"
+        output = b"word\t1\t2.5\t1.2\t1.0\t1\tlate\nword\t1\t3\t2\t2\t0\tr caf\xc3\n"
+        output += b"done\t4\t0.5\t2000000\n"
         (first, second), _ = element.parse(output, 2)
         self.assertEqual(first.words, [])
-        self.assertEqual(second.words, [Word("late", 1, 2.5, True), Word("caf\ufffd", 2, 3, False)])
+        self.assertEqual(
+            second.words, [Word("late", 1, 2.5, True), Word("r caf\ufffd", 2, 3, False, False)]
+        )
+        self.assertEqual(second.text, "later caf\ufffd")
         self.assertEqual((first.cpu_s, second.peak_mb), (0.5, 2))
         self.assertTrue(math.isnan(first.ready_s))
 
