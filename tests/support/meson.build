@@ -3,6 +3,7 @@ support_lib = static_library(
   'folder.c',
   'generator-weights.c',
   'generator.c',
+  'heap.c',
   'parakeet.c',
   'speech.c',
   'tensors.c',

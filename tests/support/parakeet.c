@@ -181,15 +181,17 @@ add_block (GArray *tensors, const StenoTestParakeet *p, guint index)
   static const gchar *const norms[] = { "norm_feed_forward1", "norm_self_att", "norm_conv",
     "conv.norm", "norm_feed_forward2", "norm_out" };
   static const gchar *const projections[] = { "self_attn.q_proj", "self_attn.k_proj",
-    "self_attn.v_proj", "self_attn.o_proj" };
+    "self_attn.v_proj" };
   g_autofree gchar *prefix = g_strdup_printf ("encoder.layers.%u.", index);
   Lister lister = { .tensors = tensors, .prefix = prefix, .has_biases = p->has_biases };
   const guint width = p->width;
+  const gint context_log2 = p->is_local ? -60 : 0;
 
   for (gsize i = 0; i < G_N_ELEMENTS (norms); i++)
     add_norm (&lister, norms[i], width);
   for (gsize i = 0; i < G_N_ELEMENTS (projections); i++)
     add_linear (&lister, projections[i], SHAPE (width, width), 0);
+  add_linear (&lister, "self_attn.o_proj", SHAPE (width, width), context_log2);
   add (&lister, "self_attn.relative_k_proj", ".weight", SHAPE (width, width));
   add (&lister, "self_attn.bias_u", "", SHAPE (p->n_heads, width / p->n_heads))->scale_log2 = 3;
   add (&lister, "self_attn.bias_v", "", SHAPE (p->n_heads, width / p->n_heads))->scale_log2 = 3;
@@ -199,7 +201,7 @@ add_block (GArray *tensors, const StenoTestParakeet *p, guint index)
   add_linear (&lister, "feed_forward2.linear2", SHAPE (width, p->n_hidden), 0);
   add_linear (&lister, "conv.pointwise_conv1", SHAPE (2 * width, width, 1), 0);
   add_linear (&lister, "conv.depthwise_conv", SHAPE (width, 1, p->n_taps), 0);
-  add_linear (&lister, "conv.pointwise_conv2", SHAPE (width, width, 1), 0);
+  add_linear (&lister, "conv.pointwise_conv2", SHAPE (width, width, 1), context_log2);
   add (&lister, "conv.norm", ".running_mean", SHAPE (width));
   add (&lister, "conv.norm", ".running_var", SHAPE (width))->is_gain = TRUE;
 }

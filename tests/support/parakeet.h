@@ -29,6 +29,8 @@ typedef struct {
   float blank_bias;    /* of its logit; the others' lie within about 20 of 0 */
   gboolean has_biases; /* in the blocks' products */
   gboolean scales_input;
+  gboolean
+      is_local; /* attention and convolution add nothing, so a row does not depend on its past */
 } StenoTestParakeet;
 
 /* Sets a shape, or returns FALSE for another name than these:

@@ -36,6 +36,9 @@ guint steno_test_count_word_errors (const gchar *reference, const gchar *hypothe
 /* The folder of openai/whisper-tiny, fetched if need be. Link steno_dep or engine_dep too. */
 const gchar *steno_test_get_tiny_model (void);
 
+/* The bytes that malloc has handed out and not got back. */
+gsize steno_test_get_heap_bytes (void);
+
 /* The path of a temporary folder. With g_autoptr, it goes with all its contents. */
 typedef gchar StenoTestFolder;
 
