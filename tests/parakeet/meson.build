@@ -50,6 +50,7 @@ parakeet_real = executable(
 )
 foreach name, spec : {
   'speech': [parakeet_real, []],
+  'reference': [parakeet_reference, files('reference-real.ini')],
 }
   test('real-' + name, spec[0], args: spec[1], env: test_env, suite: ['real'], timeout: 900)
 endforeach

@@ -72,6 +72,28 @@ test_language_keeps_to_its_script (void)
   g_assert_false (g_regex_match_simple ("\\p{Latin}", text, 0, 0));
 }
 
+/* The model gets every name in these sentences right, but mishears a word when they are rushed. */
+static void
+test_prompt_mends_a_word (void)
+{
+  g_autoptr (StenoTestSpeech) speech = steno_test_speech_load (0);
+  g_autofree float *original = g_memdup2 (speech->samples, speech->n_samples * sizeof (float));
+  guint n_plain = 0, n_prompted = 0;
+
+  for (gsize tenths = 18; tenths <= 20; tenths++) {
+    g_autofree gchar *plain = NULL, *prompted = NULL;
+
+    speech->n_samples = (gsize) 30 * STENO_SAMPLE_RATE / tenths;
+    for (gsize i = 0; i < speech->n_samples; i++)
+      speech->samples[i] = original[i * tenths / 10];
+    plain = transcribe (speech, 30000, "en", NULL, NULL);
+    prompted = transcribe (speech, 30000, "en", "Kowalczyk, leisure, GStreamer", NULL);
+    n_plain += strstr (plain, "leisure") != NULL;
+    n_prompted += strstr (prompted, "leisure") != NULL;
+  }
+  g_assert_cmpuint (n_prompted, >, n_plain);
+}
+
 /* The tokens are those of Hugging Face's tokenizers. */
 static void
 test_vocabulary (void)
@@ -130,6 +152,7 @@ main (int argc, char **argv)
   g_test_add_func ("/real/live", test_live);
   g_test_add_func ("/real/file", test_file);
   g_test_add_func ("/real/language-keeps-to-its-script", test_language_keeps_to_its_script);
+  g_test_add_func ("/real/prompt-mends-a-word", test_prompt_mends_a_word);
   if (HAVE_ELEMENT)
     g_test_add_func ("/real/element", test_element);
   return g_test_run ();
