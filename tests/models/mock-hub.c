@@ -188,7 +188,8 @@ check_request (const Request *request, const gchar *text)
   if (g_str_equal (request->server, "cdn"))
     g_assert_nonnull (strstr (text, "?Signature=a%2Fb "));
   if (g_str_equal (request->server, "hub") && !strstr (text, "/resolve/" MOCK_COMMIT "/"))
-    g_assert_nonnull (strstr (text, "/resolve/main/config.json "));
+    g_assert_true (strstr (text, "/resolve/main/config.json ") ||
+        strstr (text, "/resolve/refs%2Fpr%2F1/config.json "));
 }
 
 static gpointer

@@ -60,6 +60,52 @@ test_tiny (void)
 }
 
 static void
+test_own_language (void)
+{
+  static const struct {
+    const gchar *setting;
+    gint language;
+  } cases[] = {
+    { "\"language\": null", -1 },
+    { "\"language\": \"hindi\"", 17 },
+    { "\"language\": \"<|de|>\"", 2 },
+    { "\"forced_decoder_ids\": [[1, null], [2, 614]]", -1 },
+    { "\"forced_decoder_ids\": [[1, 614]]", -1 },
+    { "\"forced_decoder_ids\": [[1, 517], [2, 614]]", 3 },
+  };
+  g_autoptr (StenoWhisperCheckpoint) tiny = open_checkpoint (steno_test_get_tiny_model ());
+  StenoTestCheckpoint shape = mini_shape ();
+  g_autoptr (StenoTestFolder) folder = write_checkpoint (&shape);
+
+  g_assert_cmpint (tiny->config.own_language, ==, -1);
+  g_assert_cmpuint (tiny->config.n_added_tokens, ==, 0);
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autofree gchar *text = g_strdup_printf ("{ %s }", cases[i].setting);
+    g_autoptr (StenoWhisperCheckpoint) tuned = NULL;
+
+    steno_test_write_file (folder, "generation_config.json", text, -1);
+    tuned = open_checkpoint (folder);
+    g_assert_cmpint (tuned->config.own_language, ==, cases[i].language);
+  }
+}
+
+static void
+test_older_tokenizer (void)
+{
+  StenoTestCheckpoint shape = mini_shape ();
+  g_autoptr (StenoTestFolder) folder = NULL;
+  g_autoptr (GString) tokenizer = read_file (steno_test_get_tiny_model (), "tokenizer.json");
+  g_autoptr (GError) error = NULL;
+
+  shape.n_text_tokens = 0;
+  shape.n_languages = 100;
+  folder = write_checkpoint (&shape);
+  steno_test_write_file (folder, "tokenizer.json", tokenizer->str, -1);
+  g_assert_null (steno_whisper_checkpoint_open (folder, NULL, &error));
+  expect_error (&error, STENO_ERROR_BAD_MODEL, "*tokenizer*does not fit*");
+}
+
+static void
 test_types_and_shards (void)
 {
   StenoTestCheckpoint shape = mini_shape ();
@@ -274,6 +320,8 @@ test_fingerprint (void)
 void
 add_checkpoint_tests (void)
 {
+  g_test_add_func ("/checkpoint/own-language", test_own_language);
+  g_test_add_func ("/checkpoint/older-tokenizer", test_older_tokenizer);
   g_test_add_func ("/checkpoint/tiny", test_tiny);
   g_test_add_func ("/checkpoint/types-and-shards", test_types_and_shards);
   g_test_add_func ("/checkpoint/every-half", test_every_half);

@@ -111,6 +111,73 @@ test_main_goes_first (Mock *mock, gconstpointer unused)
 }
 
 static void
+test_revisions (Mock *mock, gconstpointer unused)
+{
+  g_autofree gchar *branch = steno_model_fetch (MOCK_MODEL "@refs/pr/1", NULL, NULL, NULL, NULL);
+  g_autoptr (GString) ref = read_file (mock->home, MOCK_STORE "/refs/refs/pr/1");
+  g_autofree gchar *again = NULL, *pinned = NULL;
+
+  g_assert_true (g_str_has_suffix (branch, MOCK_SNAPSHOT));
+  g_assert_cmpstr (ref->str, ==, MOCK_COMMIT);
+  g_setenv ("TRANSFORMERS_OFFLINE", "1", TRUE);
+  g_unsetenv ("HF_HUB_OFFLINE");
+  again = steno_model_fetch (MOCK_MODEL "@refs/pr/1", NULL, NULL, NULL, NULL);
+  pinned = steno_model_fetch (MOCK_MODEL "@" MOCK_COMMIT, NULL, NULL, NULL, NULL);
+  g_assert_cmpstr (again, ==, branch);
+  g_assert_cmpstr (pinned, ==, branch);
+  /* Another branch does not stand for main. */
+  g_assert_null (steno_model_fetch (MOCK_MODEL, NULL, NULL, NULL, &mock->error));
+  expect_error (&mock->error, STENO_ERROR_MODEL_NOT_FOUND, "*no complete copy*");
+  g_assert_null (steno_model_fetch (MOCK_MODEL "@a/../../b", NULL, NULL, NULL, &mock->error));
+  expect_error (&mock->error, STENO_ERROR_MODEL_NOT_FOUND, "There is no model*");
+  g_unsetenv ("TRANSFORMERS_OFFLINE");
+
+  mock_add_fault (
+      mock, (MockFault){ "*", 1, MOCK_REPLY, "404 No\r\nX-Error-Code: RevisionNotFound" });
+  g_assert_null (steno_model_fetch (MOCK_MODEL "@main", NULL, NULL, NULL, &mock->error));
+  expect_error (&mock->error, STENO_ERROR_MODEL_NOT_FOUND, "*no such branch*");
+}
+
+static void
+test_optional_files (Mock *mock, gconstpointer unused)
+{
+  static const gchar *const replies[] = { "400 Bad", "404 No\r\nX-Error-Code: EntryNotFound",
+    NULL };
+
+  mock_expect_fetch (mock);
+  remove_file (mock->home, MOCK_SNAPSHOT "/generation_config.json");
+  mock_expect_fetch (mock);
+  g_assert_cmpuint (count_files (mock->home, MOCK_SNAPSHOT "/generation_config.json"), ==, 1);
+
+  /* A failing hub does no harm, and a true absence is asked about once. */
+  remove_file (mock->home, MOCK_SNAPSHOT "/generation_config.json");
+  for (guint i = 0; i < G_N_ELEMENTS (replies); i++) {
+    const guint before = mock_count (mock, "*");
+    g_autofree gchar *folder = NULL;
+
+    if (replies[i])
+      mock_add_fault (mock, (MockFault){ "HEAD hub generation*", 1, MOCK_REPLY, replies[i] });
+    folder = steno_model_fetch (MOCK_MODEL, NULL, NULL, NULL, NULL);
+    g_assert_true (g_str_has_suffix (folder, MOCK_SNAPSHOT));
+    g_assert_cmpuint (mock_count (mock, "*") - before, ==, replies[i] != NULL);
+  }
+}
+
+static void
+test_shared_cache (Mock *mock, gconstpointer unused)
+{
+  g_auto (GStrv) locks = NULL;
+  GStatBuf status;
+
+  g_setenv ("HF_HUB_CACHE", "${HF_HOME}/hub", TRUE);
+  mock_expect_fetch (mock);
+  g_unsetenv ("HF_HUB_CACHE");
+  locks = find_files (mock->home, "hub/.locks/*/*.lock");
+  g_assert_no_errno (g_stat (locks[0], &status));
+  g_assert_cmpuint (status.st_mode & 0777, ==, 0664);
+}
+
+static void
 test_repair (Mock *mock, gconstpointer unused)
 {
   g_autofree gchar *blob = find_weights_blob (mock);
@@ -284,6 +351,9 @@ add_hub_cache_tests (void)
   mock_add_test ("/hub-cache/layout", NULL, test_layout);
   mock_add_test ("/hub-cache/reuse", NULL, test_reuse);
   mock_add_test ("/hub-cache/main-goes-first", NULL, test_main_goes_first);
+  mock_add_test ("/hub-cache/revisions", NULL, test_revisions);
+  mock_add_test ("/hub-cache/optional-files", NULL, test_optional_files);
+  mock_add_test ("/hub-cache/shared", NULL, test_shared_cache);
   mock_add_test ("/hub-cache/repair", NULL, test_repair);
   mock_add_test ("/hub-cache/variables", NULL, test_variables);
   mock_add_test ("/hub-cache/full-disk", NULL, test_full_disk);

@@ -126,7 +126,8 @@ test_languages (void)
     const gchar *code;
   } cases[] = { { NULL, NULL }, { "", NULL }, { "Auto", NULL }, { "en", "en" }, { "EN_us", "en" },
     { " de-CH ", "de" }, { "fr_FR.UTF-8", "fr" }, { "zh-Hant-TW", "zh" }, { "nb-NO", "no" },
-    { "jv", "jw" }, { "haw", "haw" }, { "yue-HK", "yue" }, { "zh-yue", "yue" } };
+    { "jv", "jv" }, { "jw", "jv" }, { "deu", "de" }, { "Hindi", "hi" }, { "haw", "haw" },
+    { "yue-HK", "yue" }, { "zh-yue", "yue" } };
   StenoWhisperConfig config = { .n_languages = 100 };
   g_autoptr (GError) error = NULL;
   gint index;

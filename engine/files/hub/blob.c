@@ -15,12 +15,14 @@
 #define WRITE_BACK_BYTES ((guint64) 4 << 20)
 
 StenoBlob *
-steno_blob_new (const gchar *path, guint64 size)
+steno_blob_new (const gchar *path, guint64 size, gboolean is_locked)
 {
   StenoBlob *blob = g_new0 (StenoBlob, 1);
+  g_autofree gchar *own = is_locked ? NULL : g_uuid_string_random ();
 
   blob->path = g_strdup (path);
-  blob->partial_path = g_strconcat (path, ".incomplete", NULL);
+  blob->partial_path = g_strconcat (path, own ? "." : "", own ? own : "", ".incomplete", NULL);
+  blob->is_private = !is_locked;
   blob->hash = g_path_get_basename (path);
   blob->size = size;
   blob->checksum = g_checksum_new (
@@ -32,7 +34,7 @@ steno_blob_new (const gchar *path, guint64 size)
 void
 steno_blob_free (StenoBlob *blob)
 {
-  if (blob->fd >= 0 && lseek (blob->fd, 0, SEEK_END) == 0)
+  if (blob->fd >= 0 && (blob->is_private || lseek (blob->fd, 0, SEEK_END) == 0))
     g_unlink (blob->partial_path);
   steno_fd_clear (&blob->fd);
   g_checksum_free (blob->checksum);

@@ -13,6 +13,8 @@
 
 typedef struct {
   gchar *path;
+  gboolean
+      is_private; /* without a lock, the partial file is this process's own and is not resumed */
   gchar *partial_path;
   gchar *hash;
   guint64 size;
@@ -22,7 +24,7 @@ typedef struct {
 } StenoBlob;
 
 /* @path ends in the hash: a SHA-256 of the content, or git's SHA-1. */
-StenoBlob *steno_blob_new (const gchar *path, guint64 size);
+StenoBlob *steno_blob_new (const gchar *path, guint64 size, gboolean is_locked);
 /* Removes the partial file if there is nothing in it to resume from. */
 void steno_blob_free (StenoBlob *blob);
 

@@ -9,7 +9,6 @@
 #include <gmodule.h>
 
 #define POLL_MS 25 /* how soon a cancellation is seen */
-#define CONNECT_TIMEOUT_S 10L
 #define RECEIVE_BUFFER_BYTES (256L << 10)
 
 #define CURL_FUNCTIONS(X)                                                                          \
@@ -174,7 +173,7 @@ configure (CURL *easy, Transfer *transfer, struct curl_slist *headers)
   curl.easy_setopt (easy, CURLOPT_HTTPHEADER, headers);
   curl.easy_setopt (easy, CURLOPT_USERAGENT, "steno/" STENO_VERSION);
   curl.easy_setopt (easy, CURLOPT_NOSIGNAL, 1L);
-  curl.easy_setopt (easy, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
+  curl.easy_setopt (easy, CURLOPT_CONNECTTIMEOUT, (long) transfer->request->timeout_s);
   curl.easy_setopt (easy, CURLOPT_BUFFERSIZE, RECEIVE_BUFFER_BYTES);
   curl.easy_setopt (easy, CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
   curl.easy_setopt (easy, CURLOPT_ERRORBUFFER, transfer->cause);

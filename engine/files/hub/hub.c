@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
  * Fills a snapshot. The first file fixes the commit, so that all the files belong together, and
- * refs/main moves only when the snapshot is whole.
+ * the ref moves only when the snapshot is whole.
  */
 #include "files/hub/hub.h"
 
@@ -11,6 +11,8 @@
 
 struct StenoHubSnapshot {
   const gchar *repository;
+  const gchar *revision;
+  gboolean may_lack_files; /* another tool fetched it, and never asked for an optional file */
   StenoStore store;
   gchar *folder;
   gchar *commit;
@@ -21,7 +23,9 @@ struct StenoHubSnapshot {
 gboolean
 steno_hub_is_repository (const gchar *text)
 {
-  return g_regex_match_simple ("^\\w[\\w.-]{0,95}/\\w[\\w.-]{0,95}\\z", text, G_REGEX_RAW, 0) &&
+  return g_regex_match_simple (
+             "^\\w[\\w.-]{0,95}/\\w[\\w.-]{0,95}(@\\w[\\w.+-]{0,95}(/\\w[\\w.+-]{0,95}){0,7})?\\z",
+             text, G_REGEX_RAW, 0) &&
       g_str_is_ascii (text) && !strstr (text, "..") && !strstr (text, "--");
 }
 
@@ -43,8 +47,10 @@ store_file (
 {
   GCancellable *cancellable = snapshot->cancellable;
   g_autofree gchar *path = steno_store_get_blob (&snapshot->store, file->hash);
-  g_auto (StenoFd) lock = steno_store_lock (&snapshot->store, file->hash, cancellable, error);
-  g_autoptr (StenoBlob) blob = steno_blob_new (path, file->size);
+  gboolean is_locked = FALSE;
+  g_auto (StenoFd) lock =
+      steno_store_lock (&snapshot->store, file->hash, &is_locked, cancellable, error);
+  g_autoptr (StenoBlob) blob = steno_blob_new (path, file->size, is_locked);
 
   if (lock < 0)
     return FALSE;
@@ -64,9 +70,11 @@ download (StenoHubSnapshot *snapshot, const gchar *name, GError **error)
 {
   StenoRemoteFile file;
 
-  if (!steno_remote_describe (
-          snapshot->remote, snapshot->commit ? snapshot->commit : "main", name, &file, error))
+  if (!steno_remote_describe (snapshot->remote,
+          snapshot->commit ? snapshot->commit : snapshot->revision, name, &file, error))
     return FALSE;
+  if (file.is_absent && snapshot->commit)
+    steno_store_mark_absent (&snapshot->store, snapshot->commit, name);
   if (!file.exists)
     return TRUE;
   if (!snapshot->commit) {
@@ -91,6 +99,9 @@ steno_hub_snapshot_obtain (
 {
   if (!holds (snapshot, name) && snapshot->remote && !download (snapshot, name, error))
     return FALSE;
+  if (found && !snapshot->remote && !holds (snapshot, name) &&
+      !g_str_has_suffix (name, ".safetensors"))
+    snapshot->may_lack_files |= !steno_store_is_absent (&snapshot->store, snapshot->commit, name);
   if (found)
     *found = holds (snapshot, name);
   return found || holds (snapshot, name) ||
@@ -101,13 +112,16 @@ steno_hub_snapshot_obtain (
 static gboolean
 find_in_cache (StenoHubSnapshot *snapshot, StenoGatherFunc gather)
 {
-  g_autoptr (GPtrArray) folders = steno_store_list_snapshots (&snapshot->store);
+  g_autoptr (GPtrArray) commits = steno_store_list_commits (&snapshot->store, snapshot->revision);
 
-  for (guint i = 0; i < folders->len; i++) {
-    snapshot->folder = g_strdup (folders->pdata[i]);
+  for (guint i = 0; i < commits->len; i++) {
+    snapshot->commit = g_strdup (commits->pdata[i]);
+    snapshot->folder = steno_store_get_snapshot (&snapshot->store, snapshot->commit);
+    snapshot->may_lack_files = FALSE;
     if (gather (snapshot, NULL))
       return TRUE;
     g_clear_pointer (&snapshot->folder, g_free);
+    g_clear_pointer (&snapshot->commit, g_free);
   }
   return FALSE;
 }
@@ -120,25 +134,38 @@ check_online (const StenoHubSnapshot *snapshot, GError **error)
   if (!steno_hub_is_offline ())
     return TRUE;
   g_set_error (error, STENO_ERROR, STENO_ERROR_MODEL_NOT_FOUND,
-      "%s holds no complete copy of %s, and HF_HUB_OFFLINE is set. Unset it to download the "
+      "%s holds no complete copy of %s, and HF_HUB_OFFLINE or TRANSFORMERS_OFFLINE is set. Unset "
+      "it to download the "
       "model, or give the model as a folder.",
       folder, snapshot->repository);
   return FALSE;
 }
 
 gchar *
-steno_hub_fetch (const gchar *repository, StenoGatherFunc gather, StenoProgressFunc progress,
+steno_hub_fetch (const gchar *id, StenoGatherFunc gather, StenoProgressFunc progress,
     gpointer user_data, GCancellable *cancellable, GError **error)
 {
-  StenoHubSnapshot snapshot = { .repository = repository, .cancellable = cancellable };
+  g_auto (GStrv) parts = g_strsplit (id, "@", 2);
+  const gchar *repository = parts[0];
+  StenoHubSnapshot snapshot = {
+    .repository = repository, .revision = parts[1] ? parts[1] : "main", .cancellable = cancellable
+  };
   gboolean ok;
 
   steno_store_init (&snapshot.store, repository);
   ok = find_in_cache (&snapshot, gather);
-  if (!ok && check_online (&snapshot, error)) {
+  if (ok && snapshot.may_lack_files && !steno_hub_is_offline () &&
+      steno_is_hex (snapshot.commit, STENO_COMMIT_DIGITS)) {
+    /* It opens as it is, so a hub that does not answer is no error. */
+    snapshot.remote = steno_remote_new (repository, progress, user_data, cancellable, NULL);
+    if (snapshot.remote && !gather (&snapshot, NULL))
+      g_info ("Using %s as it is, since the hub could not complete it", snapshot.folder);
+    ok = !g_cancellable_set_error_if_cancelled (cancellable, error);
+  } else if (!ok && check_online (&snapshot, error)) {
     snapshot.remote = steno_remote_new (repository, progress, user_data, cancellable, error);
     ok = snapshot.remote && gather (&snapshot, error) &&
-        steno_store_set_main (&snapshot.store, snapshot.commit, error);
+        (g_str_equal (snapshot.revision, snapshot.commit) ||
+            steno_store_set_ref (&snapshot.store, snapshot.revision, snapshot.commit, error));
   }
   g_clear_pointer (&snapshot.remote, steno_remote_free);
   steno_store_clear (&snapshot.store);

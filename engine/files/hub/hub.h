@@ -12,11 +12,11 @@ typedef struct StenoHubSnapshot StenoHubSnapshot;
 /* Asks for each file that a model needs, and returns whether it has them all. */
 typedef gboolean (*StenoGatherFunc) (StenoHubSnapshot *snapshot, GError **error);
 
-/* Whether @text has the form "owner/name". */
+/* Whether @text has the form "owner/name" or "owner/name@revision". */
 gboolean steno_hub_is_repository (const gchar *text);
-/* Returns the folder of a cached snapshot that satisfies @gather, with no request. Failing that, it
- * downloads from the main branch. */
-gchar *steno_hub_fetch (const gchar *repository, StenoGatherFunc gather, StenoProgressFunc progress,
+/* Returns the folder of a cached snapshot that satisfies @gather, with no request unless it may
+ * lack an optional file. Failing that, it downloads from the revision, by default main. */
+gchar *steno_hub_fetch (const gchar *id, StenoGatherFunc gather, StenoProgressFunc progress,
     gpointer user_data, GCancellable *cancellable, GError **error);
 
 /* Sets @found to whether the snapshot now holds the file @name, which is a plain file name. With a

@@ -156,9 +156,13 @@ fail_for_access (Job *job, GError **error, guint status)
       job->remote->token_refused ? ", and the hub refused the token" : "", status);
 
   job->hopeless = TRUE;
+  if (g_strcmp0 (get_header (job, "x-error-code"), "RevisionNotFound") == 0)
+    return fail (job, error, STENO_ERROR_MODEL_NOT_FOUND,
+        "the model has no such branch, tag or commit", "Check what follows the @");
   return fail (job, error, STENO_ERROR_MODEL_NOT_FOUND, cause,
-      gated ? "Accept its terms on its page and set HF_TOKEN"
-            : "Check the name, or set HF_TOKEN to a token that may read it");
+      job->remote->token_refused ? "Check the name, and log in again or renew HF_TOKEN"
+          : gated                ? "Accept its terms on its page and set HF_TOKEN"
+                                 : "Check the name, or set HF_TOKEN to a token that may read it");
 }
 
 static gboolean
@@ -308,8 +312,9 @@ static gboolean
 follow (Job *job, GError **error)
 {
   StenoRemote *remote = job->remote;
-  g_autofree gchar *url = g_strjoin (
-      "/", remote->endpoint, remote->repository, "resolve", job->revision, job->name, NULL);
+  g_autofree gchar *revision = g_uri_escape_string (job->revision, NULL, FALSE);
+  g_autofree gchar *url =
+      g_strjoin ("/", remote->endpoint, remote->repository, "resolve", revision, job->name, NULL);
   g_autoptr (GUri) uri = g_uri_parse (url, URI_FLAGS, NULL);
 
   for (guint i = 0; i <= MAX_REDIRECTS && is_web_address (uri); i++) {
@@ -352,6 +357,7 @@ try_describe (Job *job, GError **error)
   if (!follow (job, error))
     return FALSE;
   status = steno_http_get_status (job->remote->http);
+  job->file->is_absent = g_strcmp0 (get_header (job, "x-error-code"), "EntryNotFound") == 0;
   job->remote->repository_open |= job->file->exists;
   if (job->file->exists || is_absent_file (job, status))
     return TRUE;

@@ -34,6 +34,24 @@ steno_expand_home (const gchar *path)
                                        : g_strdup (path);
 }
 
+static gboolean
+append_variable (const GMatchInfo *match, GString *result, gpointer unused)
+{
+  g_autofree gchar *whole = g_match_info_fetch (match, 0), *name = g_match_info_fetch (match, 1);
+
+  g_string_append (result, g_getenv (name) ? g_getenv (name) : whole);
+  return FALSE;
+}
+
+/* $NAME and ${NAME}. Unknown ones stay, as in Python. */
+static gchar *
+expand_variables (const gchar *path)
+{
+  g_autoptr (GRegex) regex = g_regex_new ("\\$(?|(\\w+)|\\{(\\w+)\\})", G_REGEX_RAW, 0, NULL);
+
+  return g_regex_replace_eval (regex, path, -1, 0, 0, append_variable, NULL, NULL);
+}
+
 /* @given if there is one, else @name in HF_HOME. */
 static gchar *
 get_path (const gchar *given, const gchar *name)
@@ -42,7 +60,8 @@ get_path (const gchar *given, const gchar *name)
   g_autofree gchar *usual = home
       ? g_build_filename (home, name, NULL)
       : g_build_filename (steno_get_user_cache_folder (), "huggingface", name, NULL);
-  g_autofree gchar *expanded = steno_expand_home (given ? given : usual);
+  g_autofree gchar *at_home = steno_expand_home (given ? given : usual);
+  g_autofree gchar *expanded = expand_variables (at_home);
 
   return g_canonicalize_filename (expanded, NULL);
 }
@@ -70,7 +89,8 @@ gchar *
 steno_hub_get_token (void)
 {
   g_autofree gchar *path = get_path (get_variable ("HF_TOKEN_PATH"), "token");
-  g_autofree gchar *token = g_strdup (get_variable ("HF_TOKEN"));
+  g_autofree gchar *token =
+      g_strdup (get_variable (get_variable ("HF_TOKEN") ? "HF_TOKEN" : "HUGGING_FACE_HUB_TOKEN"));
 
   if (is_switched_on ("HF_HUB_DISABLE_IMPLICIT_TOKEN") ||
       (!token && !g_file_get_contents (path, &token, NULL, NULL)))
@@ -85,7 +105,8 @@ steno_hub_get_token (void)
 gboolean
 steno_hub_is_offline (void)
 {
-  return is_switched_on ("HF_HUB_OFFLINE");
+  return is_switched_on (
+      get_variable ("HF_HUB_OFFLINE") ? "HF_HUB_OFFLINE" : "TRANSFORMERS_OFFLINE");
 }
 
 guint

@@ -61,22 +61,73 @@ compare_newest_first (gconstpointer a, gconstpointer b)
   return a_s > b_s ? -1 : a_s < b_s;
 }
 
-GPtrArray *
-steno_store_list_snapshots (const StenoStore *store)
+static gchar *
+read_ref (const gchar *path)
 {
-  g_autofree gchar *ref = g_build_filename (store->folder, "refs", "main", NULL);
-  g_autofree gchar *main_commit = steno_model_file_read_text (ref, NULL);
+  g_autofree gchar *commit = steno_model_file_read_text (path, NULL);
+
+  return commit && steno_is_hex (g_strstrip (commit), STENO_COMMIT_DIGITS)
+      ? g_steal_pointer (&commit)
+      : NULL;
+}
+
+/* Whether the ref at @path, or one below it, names @commit. */
+static gboolean
+is_named (const gchar *path, const gchar *commit)
+{
+  g_autoptr (GDir) dir =
+      g_file_test (path, G_FILE_TEST_IS_SYMLINK) ? NULL : g_dir_open (path, 0, NULL);
+  g_autofree gchar *named = dir ? NULL : read_ref (path);
+  const gchar *name;
+
+  while (dir && (name = g_dir_read_name (dir))) {
+    g_autofree gchar *below = g_build_filename (path, name, NULL);
+
+    if (is_named (below, commit))
+      return TRUE;
+  }
+  return g_strcmp0 (named, commit) == 0;
+}
+
+GPtrArray *
+steno_store_list_commits (const StenoStore *store, const gchar *revision)
+{
+  g_autofree gchar *refs = g_build_filename (store->folder, "refs", NULL);
+  g_autofree gchar *ref = g_build_filename (refs, revision, NULL);
   g_autofree gchar *parent = steno_store_get_snapshot (store, NULL);
-  g_autoptr (GDir) dir = g_dir_open (parent, 0, NULL);
-  GPtrArray *snapshots = g_ptr_array_new_with_free_func (g_free);
+  g_autoptr (GDir) dir = g_str_equal (revision, "main") ? g_dir_open (parent, 0, NULL) : NULL;
+  g_autoptr (GPtrArray) folders = g_ptr_array_new_with_free_func (g_free);
+  GPtrArray *commits = g_ptr_array_new_with_free_func (g_free);
+  gchar *own = steno_is_hex (revision, STENO_COMMIT_DIGITS) ? g_strdup (revision) : read_ref (ref);
   const gchar *commit;
 
-  while (dir && (commit = g_dir_read_name (dir)))
-    g_ptr_array_add (snapshots, steno_store_get_snapshot (store, commit));
-  g_ptr_array_sort (snapshots, compare_newest_first);
-  if (main_commit && steno_is_hex (g_strstrip (main_commit), STENO_COMMIT_DIGITS))
-    g_ptr_array_insert (snapshots, 0, steno_store_get_snapshot (store, main_commit));
-  return snapshots;
+  if (own)
+    g_ptr_array_add (commits, own);
+  while (dir && (commit = g_dir_read_name (dir))) {
+    if (!is_named (refs, commit))
+      g_ptr_array_add (folders, steno_store_get_snapshot (store, commit));
+  }
+  g_ptr_array_sort (folders, compare_newest_first);
+  for (guint i = 0; i < folders->len; i++)
+    g_ptr_array_add (commits, g_path_get_basename (folders->pdata[i]));
+  return commits;
+}
+
+gboolean
+steno_store_is_absent (const StenoStore *store, const gchar *commit, const gchar *name)
+{
+  g_autofree gchar *path = g_build_filename (store->folder, ".no_exist", commit, name, NULL);
+
+  return g_file_test (path, G_FILE_TEST_EXISTS);
+}
+
+void
+steno_store_mark_absent (const StenoStore *store, const gchar *commit, const gchar *name)
+{
+  g_autofree gchar *path = g_build_filename (store->folder, ".no_exist", commit, name, NULL);
+
+  if (!steno_store_make_parent (path, NULL) || !g_file_set_contents (path, "", 0, NULL))
+    g_debug ("Cannot write %s, so the hub will be asked again", path);
 }
 
 gboolean
@@ -114,9 +165,22 @@ steno_sleep (guint duration_ms, GCancellable *cancellable, GError **error)
   return FALSE;
 }
 
+/* Several users may share a cache. Another's lock can be taken even where it cannot be written. */
+static StenoFd
+open_lock (const gchar *path)
+{
+  StenoFd fd = open (path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0664);
+
+  if (fd >= 0)
+    fchmod (fd, 0664);
+  else if (errno == EACCES && g_file_test (path, G_FILE_TEST_EXISTS))
+    fd = open (path, O_RDONLY | O_CLOEXEC);
+  return fd;
+}
+
 StenoFd
-steno_store_lock (
-    const StenoStore *store, const gchar *hash, GCancellable *cancellable, GError **error)
+steno_store_lock (const StenoStore *store, const gchar *hash, gboolean *is_held,
+    GCancellable *cancellable, GError **error)
 {
   g_autofree gchar *path = g_strconcat (store->locks, "/", hash, ".lock", NULL);
 
@@ -124,10 +188,13 @@ steno_store_lock (
     return -1;
   /* Some clients delete the file as they unlock it, so open it anew each time. */
   do {
-    StenoFd fd = open (path, O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    StenoFd fd = open_lock (path);
     struct stat status;
 
-    if (fd >= 0 && flock (fd, LOCK_EX | LOCK_NB) == 0) {
+    *is_held = fd >= 0 && flock (fd, LOCK_EX | LOCK_NB) == 0;
+    if (fd >= 0 && !*is_held && (errno == ENOSYS || errno == ENOLCK || errno == EOPNOTSUPP))
+      return fd;
+    if (*is_held) {
       if (fstat (fd, &status) != 0 || status.st_nlink > 0)
         return fd;
       errno = EWOULDBLOCK;
@@ -163,11 +230,12 @@ steno_store_link (const StenoStore *store, const gchar *commit, const gchar *nam
 }
 
 gboolean
-steno_store_set_main (const StenoStore *store, const gchar *commit, GError **error)
+steno_store_set_ref (
+    const StenoStore *store, const gchar *revision, const gchar *commit, GError **error)
 {
-  g_autofree gchar *path = g_build_filename (store->folder, "refs", "main", NULL);
+  g_autofree gchar *path = g_build_filename (store->folder, "refs", revision, NULL);
   /* Not in refs, where every file counts as a branch. */
-  g_autofree gchar *temporary = g_build_filename (store->folder, ".main.XXXXXX", NULL);
+  g_autofree gchar *temporary = g_build_filename (store->folder, ".ref.XXXXXX", NULL);
   g_auto (StenoFd) fd = -1;
 
   if (!steno_store_make_parent (path, error))

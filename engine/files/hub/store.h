@@ -4,7 +4,8 @@
  *
  *   models--org--name/blobs/HASH               a file's content
  *   models--org--name/snapshots/COMMIT/FILE    a relative link to a blob
- *   models--org--name/refs/main                a commit
+ *   models--org--name/refs/REVISION            a commit
+ *   models--org--name/.no_exist/COMMIT/FILE    marks a file that the commit lacks
  *   .locks/models--org--name/HASH.lock
  *
  * Hashes, commits and names go into paths as they are, so the caller has checked them.
@@ -26,16 +27,20 @@ void steno_store_clear (StenoStore *store);
 
 gchar *steno_store_get_snapshot (const StenoStore *store, const gchar *commit);
 gchar *steno_store_get_blob (const StenoStore *store, const gchar *hash);
-/* The snapshots' folders: that of refs/main, then all of them, the newest first. */
-GPtrArray *steno_store_list_snapshots (const StenoStore *store);
+/* The commits that may stand for @revision. For main, its own is followed by those that no other
+ * ref names, the newest first. */
+GPtrArray *steno_store_list_commits (const StenoStore *store, const gchar *revision);
+gboolean steno_store_is_absent (const StenoStore *store, const gchar *commit, const gchar *name);
+void steno_store_mark_absent (const StenoStore *store, const gchar *commit, const gchar *name);
 
 /* Waits for the right to write a blob, which lasts until the descriptor is closed. -1 on failure.
- */
-StenoFd steno_store_lock (
-    const StenoStore *store, const gchar *hash, GCancellable *cancellable, GError **error);
+ * Clears @is_held on a file system without locks. */
+StenoFd steno_store_lock (const StenoStore *store, const gchar *hash, gboolean *is_held,
+    GCancellable *cancellable, GError **error);
 gboolean steno_store_link (const StenoStore *store, const gchar *commit, const gchar *name,
     const gchar *hash, GError **error);
-gboolean steno_store_set_main (const StenoStore *store, const gchar *commit, GError **error);
+gboolean steno_store_set_ref (
+    const StenoStore *store, const gchar *revision, const gchar *commit, GError **error);
 
 /* Makes the folder that @path is in. */
 gboolean steno_store_make_parent (const gchar *path, GError **error);

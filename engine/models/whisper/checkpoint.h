@@ -31,7 +31,9 @@ typedef struct {
   guint previous;
   guint no_speech;
   guint no_timestamps;
-  guint n_languages; /* their tokens follow start; 0 for an English-only model */
+  guint n_languages;    /* their tokens follow start; 0 for an English-only model */
+  gint own_language;    /* the one that a fine-tune asks for, or -1 */
+  guint n_added_tokens; /* after the timestamps */
 
   GArray *suppressed;       /* guint */
   guint64 *alignment_heads; /* for each decoder layer, a bit a head; never all zero */

@@ -123,17 +123,26 @@ specials_are_ordered (const StenoWhisperConfig *config)
       config->no_timestamps - config->end < MAX_SPECIAL_SPAN;
 }
 
-/* The English and the multilingual tokenizer fit each other's weights, and give nonsense. */
+/* The English and the multilingual tokenizer fit each other's weights, and give nonsense. So do
+ * large-v3's and its predecessors', whose token for transcribing is its token for translating. */
 static gboolean
 tokenizer_is_foreign (const StenoWhisperConfig *config, const Sources *sources, guint usual_end)
 {
+  const guint usual_last = config->n_vocabulary - N_TIMESTAMPS - 1;
+  /* Only large-v3 has 128 bands, so they tell where the settings do not. */
+  guint stated_last = config->n_mels == 128 && config->n_vocabulary == LARGE_V3_VOCABULARY
+      ? usual_last
+      : STENO_NO_TOKEN;
   guint stated_end = STENO_NO_TOKEN;
 
   steno_json_get_uint (
       steno_json_get_member (sources->model, "eos_token_id"), STENO_MAX_TOKENS, &stated_end);
+  steno_json_get_uint (
+      find_setting (sources, "no_timestamps_token_id"), STENO_MAX_TOKENS, &stated_last);
   return config->n_vocabulary >= ENGLISH_VOCABULARY &&
-      config->n_vocabulary <= LARGE_V3_VOCABULARY && stated_end == usual_end &&
-      config->end != usual_end;
+      config->n_vocabulary <= LARGE_V3_VOCABULARY &&
+      ((stated_end == usual_end && config->end != usual_end) ||
+          (stated_last == usual_last && config->no_timestamps != usual_last));
 }
 
 static gboolean
@@ -155,7 +164,31 @@ read_tokens (
       !steno_json_is_false (find_setting (sources, "is_multilingual")) &&
       config->transcribe > config->start + 2)
     config->n_languages = MIN (config->transcribe - config->start - 2, STENO_WHISPER_N_LANGUAGES);
+  config->n_added_tokens =
+      config->n_vocabulary - MIN (config->n_vocabulary, config->no_timestamps + N_TIMESTAMPS + 1);
   return TRUE;
+}
+
+/* Fine-tuning spoils the detection of languages. config.json has no say: OpenAI's own forces
+ * English. */
+static gint
+find_own_language (const StenoWhisperConfig *config, JsonNode *generation)
+{
+  const gchar *name = steno_json_get_string (steno_json_get_member (generation, "language"));
+  JsonNode *forced =
+      steno_json_get_element (steno_json_get_member (generation, "forced_decoder_ids"), 0);
+  g_autofree gchar *tag = g_strdelimit (g_strdup (name ? name : ""), "<|>", ' ');
+  gint language;
+  guint token;
+
+  if (steno_whisper_language_parse (config, tag, &language, NULL) &&
+      language != STENO_LANGUAGE_AUTO)
+    return language;
+  if (steno_json_get_uint (
+          steno_json_get_element (forced, 1), config->start + config->n_languages, &token) &&
+      token > config->start)
+    return (gint) (token - config->start - 1);
+  return STENO_LANGUAGE_AUTO;
 }
 
 /* The end of text is never suppressed, so that decoding can always stop. */
@@ -228,6 +261,7 @@ steno_whisper_config_read_decoding (StenoWhisperConfig *config, const gchar *fol
     return steno_model_file_fail (error,
         steno_json_get_member (generation, "suppress_tokens") ? generation_path : model_path,
         STENO_REMEDY_DAMAGED, "suppress_tokens must be a list of token ids");
+  config->own_language = find_own_language (config, generation);
   read_alignment_heads (config, find_setting (&sources, "alignment_heads"));
   return TRUE;
 }
