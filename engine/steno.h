@@ -272,7 +272,8 @@ typedef struct {
   guint64 dispatches;  /* kernels run on a GPU */
   guint64 bytes_moved; /* between the host and a GPU */
   guint64 n_lanes;     /* how many runs the device does side by side, each at its full speed */
-  guint64 reserved[7];
+  guint64 missed_ns;   /* sound with the pitch of a voice that gave no text; music counts too */
+  guint64 reserved[6];
 } StenoStats;
 
 typedef struct StenoStream StenoStream;

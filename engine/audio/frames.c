@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "audio/frames.h"
 
+#include "audio/pitch.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -12,6 +14,8 @@
 #define MIN_SAMPLE 1e-9
 /* A high-pass at 10 Hz. */
 #define OFFSET_RATE (2 * G_PI * 10 / STENO_SAMPLE_RATE)
+
+G_STATIC_ASSERT (LEAD_SAMPLES + STENO_FRAME_SAMPLES >= STENO_PITCH_SAMPLES);
 
 StenoFrames *
 steno_frames_new (const StenoMel *mel, guint capacity)
@@ -138,7 +142,9 @@ steno_frames_advance (StenoFrames *frames)
   }
   frame->is_sound = steno_gate_push (&frames->gate, flat, n_mels);
   frame->is_voice = frame->is_sound && !frames->gate.is_quiet;
+  frame->has_pitch = frame->is_voice && steno_has_pitch (samples);
   frame->level = steno_level_push (&frames->level, peak, frame->is_sound);
+  frame->peak = peak;
   frame->loudness = loudness;
 
   frames->n_used_samples += STENO_FRAME_SAMPLES;
@@ -192,6 +198,19 @@ steno_frames_get_level_log10 (const StenoFrames *frames, gint64 from, gint64 to)
   return log10f (level);
 }
 
+float
+steno_frames_get_own_level_log10 (const StenoFrames *frames, gint64 from, gint64 to)
+{
+  gint64 count;
+  const StenoFrame *span = get_span (frames, from, to, &count);
+  StenoLevel follower = { 0 };
+  float level = G_MINFLOAT;
+
+  for (gint64 i = 0; i < count; i++)
+    level = fmaxf (level, steno_level_push (&follower, span[i].peak, span[i].is_sound));
+  return log10f (level);
+}
+
 gint64
 steno_frames_count_sound (const StenoFrames *frames, gint64 from, gint64 to)
 {
@@ -212,6 +231,17 @@ steno_frames_count_voice (const StenoFrames *frames, gint64 from, gint64 to)
   for (gint64 i = 0; i < count; i++)
     n_voice += span[i].is_voice;
   return n_voice;
+}
+
+gint64
+steno_frames_count_pitch (const StenoFrames *frames, gint64 from, gint64 to)
+{
+  gint64 count, n_pitched = 0;
+  const StenoFrame *span = get_span (frames, from, to, &count);
+
+  for (gint64 i = 0; i < count; i++)
+    n_pitched += span[i].has_pitch;
+  return n_pitched;
 }
 
 gint64

@@ -16,9 +16,11 @@
 
 typedef struct {
   gboolean is_sound;
-  gboolean is_voice; /* sound, without the gate's lag */
-  float level;    /* as StenoLevel had it then */
-  float loudness; /* the frame's total power */
+  gboolean is_voice;  /* sound, without the gate's lag */
+  gboolean has_pitch; /* and is_voice */
+  float level;        /* as StenoLevel had it then */
+  float peak;         /* its highest mel power */
+  float loudness;     /* the frame's total power */
 } StenoFrame;
 
 typedef struct {
@@ -58,7 +60,10 @@ guint64 steno_frames_get_heard_ns (const StenoFrames *frames);
 const float *steno_frames_get_power (const StenoFrames *frames, gint64 frame);
 /* These four look at the kept frames among @from to @to - 1. */
 float steno_frames_get_level_log10 (const StenoFrames *frames, gint64 from, gint64 to);
+/* The level that they would have if nothing had come before them. */
+float steno_frames_get_own_level_log10 (const StenoFrames *frames, gint64 from, gint64 to);
 gint64 steno_frames_count_sound (const StenoFrames *frames, gint64 from, gint64 to);
 gint64 steno_frames_count_voice (const StenoFrames *frames, gint64 from, gint64 to);
+gint64 steno_frames_count_pitch (const StenoFrames *frames, gint64 from, gint64 to);
 /* @from if there are none. */
 gint64 steno_frames_find_quietest (const StenoFrames *frames, gint64 from, gint64 to);

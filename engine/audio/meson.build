@@ -3,4 +3,5 @@ engine_sources += files(
   'gate.c',
   'level.c',
   'mel.c',
+  'pitch.c',
 )

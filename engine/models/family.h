@@ -21,6 +21,7 @@ typedef struct {
   const StenoMel *mel;
   const gchar *const *languages; /* sorted codes, then NULL */
   guint max_frames;              /* the most that a recognizer lets the stream keep */
+  const gchar *caveat;           /* a static warning for each new stream, or NULL */
 } StenoModel;
 
 /* The stream's own, lent for the recognizer's life. */

@@ -1,3 +1,4 @@
 engine_sources += files(
+  'missed.c',
   'stream.c',
 )

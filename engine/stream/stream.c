@@ -5,6 +5,8 @@
  */
 #include "stream/stream.h"
 
+#include "stream/missed.h"
+
 /* Lengths are frames of 20 ms. */
 
 #define LEAD_IN 25 /* kept before the sound that opens the recognizer */
@@ -17,6 +19,7 @@ struct StenoStream {
   StenoRecognizerHost host; /* the stream owns all that it points to */
   StenoRecognizer recognizer;
   StenoTranscript transcript;
+  StenoMissed missed;
   StenoStats running_stats;
 
   gboolean is_live;
@@ -159,6 +162,12 @@ steno_stream_new_for_model (StenoContext *context, const StenoModel *model,
   seat = steno_seat_new (context, model->network, options, cancellable, error);
   if (!seat)
     return NULL;
+  if (model->caveat && options->warning) {
+    g_autoptr (GError) warning =
+        g_error_new_literal (STENO_ERROR, STENO_ERROR_BAD_MODEL, model->caveat);
+
+    options->warning (warning, options->user_data);
+  }
 
   stream = g_new0 (StenoStream, 1);
   stream->model = *model;
@@ -173,6 +182,7 @@ steno_stream_new_for_model (StenoContext *context, const StenoModel *model,
   };
   g_mutex_init (&stream->stats_lock);
   steno_transcript_init (&stream->transcript);
+  steno_missed_init (&stream->missed);
   stream->recognizer = model->family->create (&stream->host);
   stream->turn_ends = g_array_new (FALSE, FALSE, sizeof (gint64));
   steno_stream_configure (stream, options->language, options->initial_prompt, options->task, NULL);
@@ -211,6 +221,7 @@ steno_stream_free (StenoStream *stream)
   steno_frames_free (stream->host.frames);
   steno_seat_free (stream->host.seat);
   steno_transcript_clear (&stream->transcript);
+  steno_missed_clear (&stream->missed);
   g_mutex_clear (&stream->stats_lock);
   steno_context_unref (stream->host.context);
   g_array_unref (stream->turn_ends);
@@ -273,7 +284,9 @@ steno_stream_reset (StenoStream *stream)
   stream->model.family->reset (stream->recognizer);
   steno_frames_reset (stream->host.frames);
   steno_transcript_clear (&stream->transcript);
+  steno_missed_clear (&stream->missed);
   steno_transcript_init (&stream->transcript);
+  steno_missed_init (&stream->missed);
   stream->is_open = stream->is_finished = stream->is_drained = stream->was_cut = FALSE;
   stream->updated = 0;
   g_array_set_size (stream->turn_ends, 0);
@@ -339,6 +352,7 @@ advance (StenoStream *stream)
 
     if (!steno_frames_advance (frames))
       return get_due_without_audio (stream, status.step);
+    steno_missed_push (&stream->missed, frames);
     now = frames->end;
     if (!stream->is_open && (stream->was_cut ? frames->voice_end : frames->sound_end) == now) {
       stream->model.family->open (stream->recognizer, now - LEAD_IN);
@@ -413,6 +427,8 @@ serve (StenoStream *stream, Due due, GCancellable *cancellable, GError **error)
   status = get_status (stream);
   steno_transcript_end (&stream->transcript,
       stream->is_drained ? heard_ns : (guint64) status.settled * STENO_FRAME_NS, status.language);
+  stream->running_stats.missed_ns += steno_missed_settle (&stream->missed, &stream->transcript);
+  publish_stats (stream, 0);
   return TRUE;
 }
 

@@ -107,6 +107,16 @@ steno_token_is_full_stop (const StenoToken *token)
 }
 
 guint
+steno_token_count_digits (const StenoToken *token)
+{
+  guint count = 0;
+
+  for (gsize i = 0; i < token->size; i++)
+    count += g_ascii_isdigit (token->bytes[i]);
+  return count;
+}
+
+guint
 steno_word_get_length (const StenoToken *tokens, guint n_tokens)
 {
   guint length = MIN (n_tokens, 1);

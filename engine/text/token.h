@@ -31,6 +31,8 @@ typedef struct {
 void steno_token_classify (StenoToken *token, const StenoToken *previous);
 
 gboolean steno_token_is_full_stop (const StenoToken *token);
+/* Each digit is a spoken word, so such a token lasts longer. */
+guint steno_token_count_digits (const StenoToken *token);
 
 /* The number of tokens in the word that begins @tokens. */
 guint steno_word_get_length (const StenoToken *tokens, guint n_tokens);

@@ -282,6 +282,72 @@ test_translation (gconstpointer latency_ms)
 }
 
 static void
+test_digits (gconstpointer latency_ms)
+{
+  g_autoptr (GArray) samples = synthesize ("en-us", "4, 8, 8, 2");
+  g_autoptr (StenoStream) stream = open_stream (make_options ("en", GPOINTER_TO_UINT (latency_ms)));
+  g_autoptr (Heard) heard = hear (stream, (float *) samples->data, samples->len, 1600);
+
+  g_assert_cmpuint (count_matches ("4|four", heard), ==, 1);
+  g_assert_cmpuint (count_matches ("8|eight", heard), ==, 2);
+  g_assert_cmpuint (count_matches ("2|two", heard), ==, 1);
+}
+
+static void
+test_one_word_replies (void)
+{
+  static const gchar *const replies[] = { "yes", "no", "okay" };
+  g_autoptr (StenoStream) stream = open_stream (make_options ("en", STENO_DEFAULT_LATENCY_MS));
+
+  for (gsize i = 0; i < G_N_ELEMENTS (replies); i++) {
+    g_autoptr (GArray) samples = synthesize ("en-us", replies[i]);
+    g_autoptr (Heard) heard = hear (stream, (float *) samples->data, samples->len, 1600);
+
+    g_assert_cmpuint (heard->n_words, >=, 1);
+    g_assert_cmpuint (heard->n_words, <=, 2);
+  }
+}
+
+static void
+test_quiet_voice_in_a_file (void)
+{
+  g_autoptr (StenoTestSpeech) first = steno_test_speech_join (0, 1, 300);
+  g_autoptr (StenoTestSpeech) two = steno_test_speech_join (0, 2, 300);
+  g_autoptr (StenoTestSpeech) speech = steno_test_speech_join (0, 3, 300);
+  g_autoptr (StenoStream) stream = open_stream (make_options ("en", 30000));
+  g_autoptr (Heard) heard = NULL;
+  StenoStats stats;
+
+  for (gsize i = first->n_samples; i < two->n_samples; i++)
+    speech->samples[i] /= 50;
+  heard = hear (stream, speech->samples, speech->n_samples, 1600);
+  steno_stream_get_stats (stream, &stats);
+  assert_understood (speech, heard);
+  g_assert_cmpuint (count_matches ("young man", heard), ==, 1);
+  g_assert_cmpuint (stats.missed_ns, <, SECOND / 2);
+}
+
+/* Two seconds of a buzz at a voice's pitch, and as many of clicks. */
+static void
+test_sound_without_text_is_counted (void)
+{
+  const gsize n_samples = 7 * RATE;
+  g_autoptr (StenoStream) stream = open_stream (make_options ("en", 30000));
+  g_autofree float *samples = g_new0 (float, n_samples);
+  g_autoptr (Heard) heard = NULL;
+  StenoStats stats;
+
+  for (gsize i = 0; i < 2 * RATE; i++) {
+    samples[RATE + i] = (float) (i % 100) / 500 - 0.1f;
+    samples[4 * RATE + i] = i % (RATE / 2) < 20 ? 0.5f : 0;
+  }
+  heard = hear (stream, samples, n_samples, 1600);
+  steno_stream_get_stats (stream, &stats);
+  g_assert_cmpuint (heard->n_words, ==, 0);
+  g_assert_cmpfloat_with_epsilon (stats.missed_ns / 1e9, 2, 0.2);
+}
+
+static void
 test_errors (void)
 {
   StenoStreamOptions options = make_options ("tlh", STENO_DEFAULT_LATENCY_MS);
@@ -324,6 +390,12 @@ main (int argc, char **argv)
   g_test_add_func ("/stream/prompt-gives-the-spelling", test_prompt_gives_the_spelling);
   g_test_add_data_func ("/stream/translation/live", GUINT_TO_POINTER (1500), test_translation);
   g_test_add_data_func ("/stream/translation/file", GUINT_TO_POINTER (30000), test_translation);
+  g_test_add_data_func ("/stream/losses/digits/live", GUINT_TO_POINTER (1500), test_digits);
+  g_test_add_data_func ("/stream/losses/digits/file", GUINT_TO_POINTER (30000), test_digits);
+  g_test_add_func ("/stream/losses/one-word-replies", test_one_word_replies);
+  g_test_add_func ("/stream/losses/quiet-voice-in-a-file", test_quiet_voice_in_a_file);
+  g_test_add_func (
+      "/stream/losses/sound-without-text-is-counted", test_sound_without_text_is_counted);
   g_test_add_func ("/stream/errors", test_errors);
   return g_test_run ();
 }

@@ -2,7 +2,7 @@
  *
  * Runs 16 kHz mono 16-bit WAV files through libsteno alone, for profiling and for trying changes to
  * the streaming method. Prints a line a file, or with --words a line a word:
- * file, start, end, audio time of its commit, confidence, space before, text.
+ * file, start, end, audio time of its commit, confidence, space before, text, language.
  */
 #include "steno.h"
 
@@ -21,9 +21,9 @@ print_result (const gchar *path, const StenoResult *result)
     const StenoWord *word = &result->words[i];
 
     if (by_word)
-      printf ("%s\t%.3f\t%.3f\t%.3f\t%.3f\t%d\t%s\n", path, word->start_ns / 1e9,
+      printf ("%s\t%.3f\t%.3f\t%.3f\t%.3f\t%d\t%s\t%s\n", path, word->start_ns / 1e9,
           word->end_ns / 1e9, result->heard_ns / 1e9, word->confidence, word->space_before,
-          word->text);
+          word->text, result->language ? result->language : "");
     else
       printf ("%s%s", word->space_before ? " " : "", word->text);
   }
@@ -87,10 +87,10 @@ print_stats (StenoStream *stream, double cpu_s)
   audio_s = MAX (stats.audio_ns / 1e9, 1e-9);
   fprintf (stderr,
       "%s, %s, %.1f s of audio. A second: %.4f CPU s, %.1f encoder rows, %.2f decoder passes of "
-      "%.1f rows in all, %.0f dispatches, %.0f bytes moved\n",
+      "%.1f rows in all, %.0f dispatches, %.0f bytes moved. %.1f s gave no text\n",
       stats.device, steno_precision_get_name (stats.precision), audio_s, cpu_s / audio_s,
       stats.encoder_rows / audio_s, stats.decoder_passes / audio_s, stats.decoder_rows / audio_s,
-      stats.dispatches / audio_s, stats.bytes_moved / audio_s);
+      stats.dispatches / audio_s, stats.bytes_moved / audio_s, stats.missed_ns / 1e9);
 }
 
 static void

@@ -81,6 +81,13 @@ steno_seat_get_stats (StenoSeat *seat, StenoStats *stats)
 {
 }
 
+/* Other families are linked too. */
+gboolean
+steno_seat_run (StenoSeat *seat, const StenoJob *job, GCancellable *cancellable, GError **error)
+{
+  g_assert_not_reached ();
+}
+
 gboolean
 steno_seat_fail_over (
     StenoSeat *seat, const GError *cause, GCancellable *cancellable, GError **error)

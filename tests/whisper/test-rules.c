@@ -152,6 +152,18 @@ transcribe (const Talk *talk, GRand *rand, StenoTask task)
   return g_string_free (text, FALSE);
 }
 
+/* The stand-in writes no marks, so any commas are those that break up a long run of words. */
+static void
+assert_text (const gchar *text, const gchar *expected, gboolean has_commas)
+{
+  g_auto (GStrv) clauses = g_regex_split_simple (" ?,", text, 0, 0);
+  g_autofree gchar *words = g_strjoinv ("", clauses);
+
+  g_assert_cmpstr (words, ==, expected);
+  for (gchar **clause = clauses; has_commas && *clause; clause++)
+    g_assert_cmpuint (steno_test_count_words (*clause), <=, 50);
+}
+
 static void
 try_seeds (gconstpointer is_scripted)
 {
@@ -168,7 +180,7 @@ try_seeds (gconstpointer is_scripted)
       .move_odds = seed % 2 };
     text = transcribe (&talk, rand, seed % 5 == 4 ? STENO_TASK_TRANSLATE : STENO_TASK_TRANSCRIBE);
     if (is_scripted)
-      g_assert_cmpstr (text, ==, talk.text->str);
+      assert_text (text, talk.text->str, seed % 5 != 4);
     /* However the model behaves, going back in the audio costs a bounded multiple. */
     g_assert_cmpuint (stand_in.n_encoded_frames, <, 40 * talk.samples->len / FRAME_SAMPLES);
   }

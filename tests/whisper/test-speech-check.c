@@ -86,38 +86,46 @@ test_first_choice_is_provisional (void)
   g_assert_true (steno_speech_check_reconsider (&check, &certain, 100));
 }
 
+/* @unbanned ends with 0. With @is_tag the model wanted to begin with a sound tag. */
 static gboolean
-believes (float no_speech, float level_log10, const StenoToken *tokens, guint n_tokens)
+believes (
+    float no_speech, float level_log10, gboolean has_pitch, gboolean is_tag, const float *unbanned)
 {
   StenoWhisperDetection detection = make_detection (no_speech, ENGLISH, 0.5f);
+  StenoToken tokens[16];
   StenoSpeechCheck check;
+  guint n;
 
+  for (n = 0; unbanned[n] > 0; n++)
+    tokens[n] = (StenoToken){ .id = n, .unbanned = unbanned[n], .probability = unbanned[n] };
+  tokens[0].probability *= is_tag ? 1.5f : 1.1f;
   steno_speech_check_init (&check, ENGLISH);
   steno_speech_check_get_level (&check, level_log10, FALSE);
+  check.has_pitch = has_pitch;
   return steno_speech_check_admit (&check, &detection, STEP, STEP, FALSE) &&
-      steno_speech_check_accepts (&check, tokens, n_tokens);
+      steno_speech_check_accepts (&check, tokens, n);
 }
 
 static void
 test_first_words_need_proof (void)
 {
-  const StenoToken clear[] = { { 1, .unbanned = 0.6f }, { 2, .unbanned = 0.99f },
-    { 3, .unbanned = 0.99f } };
-  const StenoToken barking[] = { { 1, .unbanned = 0.2f }, { 1, .unbanned = 0.99f },
-    { 1, .unbanned = 0.99f } };
-  const StenoToken tag[] = { { 1, .unbanned = 0.05f }, { 2, .unbanned = 1, .is_mark = TRUE } };
-  StenoToken robotic[10];
+  const float clear[] = { 0.6f, 0.99f, 0.99f, 0 }, unsure[] = { 0.1f, 0 }, wild[] = { 0.02f, 0 };
+  const float robotic[] = { 0.3f, 0.3f, 0.3f, 0.3f, 0.3f, 0.3f, 0.3f, 0.3f, 0.3f, 0 };
 
-  for (guint i = 0; i < G_N_ELEMENTS (robotic); i++)
-    robotic[i] = (StenoToken){ i, .unbanned = 0.3f };
-  g_assert_true (believes (0.5f, 1, robotic, G_N_ELEMENTS (robotic)));
-  g_assert_false (believes (0.5f, 1, robotic, 3));
-  g_assert_false (believes (0.3f, -3, robotic, G_N_ELEMENTS (robotic)));
-  g_assert_true (believes (0.3f, -3, clear, G_N_ELEMENTS (clear)));
-  g_assert_true (believes (0.6f, 1, clear, G_N_ELEMENTS (clear)));
-  g_assert_false (believes (0.5f, 1, barking, G_N_ELEMENTS (barking)));
-  g_assert_true (believes (0.3f, 1, barking, G_N_ELEMENTS (barking)));
-  g_assert_false (believes (0.05f, 1, tag, G_N_ELEMENTS (tag)));
+  /* A lone word, and digits. */
+  g_assert_true (believes (0.5f, 1, FALSE, FALSE, unsure));
+  g_assert_false (believes (0.5f, 1, TRUE, FALSE, wild));
+  g_assert_true (believes (0.85f, 1, TRUE, FALSE, clear));
+  g_assert_false (believes (0.85f, 1, TRUE, FALSE, unsure));
+  g_assert_false (believes (0.85f, 1, FALSE, FALSE, clear));
+
+  g_assert_false (believes (0.85f, 1, TRUE, TRUE, clear));
+  g_assert_false (believes (0.05f, 1, TRUE, TRUE, unsure));
+  g_assert_true (believes (0.5f, 1, TRUE, TRUE, robotic));
+  g_assert_false (believes (0.5f, 1, TRUE, TRUE, robotic + 6));
+  g_assert_false (believes (0.5f, 1, FALSE, TRUE, robotic));
+  g_assert_false (believes (0.3f, -3, TRUE, TRUE, robotic));
+  g_assert_true (believes (0.3f, -3, FALSE, TRUE, clear));
 }
 
 static void
@@ -132,6 +140,20 @@ test_faint_sound_earns_its_gain (void)
   g_assert_cmpfloat (steno_speech_check_get_level (&check, -5, FALSE), ==, -3);
 }
 
+static void
+test_script_is_primed (void)
+{
+  static const gchar *const simplified[] = { "zh-CN", "zh-Hans", "zh_SG.UTF-8", "zh-Hans-TW" };
+  static const gchar *const traditional[] = { "zh-TW", "ZH-hant", "zh_HK", "zh-Hant-CN" };
+  static const gchar *const others[] = { "zh", "en-SG", "auto", NULL };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (others); i++) {
+    g_assert_nonnull (strstr (steno_whisper_language_get_primer (simplified[i]), "简体"));
+    g_assert_nonnull (strstr (steno_whisper_language_get_primer (traditional[i]), "繁體"));
+    g_assert_cmpstr (steno_whisper_language_get_primer (others[i]), ==, "");
+  }
+}
+
 int
 main (int argc, char **argv)
 {
@@ -141,5 +163,6 @@ main (int argc, char **argv)
   g_test_add_func ("/speech-check/first-choice-is-provisional", test_first_choice_is_provisional);
   g_test_add_func ("/speech-check/first-words-need-proof", test_first_words_need_proof);
   g_test_add_func ("/speech-check/faint-sound-earns-its-gain", test_faint_sound_earns_its_gain);
+  g_test_add_func ("/speech-check/script-is-primed", test_script_is_primed);
   return g_test_run ();
 }

@@ -63,6 +63,9 @@ obtain (StenoContext *context, const gchar *folder, StenoModel *model, GCancella
   model->mel = whisper->mel;
   model->languages = whisper->languages;
   model->max_frames = STENO_WHISPER_N_POSITIONS;
+  if (whisper->config->n_added_tokens > 0)
+    model->caveat = "The model has tokens added to Whisper's vocabulary, which Steno cannot write. "
+                    "Other words or letters will take their place.";
   return TRUE;
 }
 
@@ -107,14 +110,20 @@ configure (StenoRecognizer self, const StenoRecognizerOptions *options)
 {
   StenoWindow *window = self;
   const StenoWhisperConfig *config = window->runner->model->config;
+  g_autofree gchar *prompt = g_strconcat (options->prompt ? options->prompt : "",
+      options->task == STENO_TASK_TRANSLATE ? ""
+                                            : steno_whisper_language_get_primer (options->language),
+      NULL);
   gint language = 0;
 
   steno_window_leave_words (window);
   if (config->n_languages > 0)
     steno_whisper_language_parse (config, options->language, &language, NULL);
+  if (language == STENO_LANGUAGE_AUTO)
+    language = config->own_language;
   if (language != window->check.wanted)
     steno_speech_check_init (&window->check, language);
-  steno_hypothesis_init (&window->hypothesis, window->runner, options->prompt, options->task);
+  steno_hypothesis_init (&window->hypothesis, window->runner, prompt, options->task);
 }
 
 static void
@@ -157,6 +166,7 @@ reset (StenoRecognizer self)
   StenoWindow *window = self;
 
   steno_window_drop (window);
+  window->mixed_until = 0;
   steno_speech_check_init (&window->check, window->check.wanted);
 }
 

@@ -19,6 +19,18 @@
 /* Scripts that take a token a byte need some twenty tokens a second. */
 #define FRAMES_PER_TOKEN 2
 #define SPARE_TOKENS 6
+/* Digits are words of their own, with pauses between them, even where they are written as one. */
+#define MAX_DIGIT_FRAMES 90
+#define DIGIT_FRAMES 22
+/* A token that comes again within so many attends to all its copies. Its own is the next one. */
+#define REPEAT_TOKENS 8
+#define REPEAT_FRAMES 12
+#define SURE_REPEAT 0.85f
+#define REPEAT_PEAK_SHARE 0.3f
+/* From the first to the second of these counts of words, ever shorter pauses earn a comma. */
+#define LONG_CLAUSE_WORDS 20
+#define LONGEST_CLAUSE_WORDS 45
+#define LAST_CYRILLIC_BYTE 0xD4 /* that starts a character in UTF-8 */
 #define MAX_LOOP_TOKENS 24
 #define MIN_UNORDERED_LOOP_TOKENS 4
 
@@ -29,10 +41,12 @@ steno_hypothesis_init (
   const StenoWhisper *model = runner->model;
   const StenoWhisperConfig *config = model->config;
   g_autofree gchar *spaced = g_strconcat (" ", prompt, NULL);
+  g_autoptr (GArray) comma = steno_tokenizer_encode (model->checkpoint->tokenizer, ",");
   guint n = 0;
 
   *hypothesis =
       (StenoHypothesis){ .runner = runner, .is_translation = task == STENO_TASK_TRANSLATE };
+  hypothesis->comma = comma->len == 1 ? g_array_index (comma, guint, 0) : STENO_NO_TOKEN;
   g_strchomp (spaced);
   if (spaced[0] != '\0') {
     /* After an unfinished sentence, Whisper would take the speech's first words as already written.
@@ -64,9 +78,39 @@ steno_hypothesis_set_language (StenoHypothesis *hypothesis, guint language)
     hypothesis->ids[hypothesis->n_prefix - 3] = config->start + 1 + language;
 }
 
+/* The words since the last mark among the first @n_tokens, or before them. */
+static guint
+count_unpunctuated (const StenoHypothesis *hypothesis, guint n_tokens)
+{
+  guint count = 0;
+
+  while (n_tokens-- > 0) {
+    const StenoToken *token = &hypothesis->tokens[n_tokens];
+
+    /* Other scripts have other commas, or units that are not words. */
+    if (token->is_spaceless ||
+        token->bytes[token->size > 1 && token->space_before] > LAST_CYRILLIC_BYTE ||
+        (token->is_mark && memchr (",.?!;:", token->bytes[token->size - 1], 6)))
+      return count;
+    count += token->starts_word;
+  }
+  return count + hypothesis->n_unpunctuated;
+}
+
+gint64
+steno_hypothesis_get_reach (const StenoHypothesis *hypothesis, guint n_tokens)
+{
+  const StenoToken *token = &hypothesis->tokens[n_tokens - 1];
+
+  while (token > hypothesis->tokens && token->is_mark)
+    token--;
+  return token->frame + DIGIT_FRAMES * (gint64) (MAX (steno_token_count_digits (token), 1) - 1);
+}
+
 void
 steno_hypothesis_restart (StenoHypothesis *hypothesis, guint n_dropped)
 {
+  hypothesis->n_unpunctuated = count_unpunctuated (hypothesis, n_dropped);
   hypothesis->n_tokens = hypothesis->n_committed -= n_dropped;
   hypothesis->n_cached = 0;
   memmove (hypothesis->tokens, hypothesis->tokens + n_dropped,
@@ -82,6 +126,16 @@ steno_hypothesis_get_room (const StenoHypothesis *hypothesis)
       hypothesis->n_committed;
 }
 
+static float
+sum_near (const float *attention, gint64 at, gint64 from, gint64 to)
+{
+  float sum = 0;
+
+  for (gint64 i = MAX (from, at - PEAK_RADIUS); i < MIN (to, at + PEAK_RADIUS + 1); i++)
+    sum += attention[i];
+  return sum;
+}
+
 /* Finds the peak of @attention among frames @from to @to - 1, and returns its total there. */
 static float
 locate (const float *attention, gint64 from, gint64 to, gint64 *peak)
@@ -90,10 +144,8 @@ locate (const float *attention, gint64 from, gint64 to, gint64 *peak)
 
   *peak = from;
   for (gint64 i = from; i < to; i++) {
-    float near = 0;
+    const float near = sum_near (attention, i, from, to);
 
-    for (gint64 j = MAX (from, i - PEAK_RADIUS); j < MIN (to, i + PEAK_RADIUS + 1); j++)
-      near += attention[j];
     if (near > best) {
       best = near;
       *peak = i;
@@ -101,6 +153,40 @@ locate (const float *attention, gint64 from, gint64 to, gint64 *peak)
     total += attention[i];
   }
   return total;
+}
+
+/* Moves the @peak of a repeated token to the first real one from frame @from on, if there is any.
+ */
+static void
+locate_repeat (const float *attention, gint64 from, gint64 to, gint64 *peak)
+{
+  const float least = REPEAT_PEAK_SHARE * sum_near (attention, *peak, 0, to);
+
+  for (gint64 i = from; i < to; i++) {
+    const float near = sum_near (attention, i, 0, to);
+
+    if (near >= least && near > sum_near (attention, i - 1, 0, to) &&
+        near >= sum_near (attention, i + 1, 0, to)) {
+      *peak = i;
+      return;
+    }
+  }
+}
+
+/* The earlier copy of the token after these, if it repeats the last word or goes on repeating a
+ * phrase. */
+static const StenoToken *
+find_copy (const StenoToken *tokens, guint n_tokens)
+{
+  for (guint back = 1; back <= MIN (n_tokens, REPEAT_TOKENS); back++) {
+    const StenoToken *token = &tokens[n_tokens], *copy = token - back;
+
+    if (copy->id == token->id &&
+        (back == 1 ||
+            (token[-1].is_mark ? back == 2 : copy > tokens && copy[-1].id == token[-1].id)))
+      return copy;
+  }
+  return NULL;
 }
 
 /* The length of a phrase that ends the text and is said again faster than anyone could say it, or
@@ -113,8 +199,8 @@ count_looped_tokens (const StenoToken *tokens, guint n_tokens, guint min_period)
     gint64 n_words = 0;
     guint same = 0;
 
-    while (same < period && copy[same].id == original[same].id)
-      n_words += copy[same++].starts_word;
+    for (; same < period && copy[same].id == original[same].id; same++)
+      n_words += copy[same].starts_word || steno_token_count_digits (&copy[same]) > 0;
     if (same == period && n_words > 0 &&
         copy[period - 1].frame - original[period - 1].frame < 3 * n_words)
       return period;
@@ -128,53 +214,130 @@ typedef enum {
   VERDICT_ENDED, /* there is no such token */
 } Verdict;
 
+/* Writes token @id after the text's last. */
+static StenoToken *
+write_token (StenoHypothesis *hypothesis, guint32 id, gint64 frame, float probability)
+{
+  StenoToken *token = &hypothesis->tokens[hypothesis->n_tokens];
+
+  *token =
+      (StenoToken){ .id = id, .frame = frame, .probability = probability, .unbanned = probability };
+  token->bytes = steno_tokenizer_get_bytes (
+      hypothesis->runner->model->checkpoint->tokenizer, id, &token->size);
+  steno_token_classify (token, hypothesis->n_tokens > 0 ? token - 1 : NULL);
+  return token;
+}
+
+/* Moves the token after the text's last to where it is heard. Returns FALSE if that is nowhere. */
+static gboolean
+place (StenoHypothesis *hypothesis, const StenoHypothesisSpan *span, const float *attention)
+{
+  StenoToken *token = &hypothesis->tokens[hypothesis->n_tokens];
+  const StenoToken *copy = find_copy (hypothesis->tokens, hypothesis->n_tokens);
+  const gint64 last = token->frame - span->start;
+  gint64 to = MIN (span->end - span->start + LOOK_AHEAD_FRAMES, STENO_WHISPER_N_POSITIONS), peak;
+
+  if (hypothesis->is_translation) {
+    locate (attention, 0, to, &peak);
+  } else {
+    if (!token->starts_word && steno_token_count_digits (token) > 0)
+      to = MIN (to,
+          steno_hypothesis_get_reach (hypothesis, hypothesis->n_tokens) - span->start +
+              MAX_DIGIT_FRAMES);
+    else if (!token->starts_word)
+      to = MIN (to, last + MAX_TOKEN_FRAMES);
+    if (locate (attention, MAX (last - LOOK_BACK_FRAMES, 0), to, &peak) < MIN_ATTENTION &&
+        token->starts_word)
+      return FALSE;
+    if (copy && (token->starts_word || steno_token_count_digits (token) > 0))
+      locate_repeat (attention, MAX (copy->frame - span->start + REPEAT_FRAMES, last), to, &peak);
+  }
+  token->frame = span->start + peak;
+  return TRUE;
+}
+
+/* Whisper goes on in the style of its own text, so that once it has left out some marks it writes
+ * no more. One comma brings them back. */
+static gboolean
+needs_comma (const StenoHypothesis *hypothesis)
+{
+  const StenoToken *token = &hypothesis->tokens[hypothesis->n_tokens];
+  const gint64 n_words = count_unpunctuated (hypothesis, hypothesis->n_tokens);
+
+  return hypothesis->n_tokens > 0 && token->space_before && n_words >= LONG_CLAUSE_WORDS &&
+      MAX (token->frame - token[-1].frame, 0) >= 2 * (LONGEST_CLAUSE_WORDS - n_words) &&
+      hypothesis->comma != STENO_NO_TOKEN && !hypothesis->is_translation;
+}
+
+/* Whisper counts repeats badly: with more audio, it may drop one that it has heard. Says whether
+ * the last guess's next token is such a word. */
+static gboolean
+is_heard_repeat (const StenoHypothesis *hypothesis)
+{
+  const StenoToken *token = &hypothesis->tokens[hypothesis->n_tokens];
+  const StenoToken *copy = find_copy (hypothesis->tokens, hypothesis->n_tokens);
+
+  return copy && token->starts_word && token->probability >= SURE_REPEAT &&
+      !hypothesis->is_translation && token->frame >= token[-1].frame + REPEAT_FRAMES &&
+      token->frame + REPEAT_FRAMES <= hypothesis->heard;
+}
+
 /* Writes the predicted token after the text's last, and judges it. */
 static Verdict
 consider (
     StenoHypothesis *hypothesis, const StenoHypothesisSpan *span, const StenoPrediction *prediction)
 {
-  StenoToken *token = &hypothesis->tokens[hypothesis->n_tokens];
-  const StenoToken *previous = hypothesis->n_tokens > 0 ? token - 1 : NULL;
-  const gint64 last = previous ? MAX (previous->frame, span->start) : span->start;
-  const gboolean is_ordered = !hypothesis->is_translation;
+  const guint n_tokens = hypothesis->n_tokens;
+  const gint64 last = MAX (n_tokens > 0 ? hypothesis->tokens[n_tokens - 1].frame : 0, span->start);
+  StenoToken *token;
   gint64 stop;
 
   if (prediction->end >= prediction->probability)
     return VERDICT_ENDED;
-
-  *token = (StenoToken){ .id = prediction->token,
-    .frame = last,
-    .probability = prediction->probability,
-    .unbanned = prediction->unbanned };
-  token->bytes = steno_tokenizer_get_bytes (
-      hypothesis->runner->model->checkpoint->tokenizer, token->id, &token->size);
-  steno_token_classify (token, previous);
-  if (token->size == 0)
+  token = write_token (hypothesis, prediction->token, last, prediction->probability);
+  token->unbanned = prediction->unbanned;
+  if (token->size == 0 || (n_tokens == 0 && span->is_doubted && steno_token_replaces_tag (token)))
     return VERDICT_ENDED;
 
   if (!token->is_mark) {
-    gint64 to = MIN (span->end - span->start + LOOK_AHEAD_FRAMES, STENO_WHISPER_N_POSITIONS);
-    gint64 from = is_ordered ? MAX (last - span->start - LOOK_BACK_FRAMES, 0) : 0;
     guint n_looped;
 
-    if (!token->starts_word && is_ordered)
-      to = MIN (to, last - span->start + MAX_TOKEN_FRAMES);
-    if (locate (prediction->attention, from, to, &token->frame) < MIN_ATTENTION &&
-        token->starts_word && is_ordered)
+    if (!place (hypothesis, span, prediction->attention))
       return VERDICT_ENDED;
-    token->frame += span->start;
-    n_looped = count_looped_tokens (
-        hypothesis->tokens, hypothesis->n_tokens + 1, is_ordered ? 1 : MIN_UNORDERED_LOOP_TOKENS);
+    n_looped = count_looped_tokens (hypothesis->tokens, n_tokens + 1,
+        hypothesis->is_translation ? MIN_UNORDERED_LOOP_TOKENS : 1);
     if (n_looped > 0) {
-      if (!is_ordered)
-        hypothesis->n_tokens -= n_looped - 1;
       g_debug ("guess cut: it loops at %.2f s", STENO_FRAMES_TO_S (token->frame));
+      /* The rest of the copy goes too, as far as it is not out yet. */
+      hypothesis->n_tokens = MAX (n_tokens + 1 - n_looped, hypothesis->n_committed);
       return VERDICT_ENDED;
     }
+    if (needs_comma (hypothesis))
+      write_token (hypothesis, hypothesis->comma, last, 1);
   }
   /* Nothing after such a word could become final yet, and most of it would be guessed again. */
   stop = token->starts_word ? span->stop : MAX (span->stop, span->end - CUT_OFF_FRAMES);
   return token->frame >= stop ? VERDICT_LAST : VERDICT_GO_ON;
+}
+
+/* The same, where the last guess has come this far too and has a token to follow. */
+static Verdict
+reconsider (
+    StenoHypothesis *hypothesis, const StenoHypothesisSpan *span, const StenoPrediction *prediction)
+{
+  const guint index = hypothesis->n_tokens;
+  const StenoToken drafted = hypothesis->tokens[index];
+  const gboolean is_kept = is_heard_repeat (hypothesis);
+  const Verdict verdict = consider (hypothesis, span, prediction);
+
+  if (!is_kept ||
+      (verdict != VERDICT_ENDED &&
+          hypothesis->tokens[index].frame < drafted.frame + STENO_TOKEN_FRAMES))
+    return verdict;
+  g_debug ("the repeat at %.2f s is kept", STENO_FRAMES_TO_S (drafted.frame));
+  hypothesis->n_tokens = index;
+  hypothesis->tokens[index] = drafted;
+  return VERDICT_GO_ON;
 }
 
 /* The most tokens that the text may have after this guess. */
@@ -213,17 +376,21 @@ steno_hypothesis_guess (StenoHypothesis *hypothesis, const StenoHypothesisSpan *
       return FALSE;
     for (; as_drafted && verdict == VERDICT_GO_ON && hypothesis->n_tokens < limit; prediction++) {
       hypothesis->n_cached = position = hypothesis->n_prefix + hypothesis->n_tokens;
-      verdict = consider (hypothesis, span, prediction);
+      verdict = follows_draft && hypothesis->n_tokens < n_drafted
+          ? reconsider (hypothesis, span, prediction)
+          : consider (hypothesis, span, prediction);
       if (verdict != VERDICT_ENDED) {
-        follows_draft &=
-            hypothesis->n_tokens < n_drafted && ids[hypothesis->n_tokens] == prediction->token;
+        follows_draft &= hypothesis->n_tokens < n_drafted &&
+            ids[hypothesis->n_tokens] == hypothesis->tokens[hypothesis->n_tokens].id;
         as_drafted = follows_draft && hypothesis->n_tokens < n_fed;
-        ids[hypothesis->n_tokens++] = prediction->token;
+        ids[hypothesis->n_tokens] = hypothesis->tokens[hypothesis->n_tokens].id;
+        hypothesis->n_tokens++;
       }
     }
     n_fed =
         follows_draft ? MIN (n_drafted, hypothesis->n_tokens + MAX_DRAFT) : hypothesis->n_tokens;
   }
+  hypothesis->heard = span->end;
   hypothesis->has_ended = verdict == VERDICT_ENDED;
   return TRUE;
 }

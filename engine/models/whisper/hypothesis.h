@@ -9,11 +9,21 @@
 
 #define STENO_HYPOTHESIS_MAX_TOKENS 448
 
+/* Whether the model would rather have written a banned token, such as the bracket of "[Music]". For
+ * the first token of speech it gives those about a tenth at most, and for a noise a quarter or
+ * more. */
+static inline gboolean
+steno_token_replaces_tag (const StenoToken *token)
+{
+  return token->unbanned < 0.8f * token->probability;
+}
+
 /* Where in the stream a guess looks. */
 typedef struct {
   gint64 start; /* the window's frames */
   gint64 end;
-  gint64 stop; /* a word that starts here or later ends the guess */
+  gint64 stop;         /* a word that starts here or later ends the guess */
+  gboolean is_doubted; /* a first token that stands in for a sound tag ends it */
 } StenoHypothesisSpan;
 
 typedef struct {
@@ -24,8 +34,11 @@ typedef struct {
   guint n_cached;          /* ids whose keys and values the decoder holds */
 
   StenoToken tokens[STENO_HYPOTHESIS_MAX_TOKENS];
+  guint32 comma;
+  guint n_unpunctuated; /* words since the last mark, before these tokens */
   guint n_committed;
   guint n_tokens;
+  gint64 heard;       /* the end of the last guess's audio */
   gboolean has_ended; /* the guess stopped for want of more speech */
 } StenoHypothesis;
 
@@ -37,6 +50,10 @@ void steno_hypothesis_set_language (StenoHypothesis *hypothesis, guint language)
 void steno_hypothesis_restart (StenoHypothesis *hypothesis, guint n_dropped);
 /* How many more tokens could be committed. */
 guint steno_hypothesis_get_room (const StenoHypothesis *hypothesis);
+
+/* About the frame at which the last word among the first @n_tokens began its last token or digit.
+ */
+gint64 steno_hypothesis_get_reach (const StenoHypothesis *hypothesis, guint n_tokens);
 
 /* Replaces the guess, checking the last one in a single pass. */
 gboolean steno_hypothesis_guess (StenoHypothesis *hypothesis, const StenoHypothesisSpan *span,

@@ -13,7 +13,7 @@ static const gchar *const codes[STENO_WHISPER_N_LANGUAGES] = { "en", "zh", "de",
   "cy", "sk", "te", "fa", "lv", "bn", "sr", "az", "sl", "kn", "et", "mk", "br", "eu", "is", "hy",
   "ne", "mn", "bs", "kk", "sq", "sw", "gl", "mr", "pa", "si", "km", "sn", "yo", "so", "af", "oc",
   "ka", "be", "tg", "sd", "gu", "am", "yi", "lo", "uz", "fo", "ht", "ps", "tk", "nn", "mt", "sa",
-  "lb", "my", "bo", "tl", "mg", "as", "tt", "haw", "ln", "ha", "ba", "jw", "su", "yue" };
+  "lb", "my", "bo", "tl", "mg", "as", "tt", "haw", "ln", "ha", "ba", "jv", "su", "yue" };
 
 const gchar *
 steno_whisper_language_get_code (guint index)
@@ -36,6 +36,21 @@ steno_whisper_list_languages (const StenoWhisperConfig *config)
   memcpy (sorted, codes, n_languages * sizeof (const gchar *));
   qsort (sorted, n_languages, sizeof (const gchar *), compare_codes);
   return sorted;
+}
+
+const gchar *
+steno_whisper_language_get_primer (const gchar *tag)
+{
+  const GRegexCompileFlags flags = G_REGEX_CASELESS | G_REGEX_RAW;
+
+  if (!tag || !g_regex_match_simple ("^ *(zh|zho|chi|cmn|yue)[-_]", tag, flags, 0))
+    return "";
+  /* The script goes before the region. */
+  if (g_regex_match_simple ("^(?!.*hant).*[-_](hans|cn|sg|my)(\\b|_)", tag, flags, 0))
+    return "这段话用简体中文书写，没有别的内容。";
+  if (g_regex_match_simple ("[-_](hant|tw|hk|mo)(\\b|_)", tag, flags, 0))
+    return "這段話用繁體中文書寫，沒有別的內容。";
+  return "";
 }
 
 gboolean

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-/* No-speech probabilities. Real speech reaches 0.6, so this alone cannot decide. */
+/* No-speech probabilities. Sentences reach 0.6 and digits 0.9, so this alone cannot decide. */
 #define POSSIBLE_SPEECH 0.65f
 #define LIKELY_SPEECH 0.4f
 #define SURE_LANGUAGE 0.8f
@@ -14,6 +14,8 @@
 #define LEADING_LANGUAGE 0.5f
 /* Words put to a noise, or in place of a banned sound tag, average a lower probability. */
 #define BELIEVABLE_TOKEN 0.15f
+#define UNTAGGED_TOKEN 0.05f
+#define DOUBTED_TOKEN 0.3f
 #define PROOF_PER_NO_SPEECH 1.25f
 #define PHRASE_TOKENS 8
 #define SOFT_VOICE_LOG10 0.0f
@@ -55,9 +57,10 @@ steno_speech_check_admit (StenoSpeechCheck *check, const StenoWhisperDetection *
     gint64 n_new_frames, gint64 n_sound_frames, gboolean closing)
 {
   const gboolean has_language = detection->languages[detection->language] > SURE_LANGUAGE;
-  const gboolean is_speech = detection->no_speech < POSSIBLE_SPEECH;
+  const gboolean is_speech = detection->no_speech < POSSIBLE_SPEECH || check->has_pitch;
 
   check->no_speech = detection->no_speech;
+  check->is_doubted = detection->no_speech >= POSSIBLE_SPEECH;
   check->is_likely = has_language || detection->no_speech < LIKELY_SPEECH;
   /* Once words are waiting, a moment's doubt must not restart the wait. */
   if (is_speech || check->n_held_frames > 0)
@@ -81,8 +84,10 @@ is_evidence (const StenoToken *tokens, guint index)
   return !tokens[index].is_mark;
 }
 
-/* Hard speech (robotic, accented, noisy) is as uncertain as words put to a noise, but noises seldom
- * give a whole phrase. Faint talk does, so it gets no such benefit of the doubt. */
+/* Whisper's best test for speech is whether it wants to write a sound tag. Where it does, the words
+ * must prove themselves. Hard speech (robotic, accented, noisy) is as uncertain as words put to a
+ * noise, but noises seldom give a whole phrase. Faint talk and clatter do, so they get no such
+ * benefit of the doubt. */
 gboolean
 steno_speech_check_accepts (const StenoSpeechCheck *check, const StenoToken *tokens, guint n_tokens)
 {
@@ -95,7 +100,15 @@ steno_speech_check_accepts (const StenoSpeechCheck *check, const StenoToken *tok
       count++;
     }
   }
-  if (check->is_faint || !(check->is_likely || count >= PHRASE_TOKENS))
+  if (count == 0)
+    return FALSE;
+  if (!steno_token_replaces_tag (&tokens[0]))
+    least = check->is_doubted ? DOUBTED_TOKEN
+        : check->is_remnant   ? BELIEVABLE_TOKEN
+                              : UNTAGGED_TOKEN;
+  else if (check->is_doubted)
+    return FALSE;
+  else if (check->is_faint || !check->has_pitch || !(check->is_likely || count >= PHRASE_TOKENS))
     least = MAX (least, check->no_speech * PROOF_PER_NO_SPEECH);
   return log_sum >= (float) count * logf (least);
 }

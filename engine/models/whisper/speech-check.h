@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "models/whisper/runner.h"
-#include "text/token.h"
+#include "models/whisper/hypothesis.h"
 
 typedef struct {
   gint wanted;          /* a language, or STENO_LANGUAGE_AUTO */
@@ -14,6 +13,9 @@ typedef struct {
   gint64 n_sound_frames;
   float no_speech;      /* of the last detection */
   gboolean is_likely;   /* that detection alone says speech */
+  gboolean is_doubted;  /* it says not, and the window is decoded only for its pitch */
+  gboolean has_pitch;   /* the window has a vowel's worth; set before admitting it */
+  gboolean is_remnant;  /* the window has restarted, and may begin with the tail of a sound */
   gboolean is_faint;    /* 10 dB or more below level_log10 */
   float level_log10;    /* the least that a window without words is taken to have */
   gboolean is_in_doubt; /* the language rests on little, and is judged again at each update */

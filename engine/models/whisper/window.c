@@ -13,6 +13,12 @@
  * two languages, could lose all of it. */
 #define WORDLESS_STEP 200
 #define SKIPPED 100 /* a guess that jumps over this much sound has left something out */
+/* Frames with a pitch say the same on less, since breath and clatter have none. */
+#define SKIPPED_PITCH 25
+#define LEFT_OVER_PITCH 10
+#define VOWEL_PITCH 4
+#define ONE_LANGUAGE 0.9f /* of a big step; with less, it may hold several */
+#define TURN_GAP 25
 #define WORDLESS_KEEP 100
 #define CONTEXT_CHOICE 250 /* how much further back a restart may look for a better cut */
 #define SENTENCE_BONUS 30
@@ -37,6 +43,7 @@ steno_window_restart (
   window->encoded = MAX (window->encoded, window->start);
   window->needs_detection = TRUE;
   window->is_speech = FALSE;
+  window->check.is_remnant = TRUE;
   steno_hypothesis_restart (&window->hypothesis, n_dropped_tokens);
   steno_frames_drop_before (window->frames, window->start);
 }
@@ -58,6 +65,7 @@ steno_window_open (StenoWindow *window, gint64 start)
   steno_window_restart (window, start, window->hypothesis.n_committed, "sound began");
   window->encoded = window->start;
   window->check.n_held_frames = 0;
+  window->check.is_remnant = FALSE;
   follow_language (window);
 }
 
@@ -65,6 +73,7 @@ void
 steno_window_drop (StenoWindow *window)
 {
   steno_hypothesis_restart (&window->hypothesis, window->hypothesis.n_committed);
+  window->limit = 0;
 }
 
 /* The frame of the last committed token, or else the window's start. */
@@ -73,18 +82,21 @@ get_last_frame (const StenoWindow *window)
 {
   const StenoHypothesis *hypothesis = &window->hypothesis;
 
-  return hypothesis->n_committed > 0 ? hypothesis->tokens[hypothesis->n_committed - 1].frame
-                                     : window->start;
+  return hypothesis->n_committed > 0
+      ? steno_hypothesis_get_reach (hypothesis, hypothesis->n_committed)
+      : window->start;
 }
 
 /* Whether the text has stopped short of the sound. */
 static gboolean
-has_left_over (const StenoWindow *window)
+has_left_over (const StenoWindow *window, gboolean closing)
 {
   const gint64 from = get_last_frame (window) + 2 * STENO_TOKEN_FRAMES;
 
   return window->hypothesis.n_committed > 0 &&
-      steno_frames_count_sound (window->frames, from, window->end) >= LEFT_OVER;
+      (steno_frames_count_sound (window->frames, from, window->end) >= LEFT_OVER ||
+          (closing &&
+              steno_frames_count_pitch (window->frames, from, window->end) >= LEFT_OVER_PITCH));
 }
 
 /* Starts again with no text, after the last word. Whisper often falls silent after a sentence or at
@@ -164,7 +176,7 @@ recover (StenoWindow *window)
     return;
   if (hypothesis->n_committed == 0 && is_stuck)
     restart_without_words (window);
-  else if (is_stuck || has_left_over (window))
+  else if (is_stuck || has_left_over (window, FALSE))
     restart_after_words (window, "the text stopped short of the sound");
 }
 
@@ -182,23 +194,30 @@ make_room (StenoWindow *window)
     restart_without_words (window);
 }
 
+static float
+choose_level (StenoWindow *window)
+{
+  const StenoHypothesis *hypothesis = &window->hypothesis;
+  const gint64 from = MAX (MIN (window->encoded, window->end - 1), window->frozen);
+
+  if (window->limit > 0)
+    return steno_frames_get_own_level_log10 (window->frames, window->start, window->limit);
+  return steno_speech_check_get_level (&window->check,
+      steno_frames_get_level_log10 (window->frames, from, window->end),
+      (hypothesis->is_translation ? hypothesis->n_tokens : hypothesis->n_committed) > 0);
+}
+
 static gboolean
 encode (StenoWindow *window, GCancellable *cancellable, GError **error)
 {
-  const StenoFrames *frames = window->frames;
-  const gint64 now = window->end, n_frames = now - window->start;
-  const gint64 changed = MIN (window->encoded, now - 1);
-  const float level_log10 =
-      steno_frames_get_level_log10 (frames, MAX (changed, window->frozen), now);
+  const gint64 n_frames = window->end - window->start;
 
-  if (!steno_whisper_runner_encode (window->runner, steno_frames_get_power (frames, window->start),
-          2 * n_frames,
-          steno_speech_check_get_level (&window->check, level_log10,
-              window->hypothesis.n_committed > 0 ||
-                  (window->hypothesis.is_translation && window->hypothesis.n_tokens > 0)),
-          window->frozen - window->start, n_frames + TAIL, cancellable, error))
+  if (!steno_whisper_runner_encode (window->runner,
+          steno_frames_get_power (window->frames, window->start), 2 * n_frames,
+          choose_level (window), window->frozen - window->start, n_frames + TAIL, cancellable,
+          error))
     return FALSE;
-  window->frozen = MAX (window->start, now - window->policy.redo);
+  window->frozen = MAX (window->start, window->end - window->policy.redo);
   return TRUE;
 }
 
@@ -210,9 +229,11 @@ detect (StenoWindow *window, gboolean closing, gboolean *proceed, GCancellable *
 {
   StenoSpeechCheck *check = &window->check;
   const gboolean has_words = window->hypothesis.n_committed > 0;
-  const gboolean may_change =
-      check->wanted == STENO_LANGUAGE_AUTO && (window->needs_detection || check->is_in_doubt);
   const gint64 n_new_frames = window->end - window->encoded;
+  const gboolean is_big_step = n_new_frames > WORDLESS_STEP;
+  const gboolean may_change = check->wanted == STENO_LANGUAGE_AUTO &&
+      window->encoded >= window->mixed_until &&
+      (window->needs_detection || check->is_in_doubt || is_big_step);
   const gint64 n_sound_frames =
       steno_frames_count_sound (window->frames, window->start, window->end);
   StenoWhisperDetection detection;
@@ -227,7 +248,15 @@ detect (StenoWindow *window, gboolean closing, gboolean *proceed, GCancellable *
   window->hypothesis.n_cached = 0;
 
   if (!has_words) {
+    check->has_pitch =
+        steno_frames_count_pitch (window->frames, window->start, window->end) >= VOWEL_PITCH;
     *proceed = steno_speech_check_admit (check, &detection, n_new_frames, n_sound_frames, closing);
+  } else if (is_big_step && detection.languages[check->language] < ONE_LANGUAGE) {
+    g_debug ("languages may take turns before %.2f s", STENO_FRAMES_TO_S (window->end));
+    window->mixed_until = window->end;
+    window->encoded = window->end -= n_new_frames;
+    window->frozen = window->start;
+    *proceed = FALSE;
   } else if (steno_speech_check_reconsider (check, &detection, n_sound_frames)) {
     restart_after_words (window, "the language changed");
     *proceed = FALSE;
@@ -235,21 +264,87 @@ detect (StenoWindow *window, gboolean closing, gboolean *proceed, GCancellable *
   return TRUE;
 }
 
-/* Ends the guess where it skips a stretch of sound, which then gets a window of its own. */
+/* Whether there is speech between the guess's token @index and the one before, or the start. */
+static gboolean
+skips (const StenoWindow *window, guint index)
+{
+  const StenoHypothesis *hypothesis = &window->hypothesis;
+  const gint64 to = hypothesis->tokens[index].frame;
+  gint64 from;
+
+  /* A first token that nothing follows yet may lie anywhere. */
+  if (index == 0)
+    return window->limit == 0 && to < window->end - 2 * STENO_TOKEN_FRAMES &&
+        steno_frames_count_pitch (window->frames, window->start, to - STENO_TOKEN_FRAMES) >=
+        SKIPPED_PITCH;
+  from = steno_hypothesis_get_reach (hypothesis, index) + 2 * STENO_TOKEN_FRAMES;
+  return steno_frames_count_sound (window->frames, from, to) >= SKIPPED ||
+      steno_frames_count_pitch (window->frames, from, to - STENO_TOKEN_FRAMES) >= SKIPPED_PITCH;
+}
+
+/* Ends the guess where it skips some speech, which then gets a window of its own. */
 static void
 cut_at_skip (StenoWindow *window)
 {
   StenoHypothesis *hypothesis = &window->hypothesis;
 
-  for (guint i = MAX (hypothesis->n_committed, 1); i < hypothesis->n_tokens; i++) {
-    const gint64 from = hypothesis->tokens[i - 1].frame + 2 * STENO_TOKEN_FRAMES;
+  window->skip_end = 0;
+  for (guint i = hypothesis->n_committed; i < hypothesis->n_tokens; i++) {
+    const gint64 next = MIN (hypothesis->tokens[i].frame, window->end);
 
-    if (steno_frames_count_sound (window->frames, from, hypothesis->tokens[i].frame) >= SKIPPED) {
-      g_debug ("guess cut: it skips the sound from %.2f s", STENO_FRAMES_TO_S (from));
+    if (skips (window, i)) {
+      g_debug ("guess cut: it skips the sound before %.2f s", STENO_FRAMES_TO_S (next));
       hypothesis->n_tokens = i;
       hypothesis->has_ended = TRUE;
+      if (window->limit == 0)
+        window->skip_end = steno_frames_find_quietest (
+            window->frames, next - 2 * STENO_TOKEN_FRAMES, next - STENO_TOKEN_FRAMES / 3);
     }
   }
+}
+
+/* Where languages take turns, ends the guess with its first sentence that a pause and more follow.
+ */
+static gboolean
+cut_at_turn (StenoWindow *window)
+{
+  StenoHypothesis *hypothesis = &window->hypothesis;
+
+  for (guint i = MAX (hypothesis->n_committed, 1);
+       i < hypothesis->n_tokens && window->start < window->mixed_until; i++) {
+    const StenoToken *token = &hypothesis->tokens[i];
+
+    if (steno_token_is_full_stop (token - 1) && token->starts_word &&
+        token->frame >= token[-1].frame + TURN_GAP) {
+      hypothesis->n_tokens = i;
+      window->skip_end = 0;
+      return TRUE;
+    }
+  }
+  return FALSE;
+}
+
+/* What Whisper skips beside a louder voice or another language, it hears alone and at its own
+ * level. */
+static void
+look_again (StenoWindow *window)
+{
+  if (window->hypothesis.n_committed > 0)
+    restart_after_words (window, "it skipped some speech");
+  else
+    steno_window_restart (window, window->start, 0, "it skipped its start");
+  window->encoded = window->start;
+  window->limit = window->skip_end;
+  window->skip_end = 0;
+}
+
+static void
+end_second_look (StenoWindow *window)
+{
+  steno_window_restart (
+      window, window->limit, window->hypothesis.n_committed, "the skipped speech has been heard");
+  window->encoded = window->start;
+  window->limit = 0;
 }
 
 static void
@@ -277,6 +372,7 @@ steno_window_guess (
     StenoWindow *window, gboolean closing, GCancellable *cancellable, GError **error)
 {
   StenoHypothesis *hypothesis = &window->hypothesis;
+  const StenoSpeechCheck before = window->check;
   gboolean proceed;
 
   if (!encode (window, cancellable, error) ||
@@ -286,25 +382,29 @@ steno_window_guess (
   if (proceed) {
     const StenoHypothesisSpan span = { .start = window->start,
       .end = window->end,
-      .stop = closing || hypothesis->is_translation ? G_MAXINT64
-                                                    : window->end - window->policy.unread };
+      .stop =
+          closing || hypothesis->is_translation ? G_MAXINT64 : window->end - window->policy.unread,
+      .is_doubted = window->check.is_doubted && !window->is_speech };
 
     steno_hypothesis_set_language (hypothesis, window->check.language);
     if (!steno_hypothesis_guess (hypothesis, &span, cancellable, error))
       return FALSE;
     log_guess (window);
-    if (!hypothesis->is_translation)
-      cut_at_skip (window);
   }
   if (!proceed ||
       (hypothesis->n_committed == 0 && !window->is_speech &&
           /* There are many ways to translate a sentence, so none is likely. */
-          !(hypothesis->is_translation && window->check.is_likely) &&
+          !(hypothesis->is_translation && window->check.is_likely && !window->check.is_doubted) &&
           !steno_speech_check_accepts (&window->check, hypothesis->tokens, hypothesis->n_tokens))) {
     g_debug ("no words taken at %.2f s: %s (no-speech %.2f)", STENO_FRAMES_TO_S (window->end),
         proceed ? "the guess is too unlikely" : "speech or language in doubt",
         window->check.no_speech);
     hypothesis->n_tokens = hypothesis->n_committed;
+    /* Music has a pitch too, and must not set the language. */
+    if (hypothesis->n_committed == 0 && window->check.is_doubted) {
+      window->check.language = before.language;
+      window->check.is_in_doubt = before.is_in_doubt;
+    }
   }
   return TRUE;
 }
@@ -323,23 +423,37 @@ steno_window_update (
     StenoWindow *window, gboolean closing, GCancellable *cancellable, GError **error)
 {
   const gint64 now = window->frames->end;
-  gboolean is_last;
 
   /* A restart after words goes back in the audio. A little of that can wait for the next update. */
   do {
-    window->end =
-        window->hypothesis.n_committed > 0 ? now : MIN (now, window->encoded + WORDLESS_STEP);
-    is_last = window->end == now;
-    if (window->end > window->start && (closing || has_news (window))) {
-      if (!steno_window_guess (window, closing && is_last, cancellable, error))
+    const gint64 until = window->limit > 0 ? window->limit : now;
+    const gint64 end = window->hypothesis.n_committed > 0 && window->encoded >= window->mixed_until
+        ? until
+        : MIN (until, window->encoded + WORDLESS_STEP);
+    const gboolean is_final = (closing || window->limit > 0) && end == until;
+    gboolean is_turn = FALSE;
+
+    window->end = end;
+    if (window->end > window->start && (closing || is_final || has_news (window))) {
+      if (!steno_window_guess (window, is_final, cancellable, error))
         return FALSE;
-      steno_window_commit (window, closing && is_last);
+      if (window->end < end)
+        continue;
+      cut_at_skip (window);
+      is_turn = cut_at_turn (window);
+      steno_window_commit (window, is_final || is_turn || window->skip_end > 0);
     }
-    if (!(closing && is_last))
+    if (is_turn)
+      restart_after_words (window, "the language may change");
+    else if (window->skip_end > 0)
+      look_again (window);
+    else if (!is_final)
       recover (window);
-    else if (has_left_over (window))
+    else if (has_left_over (window, TRUE))
       restart_after_words (window, "sound was left over at the close");
-  } while (!is_last ||
+    else if (window->limit > 0)
+      end_second_look (window);
+  } while (window->limit > 0 || window->end < now ||
       (window->frozen == window->start && now - window->encoded > (closing ? 0 : WORDLESS_STEP)));
 
   if (closing) {
