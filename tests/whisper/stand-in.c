@@ -229,8 +229,9 @@ steno_whisper_runner_decode (StenoWhisperRunner *runner, const guint32 *tokens, 
     float *attention =
         memset (runner->attention + i * N_POSITIONS, 0, N_POSITIONS * sizeof (float));
 
-    runner->predictions[i] = stand_in.script ? predict_from_script (runner, fed[at], attention)
-                                             : predict_at_random (runner, at, attention);
+    runner->predictions[i] = stand_in.script
+        ? predict_from_script (runner, fed[at - (fed[at] < N_BYTE_TOKENS)], attention)
+        : predict_at_random (runner, at, attention);
     runner->predictions[i].attention = attention;
   }
   return fails (error) ? NULL : runner->predictions;

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "models/whisper/hypothesis.h"
 
+#include "base/log.h"
+
 #include <string.h>
 
 /* Committed tokens that are fed again, since they now see more audio. */
@@ -307,7 +309,7 @@ consider (
     n_looped = count_looped_tokens (hypothesis->tokens, n_tokens + 1,
         hypothesis->is_translation ? MIN_UNORDERED_LOOP_TOKENS : 1);
     if (n_looped > 0) {
-      g_debug ("guess cut: it loops at %.2f s", STENO_FRAMES_TO_S (token->frame));
+      steno_debug ("guess cut: it loops at %.2f s", STENO_FRAMES_TO_S (token->frame));
       /* The rest of the copy goes too, as far as it is not out yet. */
       hypothesis->n_tokens = MAX (n_tokens + 1 - n_looped, hypothesis->n_committed);
       return VERDICT_ENDED;
@@ -334,7 +336,7 @@ reconsider (
       (verdict != VERDICT_ENDED &&
           hypothesis->tokens[index].frame < drafted.frame + STENO_TOKEN_FRAMES))
     return verdict;
-  g_debug ("the repeat at %.2f s is kept", STENO_FRAMES_TO_S (drafted.frame));
+  steno_debug ("the repeat at %.2f s is kept", STENO_FRAMES_TO_S (drafted.frame));
   hypothesis->n_tokens = index;
   hypothesis->tokens[index] = drafted;
   return VERDICT_GO_ON;

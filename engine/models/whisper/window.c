@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "models/whisper/window.h"
 
+#include "base/log.h"
+
 #include "models/whisper/languages.h"
 
 /* Lengths are frames of 20 ms. */
@@ -37,7 +39,7 @@ steno_window_restart (
     StenoWindow *window, gint64 start, guint n_dropped_tokens, const gchar *reason)
 {
   window->start = CLAMP (start, window->frames->first, window->frames->end);
-  g_debug ("window starts at %.2f s with %u tokens: %s", STENO_FRAMES_TO_S (window->start),
+  steno_debug ("window starts at %.2f s with %u tokens: %s", STENO_FRAMES_TO_S (window->start),
       window->hypothesis.n_committed - n_dropped_tokens, reason);
   window->frozen = window->start;
   window->encoded = MAX (window->encoded, window->start);
@@ -252,7 +254,7 @@ detect (StenoWindow *window, gboolean closing, gboolean *proceed, GCancellable *
         steno_frames_count_pitch (window->frames, window->start, window->end) >= VOWEL_PITCH;
     *proceed = steno_speech_check_admit (check, &detection, n_new_frames, n_sound_frames, closing);
   } else if (is_big_step && detection.languages[check->language] < ONE_LANGUAGE) {
-    g_debug ("languages may take turns before %.2f s", STENO_FRAMES_TO_S (window->end));
+    steno_debug ("languages may take turns before %.2f s", STENO_FRAMES_TO_S (window->end));
     window->mixed_until = window->end;
     window->encoded = window->end -= n_new_frames;
     window->frozen = window->start;
@@ -293,7 +295,7 @@ cut_at_skip (StenoWindow *window)
     const gint64 next = MIN (hypothesis->tokens[i].frame, window->end);
 
     if (skips (window, i)) {
-      g_debug ("guess cut: it skips the sound before %.2f s", STENO_FRAMES_TO_S (next));
+      steno_debug ("guess cut: it skips the sound before %.2f s", STENO_FRAMES_TO_S (next));
       hypothesis->n_tokens = i;
       hypothesis->has_ended = TRUE;
       if (window->limit == 0)
@@ -396,7 +398,7 @@ steno_window_guess (
           /* There are many ways to translate a sentence, so none is likely. */
           !(hypothesis->is_translation && window->check.is_likely && !window->check.is_doubted) &&
           !steno_speech_check_accepts (&window->check, hypothesis->tokens, hypothesis->n_tokens))) {
-    g_debug ("no words taken at %.2f s: %s (no-speech %.2f)", STENO_FRAMES_TO_S (window->end),
+    steno_debug ("no words taken at %.2f s: %s (no-speech %.2f)", STENO_FRAMES_TO_S (window->end),
         proceed ? "the guess is too unlikely" : "speech or language in doubt",
         window->check.no_speech);
     hypothesis->n_tokens = hypothesis->n_committed;
