@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import accuracy
 import chart
+import losses
 import parakeet
 import peers
 import speech
@@ -53,6 +54,10 @@ SECTIONS = {
     "unspaced": Section(accuracy.unspaced, False, 2, None, 5, 20, "Japanese and Chinese"),
     "nonspeech": Section(accuracy.nonspeech, False, 6, 1, 10, 5, "invented words"),
     "degraded": Section(accuracy.degraded, False, 2, None, 3, 35, "damaged and odd audio"),
+    "losses": Section(losses.run, False, 8, None, 10, 45, "digits, replies, a quiet voice"),
+    "larger-models": Section(
+        losses.models, False, 3, None, 300, 40, "small on meetings; base.en and turbo"
+    ),
     "soak": Section(accuracy.soak, False, 180, None, 2, 2.5, "hours in one stream"),
     "backend": Section(
         accuracy.backend, False, 4, None, 3, 6, "a GPU against the CPU; its traffic"
@@ -160,6 +165,7 @@ def parse_options():
     add("--backend", default="cpu", choices=["cpu", "vulkan", "cuda"])
     add("--model", default="base", help="the targets are those of base")
     add("--parakeet", default="nvidia/parakeet-tdt-0.6b-v3", help="the model of its sections")
+    add("--cases", type=Path, help="a folder with cases.jsonl, for recorded digits")
     add("--threads", type=int, default=2, help="it also keeps to this many cores (default: 2)")
     add("--json", type=Path, default=Path(os.environ["STENO_BUILD_DIR"], "benchmark.json"))
     add("--plan", action="store_true", help="print the sections' costs and stop")
