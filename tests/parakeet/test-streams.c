@@ -19,6 +19,7 @@ write_model (const gchar *name, gboolean is_local)
 
   g_assert_true (steno_test_parakeet_init (&shape, name));
   shape.is_local = is_local;
+  shape.sureness = 3;
   steno_test_parakeet_write (&shape, folder);
   return folder;
 }
@@ -159,7 +160,8 @@ test_card_lost_in_mid_sentence (gconstpointer latency_ms)
   }
 }
 
-/* Half of the speech goes on without a pause. */
+/* Half of the speech goes on without a pause. A new plan or a longer guess costs memory once, but a
+ * leak does so in every minute. */
 static void
 test_memory_is_flat (void)
 {
@@ -169,20 +171,23 @@ test_memory_is_flat (void)
   g_autoptr (StenoStream) stream = steno_stream_new (NULL, &options, NULL, NULL);
   const gsize piece = STENO_SAMPLE_RATE / 2;
   const StenoResult *result;
-  gsize warm_bytes = 0;
+  gssize last_bytes = 0, least_growth = G_MAXSSIZE;
   guint n_words = 0;
 
-  for (guint i = 0; i < 360; i++) {
+  for (guint i = 0; i <= 480; i++) {
     steno_stream_feed (stream, speech->samples + i % (i / 60 % 2 ? 14 : 24) * piece, piece);
     while (steno_stream_update (stream, &result, NULL, NULL) && result)
       n_words += result->n_final;
-    if (i == 120)
-      warm_bytes = steno_test_get_heap_bytes ();
+    if (i % 120 == 0) {
+      const gssize bytes = (gssize) steno_test_get_heap_bytes ();
+
+      g_test_message ("%" G_GSSIZE_FORMAT " bytes", bytes);
+      least_growth = MIN (least_growth, bytes - last_bytes);
+      last_bytes = bytes;
+    }
   }
-  g_test_message (
-      "%d bytes more after 2 minutes", (gint) (steno_test_get_heap_bytes () - warm_bytes));
   g_assert_cmpuint (n_words, >, 200);
-  g_assert_cmpuint (steno_test_get_heap_bytes (), <, warm_bytes + 65536);
+  g_assert_cmpint (least_growth, <, 8192);
 }
 
 /* It is long enough for rows to be frozen. */

@@ -225,9 +225,10 @@ add_transducer (GArray *tensors, const StenoTestParakeet *p)
     add (&lister, "decoder.lstm.bias_hh", suffix, SHAPE (4 * width));
   }
   add_linear (&lister, "decoder.decoder_projector", SHAPE (width, width), 1);
-  bias = add_balanced (&lister, "joint.head", SHAPE (p->n_tokens + p->n_durations, width), 3);
+  bias = add_balanced (
+      &lister, "joint.head", SHAPE (p->n_tokens + p->n_durations, width), 3 + (gint) p->sureness);
   bias->fixed_index = p->n_tokens - 1;
-  bias->fixed_value = p->blank_bias;
+  bias->fixed_value = p->blank_bias * (float) (1 << p->sureness);
 }
 
 void

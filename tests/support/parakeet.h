@@ -29,6 +29,7 @@ typedef struct {
   float blank_bias;    /* of its logit; the others' lie within about 20 of 0 */
   gboolean has_biases; /* in the blocks' products */
   gboolean scales_input;
+  guint sureness; /* the logits are doubled this often, so that no word is refused as doubtful */
   gboolean
       is_local; /* attention and convolution add nothing, so a row does not depend on its past */
 } StenoTestParakeet;
