@@ -5,9 +5,10 @@
 
 #include <math.h>
 
-/* Logits. The bonuses are those of NeMo's phrase boosting. */
-#define FIRST_BONUS 1.0f
-#define LATER_BONUS 2.0f
+/* Logits. The method is NeMo's phrase boosting, whose bonuses of 1 and 2 mend too few names live.
+ */
+#define FIRST_BONUS 3.0f
+#define LATER_BONUS 4.0f
 #define SCRIPT_PENALTY 4.0f
 #define EVIDENT_TOKENS 8
 

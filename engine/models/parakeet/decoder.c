@@ -99,25 +99,29 @@ find_largest (const float *values, guint count)
   return best;
 }
 
+/* The probability of the likeliest token, whose logit is @largest. */
 static float
-get_probability (const float *logits, guint count, guint token, float largest)
+get_best_probability (const float *logits, guint count, float largest)
 {
-  float sum = 0, probability;
+  float sum = 0;
 
   for (guint i = 0; i < count; i++) {
     if (logits[i] > largest - 16)
       sum += expf (logits[i] - largest);
   }
-  probability = expf (logits[token] - largest) / sum;
-  return probability >= 0 ? MIN (probability, 1) : 0;
+  return sum >= 1 ? 1 / sum : 0;
 }
 
+/* Whether there is speech at all is judged by the token that the model wanted, before any bias. */
 static void
-add_token (StenoParakeetDecoder *self, guint32 id, gint64 frame, float probability)
+add_token (StenoParakeetDecoder *self, guint32 id, gint64 frame, float largest)
 {
+  const float *logits = self->runner->logits;
+  const float best = get_best_probability (logits, self->runner->model->config.n_tokens, largest);
+  const float share = expf (logits[id] - largest);
   const GArray *tokens = self->tokens;
   StenoToken token = {
-    .id = id, .frame = frame, .probability = probability, .unbanned = probability
+    .id = id, .frame = frame, .probability = share <= 1 ? best * share : 0, .unbanned = best
   };
 
   token.bytes = steno_tokenizer_get_bytes (self->runner->model->tokenizer, id, &token.size);
@@ -162,7 +166,7 @@ steno_parakeet_decoder_guess (
       const float largest = logits[token];
 
       token = steno_bias_choose (self->bias, logits, &node);
-      add_token (self, token, frame, get_probability (logits, config->n_tokens, token, largest));
+      add_token (self, token, frame, largest);
       if (!predict (self, n_steps, token, cancellable, error))
         return FALSE;
       step_at (self, n_steps)->node = node;

@@ -41,7 +41,7 @@ steno_guessed_words_split (GArray *words, const GArray *list)
         continue;
       add_letters (&word, &tokens[i]);
       word.last_frame = tokens[i].frame;
-      log_sum += logf (MAX (tokens[i].probability, G_MINFLOAT));
+      log_sum += logf (MAX (tokens[i].unbanned, G_MINFLOAT));
       n_spoken++;
     }
     if (n_spoken > 0) {

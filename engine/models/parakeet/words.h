@@ -16,7 +16,7 @@ typedef struct {
   guint n_marks;     /* the tokens of punctuation at its end */
   gint64 frame;      /* of its first letter */
   gint64 last_frame; /* of its last */
-  float probability; /* the geometric mean of its letters' tokens */
+  float probability; /* the geometric mean of its letters' tokens, without the bias */
   guint n_letters;
   gunichar letters[STENO_GUESSED_MAX_LETTERS]; /* the first ones, in lower case */
 } StenoGuessedWord;
