@@ -10,6 +10,7 @@ static const struct {
 } counters[] = {
   { "audio-time", offsetof (StenoStats, audio_ns) },
   { "compute-time", offsetof (StenoStats, compute_ns) },
+  { "missed-time", offsetof (StenoStats, missed_ns) },
   { "plans-compiled", offsetof (StenoStats, plans_compiled) },
   { "plan-cache-hits", offsetof (StenoStats, plan_cache_hits) },
   { "captures", offsetof (StenoStats, captures) },

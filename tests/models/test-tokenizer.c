@@ -153,8 +153,10 @@ test_language_order (void)
   g_autoptr (GString) file = read_file (steno_test_get_tiny_model (), "generation_config.json");
 
   for (guint i = 0; i < 99; i++) {
+    const gchar *code = steno_whisper_language_get_code (i);
+    /* Whisper misspells Javanese. */
     g_autofree gchar *entry =
-        g_strdup_printf ("\"<|%s|>\": %u", steno_whisper_language_get_code (i), 50259 + i);
+        g_strdup_printf ("\"<|%s|>\": %u", g_str_equal (code, "jv") ? "jw" : code, 50259 + i);
 
     g_assert_nonnull (strstr (file->str, entry));
   }
