@@ -7,8 +7,8 @@
 
 /* Logits. The method is NeMo's phrase boosting, whose bonuses of 1 and 2 mend too few names live.
  */
-#define FIRST_BONUS 3.0f
-#define LATER_BONUS 4.0f
+#define FIRST_BONUS 2.5f
+#define LATER_BONUS 5.0f
 #define SCRIPT_PENALTY 4.0f
 #define EVIDENT_TOKENS 8
 

@@ -22,11 +22,12 @@
 #define SURE_MARK 0.5f
 /* Words this far apart are not of one phrase. */
 #define PHRASE_GAP 50
-/* For this long after a word of this probability, a stream is amid speech. */
+/* A word of this probability proves its phrase, and for this long after it a stream is amid speech.
+ */
 #define SPEECH_MEMORY 250
 #define SURE_WORD 0.9f
 
-/* The probabilities that a phrase's words need to be believed. */
+/* The probabilities that a phrase's words need otherwise. */
 typedef struct {
   float best;
   float mean;
@@ -193,7 +194,7 @@ is_invented (const Guess *guess, guint index, Proof proof)
       best = MAX (best, word_at (guess, i)->probability);
     sum += word_at (guess, i)->probability;
   }
-  return best < proof.best || sum < proof.mean * (float) (end - first);
+  return best < SURE_WORD && (best < proof.best || sum < proof.mean * (float) (end - first));
 }
 
 gboolean
@@ -329,7 +330,7 @@ steno_parakeet_commit (StenoParakeetRecognizer *self, guint n_words, gboolean is
       put_word (self, &guess, self->n_out,
           word->n_tokens - (has_doubtful_marks ? word->n_marks : 0), TRUE);
     } else {
-      steno_debug ("word at %.2f s refused: it has %.2f, and no sure word near it",
+      steno_debug ("word at %.2f s refused: it has %.2f, in a doubtful phrase",
           STENO_FRAMES_TO_S (word->frame), word->probability);
       self->is_word_open = FALSE;
     }
