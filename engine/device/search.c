@@ -143,6 +143,7 @@ find_unusable (const StenoSearch *search, const GPtrArray *cards, GError **error
   for (guint i = 0; i < cards->len; i++) {
     StenoCard *card = cards->pdata[i];
 
+    g_assert (card);
     if (!steno_card_check_back_off (card, error) ||
         (search->admit && !search->admit (card, search->user_data, error)))
       return card;

@@ -12,7 +12,7 @@
 #define STENO_REMEDY_DAMAGED "Delete it and download it again"
 #define STENO_REMEDY_MISMATCH "Use the files of one checkpoint together, unchanged"
 #define STENO_REMEDY_OTHER_MODEL                                                                   \
-  "Choose a Whisper or Parakeet TDT checkpoint in Hugging Face's safetensors format, such as " \
+  "Choose a Whisper or Parakeet TDT checkpoint in Hugging Face's safetensors format, such as "     \
   "openai/whisper-base or nvidia/parakeet-tdt-0.6b-v3"
 
 /* Sets STENO_ERROR_BAD_MODEL to "path: cause. remedy." and returns FALSE. */

@@ -10,8 +10,15 @@
 void
 steno_missed_init (StenoMissed *missed)
 {
-  *missed = (StenoMissed){ .waiting = g_array_new (FALSE, FALSE, sizeof (gint64)),
-    .last = -CONSONANTS - 1 };
+  missed->waiting = g_array_new (FALSE, FALSE, sizeof (gint64));
+  steno_missed_reset (missed);
+}
+
+void
+steno_missed_reset (StenoMissed *missed)
+{
+  *missed =
+      (StenoMissed){ .waiting = g_array_set_size (missed->waiting, 0), .last = -CONSONANTS - 1 };
 }
 
 void

@@ -16,6 +16,7 @@ typedef struct {
 } StenoMissed;
 
 void steno_missed_init (StenoMissed *missed);
+void steno_missed_reset (StenoMissed *missed);
 void steno_missed_clear (StenoMissed *missed);
 /* Notes the newest of @frames. */
 void steno_missed_push (StenoMissed *missed, const StenoFrames *frames);

@@ -284,9 +284,8 @@ steno_stream_reset (StenoStream *stream)
   stream->model.family->reset (stream->recognizer);
   steno_frames_reset (stream->host.frames);
   steno_transcript_clear (&stream->transcript);
-  steno_missed_clear (&stream->missed);
   steno_transcript_init (&stream->transcript);
-  steno_missed_init (&stream->missed);
+  steno_missed_reset (&stream->missed);
   stream->is_open = stream->is_finished = stream->is_drained = stream->was_cut = FALSE;
   stream->updated = 0;
   g_array_set_size (stream->turn_ends, 0);

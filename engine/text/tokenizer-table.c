@@ -46,7 +46,9 @@ static void
 append_piece (GByteArray *text, const gchar *piece)
 {
   if (piece[0] == '<' && g_str_has_suffix (piece, ">")) {
-    if (g_pattern_match_simple ("<0x?" "?>", piece))
+    if (g_pattern_match_simple ("<0x?"
+                                "?>",
+            piece))
       g_byte_array_append (text, &(guint8){ g_ascii_strtoull (piece + 1, NULL, 16) }, 1);
     return;
   }

@@ -16,7 +16,7 @@
 typedef struct {
   guint32 n_tokens;
   guint32 n_merges;
-  guint32 text_bytes; /* a multiple of 4 */
+  guint32 text_bytes;    /* a multiple of 4 */
   guint32 is_byte_level; /* otherwise merges start from whole characters */
   guint32 specials[STENO_N_SPECIALS];
   guint32 byte_tokens[256]; /* STENO_NO_TOKEN for a byte that the vocabulary lacks */

@@ -186,7 +186,8 @@ GArray *
 steno_tokenizer_encode (const StenoTokenizer *tokenizer, const gchar *text)
 {
   g_autofree gchar *valid = g_utf8_make_valid (text, -1);
-  g_autoptr (GRegex) regex = g_regex_new (tokenizer->table->is_byte_level ? PIECE_PATTERN : WORD_PATTERN, 0, 0, NULL);
+  g_autoptr (GRegex) regex =
+      g_regex_new (tokenizer->table->is_byte_level ? PIECE_PATTERN : WORD_PATTERN, 0, 0, NULL);
   g_autoptr (GMatchInfo) match = NULL;
   GArray *tokens = g_array_new (FALSE, FALSE, sizeof (guint));
 

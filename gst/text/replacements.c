@@ -269,7 +269,7 @@ find_rule (const StenoReplacements *self, const GString *key, gsize last)
     gchar starred[LONGEST_KEY + 2];
 
     memcpy (starred, key->str, size);
-    strcpy (starred + size, "*");
+    memcpy (starred + size, "*", sizeof "*");
     rule = g_hash_table_lookup (self->rules, starred);
   }
   return rule;

@@ -166,7 +166,7 @@ INLINE void
 sum_tile (size_t n_rows, Tile sums, const uint8_t *panels, size_t depth, size_t first, size_t end,
     const int8_t *rows, bool is_nibbles, Prefetch *ahead, bool is_alone)
 {
-  const size_t row_bytes = steno_cpu_row_bytes (depth), step_lines = is_alone ? STEP_LINES : 0;
+  const size_t step_lines = is_alone ? STEP_LINES : 0;
 
   for (size_t k = first; k < end; k += RUN, panels += RUN * TILE_COLS / (is_nibbles ? 2 : 1)) {
     Tile run;
@@ -179,7 +179,8 @@ sum_tile (size_t n_rows, Tile sums, const uint8_t *panels, size_t depth, size_t 
       continue;
     }
     FOR_TILE (r, v, n_rows) {
-      const uint16_t *starts = steno_cpu_row_info (rows + r * row_bytes, depth)->run_starts;
+      const uint16_t *starts =
+          steno_cpu_row_info (rows + r * steno_cpu_row_bytes (depth), depth)->run_starts;
 
       run[r][v] = is_nibbles ? splat_int (0) : splat_quad (starts + 2 * (k / RUN));
     }

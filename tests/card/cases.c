@@ -103,6 +103,7 @@ time_pass (StenoTrial *trial, const StenoNetwork *network, guint index, guint n_
     g_assert_no_error (error);
     took_us = g_get_monotonic_time () - began_us;
   }
+  trial->run.counters = NULL;
   g_print ("= stage %u, %4u rows: %9.3f ms, %u kernels\n", index, segment.n_rows,
       (gdouble) took_us / 1e3 / n_runs, (guint) (counters.dispatches / n_runs));
 }
@@ -121,6 +122,7 @@ time_passes (StenoBackendKind kind, const gchar *folder)
     steno_trial_init (&trial, device, STENO_PRECISION_AUTO, &model.network->weights,
         model.network->caches, model.network->n_caches, 1, NULL, &error);
   g_assert_no_error (error);
+  g_assert (model.network);
   for (guint i = 0; i < model.network->n_stages; i++) {
     const StenoStage *stage = &model.network->stages[i];
 

@@ -28,7 +28,7 @@ split (const gchar *guess)
       .bytes = (const guint8 *) g_strdelimit (pieces[i], "_", ' '),
       .size = strcspn (pieces[i], "@"),
       .frame = g_ascii_strtoll (strchr (pieces[i], '@') + 1, NULL, 10),
-      .probability = 1.0f / (float) (1 << i),
+      .unbanned = 1.0f / (float) (1 << i),
     };
 
     steno_token_classify (&token, i ? &g_array_index (tokens, StenoToken, i - 1) : NULL);

@@ -29,7 +29,8 @@ measure (StenoMoments *moments, const StenoFrames *frames, gint64 from, gint64 t
 
     if (frames->items[frame - frames->first].loudness < floor)
       continue;
-    for (guint half = 0; half < 2; half++, moments->count++) {
+    moments->count += 2;
+    for (guint half = 0; half < 2; half++) {
       for (guint band = 0; band < frames->n_mels; band++) {
         const float value = logf (*power++ + floor) - CENTRE;
 

@@ -27,13 +27,14 @@ typedef struct {
   guint n_words;
 } StenoWordHistory;
 
-/* Replaces @words with those of @tokens. Punctuation with no word before it is left out. */
-void steno_guessed_words_split (GArray *words, const GArray *tokens);
+/* Replaces @words with those of the tokens in @list. Punctuation with no word before it is left
+ * out. */
+void steno_guessed_words_split (GArray *words, const GArray *list);
 gboolean steno_guessed_word_equal (const StenoGuessedWord *a, const StenoGuessedWord *b);
 
 /* Whether @word is @before with more letters. */
 gboolean steno_guessed_word_extends (const StenoGuessedWord *word, const StenoGuessedWord *before);
 
 void steno_word_history_add (StenoWordHistory *history, const StenoGuessedWord *word);
-/* How many of @words have left already. */
-guint steno_word_history_match (const StenoWordHistory *history, const GArray *words);
+/* How many of the words in @list have left already. */
+guint steno_word_history_match (const StenoWordHistory *history, const GArray *list);

@@ -227,7 +227,7 @@ report_failure (Run *run, const GError *error)
 {
   StenoFileJob *job = run->job;
 
-  tell (run, "", steno_file_job_is_interrupted (job) ? "Interrupted." : error->message);
+  tell (run, "", !error || steno_file_job_is_interrupted (job) ? "Interrupted." : error->message);
   /* What was said into a microphone cannot be had again. */
   for (guint i = 0; i < job->targets->len && !job->input && run->has_words; i++) {
     StenoOutput *output = run->destinations[i].output;
