@@ -97,7 +97,10 @@ believes (
   guint n;
 
   for (n = 0; unbanned[n] > 0; n++)
-    tokens[n] = (StenoToken){ .id = n, .unbanned = unbanned[n], .probability = unbanned[n] };
+    tokens[n] = (StenoToken){ .bytes = (const guint8 *) "abcdefghi" + n,
+      .size = 1,
+      .unbanned = unbanned[n],
+      .probability = unbanned[n] };
   tokens[0].probability *= is_tag ? 1.5f : 1.1f;
   steno_speech_check_init (&check, ENGLISH);
   steno_speech_check_get_level (&check, level_log10, FALSE);
@@ -126,6 +129,8 @@ test_first_words_need_proof (void)
   g_assert_false (believes (0.5f, 1, FALSE, TRUE, robotic));
   g_assert_false (believes (0.3f, -3, TRUE, TRUE, robotic));
   g_assert_true (believes (0.3f, -3, FALSE, TRUE, clear));
+  /* Talk in the background. */
+  g_assert_false (believes (0.3f, -3, TRUE, FALSE, robotic));
 }
 
 static void

@@ -73,21 +73,23 @@ steno_speech_check_admit (StenoSpeechCheck *check, const StenoWhisperDetection *
   return is_speech;
 }
 
-/* A token that comes again is likely whatever the audio, and so proves nothing. */
+/* A token that comes again, in either case, is likely whatever the audio, and so proves nothing. */
 static gboolean
 is_evidence (const StenoToken *tokens, guint index)
 {
   for (guint i = 0; i < index; i++) {
-    if (tokens[i].id == tokens[index].id)
+    if (tokens[i].size == tokens[index].size &&
+        g_ascii_strncasecmp ((const gchar *) tokens[i].bytes, (const gchar *) tokens[index].bytes,
+            tokens[i].size) == 0)
       return FALSE;
   }
   return !tokens[index].is_mark;
 }
 
-/* Whisper's best test for speech is whether it wants to write a sound tag. Where it does, the words
- * must prove themselves. Hard speech (robotic, accented, noisy) is as uncertain as words put to a
- * noise, but noises seldom give a whole phrase. Faint talk and clatter do, so they get no such
- * benefit of the doubt. */
+/* Whisper's best test for speech is whether it wants to write a sound tag. Where it does, or the
+ * sound is faint, the words must prove themselves. Hard speech (robotic, accented, noisy) is as
+ * uncertain as words put to a noise, but noises seldom give a whole phrase. Faint talk and clatter
+ * do, so they get no such benefit of the doubt. */
 gboolean
 steno_speech_check_accepts (const StenoSpeechCheck *check, const StenoToken *tokens, guint n_tokens)
 {
@@ -102,7 +104,7 @@ steno_speech_check_accepts (const StenoSpeechCheck *check, const StenoToken *tok
   }
   if (count == 0)
     return FALSE;
-  if (!steno_token_replaces_tag (&tokens[0]))
+  if (!steno_token_replaces_tag (&tokens[0]) && !check->is_faint)
     least = check->is_doubted ? DOUBTED_TOKEN
         : check->is_remnant   ? BELIEVABLE_TOKEN
                               : UNTAGGED_TOKEN;
