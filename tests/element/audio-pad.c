@@ -157,7 +157,8 @@ add_audio_pad_tests (void)
   static const Rejoin overlay = { "language-code=auto text-unit=rolling", "textoverlay",
     "video_sink", 1800 };
   static const Rejoin matroska = { "text-unit=captions", "matroskamux", "video_0", 9000 };
-  static const Rejoin quicktime = { "text-unit=captions", "qtmux", "video_0", 9000 };
+  /* It waits for the next cue whatever GAPs it gets, so its queue can have no time limit. */
+  static const Rejoin quicktime = { "text-unit=captions", "qtmux", "video_0", 0 };
 
   g_test_add_func ("/audio-pad/unchanged-with-words", test_unchanged_with_words);
   g_test_add_func ("/audio-pad/live-deadline", test_live_deadline);

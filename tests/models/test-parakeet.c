@@ -272,6 +272,7 @@ test_disk_too_small (Mock *mock, gconstpointer unused)
   g_assert_cmpuint (mock_count (mock, "GET * " WEIGHTS "*"), ==, 0);
   stream = steno_stream_new (NULL, &options, NULL, &mock->error);
   g_assert_no_error (mock->error);
+  g_assert_nonnull (stream);
 }
 
 void

@@ -122,7 +122,8 @@ add_word (Talk *talk, GRand *rand, guint span)
   g_autoptr (GArray) tokens = NULL;
 
   draw_text (talk, rand, word.text);
-  tokens = encode (spaced = g_strconcat (" ", word.text, NULL));
+  spaced = g_strconcat (" ", word.text, NULL);
+  tokens = encode (spaced);
   for (guint i = 0; i < tokens->len; i++, token.frame += STAND_IN_TOKEN_FRAMES) {
     token.token = g_array_index (tokens, guint, i);
     token.flicker = token.token + 1;

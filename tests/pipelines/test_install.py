@@ -64,7 +64,8 @@ class Install(Case):
             env={"LD_LIBRARY_PATH": str(libdir)},
             input=ffmpeg("-i", SHORT, "-f", "f32le", "-"),
         )
-        self.assert_heard(words.decode(), SHORT)
+        text = "".join(line.split("\t")[3] for line in words.decode().splitlines())
+        self.assert_heard(text, SHORT)
 
     def test_the_debian_package(self):
         env = self.stand_in_for_setup()

@@ -92,7 +92,7 @@ believes (
     float no_speech, float level_log10, gboolean has_pitch, gboolean is_tag, const float *unbanned)
 {
   StenoWhisperDetection detection = make_detection (no_speech, ENGLISH, 0.5f);
-  StenoToken tokens[16];
+  StenoToken tokens[16] = { 0 };
   StenoSpeechCheck check;
   guint n;
 
@@ -112,8 +112,8 @@ believes (
 static void
 test_first_words_need_proof (void)
 {
-  const float clear[] = { 0.6f, 0.99f, 0.99f, 0 }, unsure[] = { 0.1f, 0 }, wild[] = { 0.02f, 0 };
-  const float robotic[] = { 0.3f, 0.3f, 0.3f, 0.3f, 0.3f, 0.3f, 0.3f, 0.3f, 0.3f, 0 };
+  const float clear[16] = { 0.6f, 0.99f, 0.99f }, unsure[16] = { 0.1f }, wild[16] = { 0.02f };
+  const float robotic[16] = { 0.3f, 0.3f, 0.3f, 0.3f, 0.3f, 0.3f, 0.3f, 0.3f, 0.3f };
 
   /* A lone word, and digits. */
   g_assert_true (believes (0.5f, 1, FALSE, FALSE, unsure));
