@@ -418,6 +418,8 @@ class Machine(UploadCase):
         clients = [Realtime(port).use_pcm(turn_detection=None).append(OPENING) for _ in range(2)]
         self.assertEqual([server.err().count("started") for server in servers], [1, 1])
         servers[0].signal(signal.SIGTERM)
+        # A server that HAProxy has yet to check closes its port at once, under any new client.
+        servers[0].wait_for("draining")
         for client in clients:
             self.assert_transcript(upload(port, WAV))
             heard = client.append(REST).commit().until("completed")[-1]["transcript"]
