@@ -23,7 +23,9 @@ foreach case : [
   ['http', 'Uploads', []],
   ['http', 'BadUploads', []],
   ['http', 'Access', []],
-  ['http', 'Life', ['threads']],
+  # Not under TSan, which reports a connection's hand-over through the main loop, and reused
+  # descriptors, as races: it sees neither GLib's inner locks nor libmicrohttpd's.
+  ['http', 'Life', []],
   ['http', 'Machine', ['slow']],
   ['clients', 'Clients', ['slow']],
   ['page', 'Page', ['slow']],
