@@ -8,6 +8,10 @@
 #include "rig.h"
 #include "support.h"
 
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 #define WIDTH 128
 #define N_CACHE_ROWS 300
 #define MIB ((gsize) 1 << 20)
@@ -304,7 +308,7 @@ test_short_submissions (void)
 }
 
 static void
-test_hang (void)
+hang (void)
 {
   g_autoptr (GError) error = NULL;
   g_auto (Rig) rig;
@@ -318,6 +322,19 @@ test_hang (void)
   g_assert_nonnull (strstr (error->message, "does not answer"));
   g_assert_false (rig_run (&rig, 1, NULL, NULL));
   g_assert_cmpuint (controls->n_submits, ==, controls->hang_at_submit);
+}
+
+/* A hung device's objects are abandoned on purpose, since destroying them could block. */
+static void
+test_hang (void)
+{
+#ifdef __SANITIZE_ADDRESS__
+  __lsan_disable ();
+  hang ();
+  __lsan_enable ();
+#else
+  hang ();
+#endif
 }
 
 /* It comes first, before any opening has made the instance. */
