@@ -3,6 +3,7 @@
  * Runs the tests of stenoccenc and stenovttsink. They need no model and no clock.
  */
 #include "groups.h"
+#include "tests/support/start-up-leaks.h"
 
 #include <gst/gst.h>
 
@@ -11,6 +12,7 @@ main (int argc, char **argv)
 {
   g_test_init (&argc, &argv, NULL);
   gst_init (NULL, NULL);
+  end_start_up ();
   add_channel_tests ();
   add_encoder_tests ();
   add_webvtt_tests ();

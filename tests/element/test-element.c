@@ -3,6 +3,7 @@
  * Runs the element's tests, with real speech through the tiny model.
  */
 #include "groups.h"
+#include "tests/support/start-up-leaks.h"
 
 #include <gst/gst.h>
 
@@ -11,17 +12,6 @@
 #define TRACE_LEAKS FALSE
 #else
 #define TRACE_LEAKS TRUE
-#endif
-
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/lsan_interface.h>
-/* GLib drops its first table of quarks on purpose when that fills up, and GStreamer's leak tracer
- * leaks. Both are allocated before the tests start, the table even before main. */
-__attribute__ ((section (".preinit_array"), used)) static void (*const ignore_start_up) (
-    void) = __lsan_disable;
-#define end_start_up __lsan_enable
-#else
-#define end_start_up()
 #endif
 
 /* Under a sanitizer the scanner cannot load our plugin, and this process must not load all the

@@ -18,6 +18,22 @@
 #define MAX_OGG_PAGE_BYTES 65307
 #define OGG_LAST_PAGE 0x04
 
+/* GStreamer's own macro loads from an unaligned address. */
+static guint32
+read_le32 (gconstpointer bytes)
+{
+  guint32 value;
+
+  memcpy (&value, bytes, sizeof value);
+  return GUINT32_FROM_LE (value);
+}
+
+static guint64
+read_le64 (gconstpointer bytes)
+{
+  return read_le32 (bytes) | (guint64) read_le32 ((const guint8 *) bytes + 4) << 32;
+}
+
 static gsize
 read_source (StenoFeed *self, guint8 *bytes, gsize n_bytes)
 {
@@ -63,7 +79,7 @@ find_wave_data (StenoFeed *self)
     return;
   while (at < MAX_WAVE_HEADER_BYTES && look_ahead (self, at + CHUNK_HEADER_BYTES)) {
     const guint8 *chunk = self->ahead->data + at;
-    gsize length = GST_READ_UINT32_LE (chunk + 4);
+    gsize length = read_le32 (chunk + 4);
 
     at += CHUNK_HEADER_BYTES;
     if (memcmp (chunk, "fmt ", 4) == 0 && length >= WAVE_BYTE_RATE_OFFSET + sizeof (guint32))
@@ -72,8 +88,7 @@ find_wave_data (StenoFeed *self)
       gboolean may_be_true = length < LEAST_UNKNOWN_LENGTH || self->source.seek;
 
       self->is_wave = TRUE;
-      self->bytes_per_second =
-          GST_READ_UINT32_LE (self->ahead->data + format_at + WAVE_BYTE_RATE_OFFSET);
+      self->bytes_per_second = read_le32 (self->ahead->data + format_at + WAVE_BYTE_RATE_OFFSET);
       self->header_end = self->source.seek ? -1 : (gint64) at;
       self->data_end = length > 0 && may_be_true ? (gint64) (at + length) : -1;
       self->has_pad_byte = length % 2;
@@ -92,8 +107,8 @@ check_long_wave_size (StenoFeed *self)
     return;
 
   const guint8 *head = self->ahead->data;
-  guint64 stated = memcmp (head, "riff", 4) == 0 ? GST_READ_UINT64_LE (head + 16)
-      : memcmp (head, "RF64", 4) == 0            ? GST_READ_UINT64_LE (head + 20)
+  guint64 stated = memcmp (head, "riff", 4) == 0 ? read_le64 (head + 16)
+      : memcmp (head, "RF64", 4) == 0            ? read_le64 (head + 20)
                                                  : 0;
 
   self->is_cut_short = stated > (guint64) self->size && stated < G_MAXINT64;
@@ -113,7 +128,7 @@ is_chunk_or_tag (const StenoFeed *self, gsize offset)
     if (!g_ascii_isalnum (name[i]) && name[i] != ' ' && name[i] != '_')
       return FALSE;
   }
-  return memcmp (name, "RIFF", 4) != 0 && GST_READ_UINT32_LE (name + 4) <= room;
+  return memcmp (name, "RIFF", 4) != 0 && read_le32 (name + 4) <= room;
 }
 
 /* The position is at the stated end or, after a seek, beyond it. Not every writer pads. */
