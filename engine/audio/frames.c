@@ -211,37 +211,34 @@ steno_frames_get_own_level_log10 (const StenoFrames *frames, gint64 from, gint64
   return log10f (level);
 }
 
-gint64
-steno_frames_count_sound (const StenoFrames *frames, gint64 from, gint64 to)
+/* The frames that have the gboolean at @flag_offset set. */
+static gint64
+count_flagged (const StenoFrames *frames, gint64 from, gint64 to, glong flag_offset)
 {
-  gint64 count, n_sound = 0;
+  gint64 count, n_flagged = 0;
   const StenoFrame *span = get_span (frames, from, to, &count);
 
   for (gint64 i = 0; i < count; i++)
-    n_sound += span[i].is_sound;
-  return n_sound;
+    n_flagged += G_STRUCT_MEMBER (const gboolean, &span[i], flag_offset);
+  return n_flagged;
+}
+
+gint64
+steno_frames_count_sound (const StenoFrames *frames, gint64 from, gint64 to)
+{
+  return count_flagged (frames, from, to, G_STRUCT_OFFSET (StenoFrame, is_sound));
 }
 
 gint64
 steno_frames_count_voice (const StenoFrames *frames, gint64 from, gint64 to)
 {
-  gint64 count, n_voice = 0;
-  const StenoFrame *span = get_span (frames, from, to, &count);
-
-  for (gint64 i = 0; i < count; i++)
-    n_voice += span[i].is_voice;
-  return n_voice;
+  return count_flagged (frames, from, to, G_STRUCT_OFFSET (StenoFrame, is_voice));
 }
 
 gint64
 steno_frames_count_pitch (const StenoFrames *frames, gint64 from, gint64 to)
 {
-  gint64 count, n_pitched = 0;
-  const StenoFrame *span = get_span (frames, from, to, &count);
-
-  for (gint64 i = 0; i < count; i++)
-    n_pitched += span[i].has_pitch;
-  return n_pitched;
+  return count_flagged (frames, from, to, G_STRUCT_OFFSET (StenoFrame, has_pitch));
 }
 
 gint64

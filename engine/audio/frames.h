@@ -58,7 +58,7 @@ void steno_frames_drop_before (StenoFrames *frames, gint64 frame);
 /* The audio that the frames so far cover. */
 guint64 steno_frames_get_heard_ns (const StenoFrames *frames);
 const float *steno_frames_get_power (const StenoFrames *frames, gint64 frame);
-/* These four look at the kept frames among @from to @to - 1. */
+/* These look at the kept frames among @from to @to - 1. */
 float steno_frames_get_level_log10 (const StenoFrames *frames, gint64 from, gint64 to);
 /* The level that they would have if nothing had come before them. */
 float steno_frames_get_own_level_log10 (const StenoFrames *frames, gint64 from, gint64 to);
