@@ -3,7 +3,7 @@
  * Feeds raw F32LE files to a stenotranscriber each, all in one pipeline, and prints what happens as
  * tab-separated lines. Times are in seconds and sizes in bytes.
  *
- *   word STREAM ARRIVAL TIMESTAMP TRUE_START SPACE_BEFORE TEXT   at the pad, from the file's start
+ *   word STREAM ARRIVAL TIMESTAMP TRUE_START SPACE_BEFORE LANGUAGE TEXT   at the pad
  *   sample AUDIO CPU RESIDENT   every second; AUDIO is what stream 0 was fed
  *   ready WALL | warning TEXT | stat STREAM NAME VALUE | done WALL CPU PEAK_RESIDENT
  */
@@ -20,6 +20,7 @@ static gboolean bypass;
 static gint rate = 16000;
 static gint channels = 1;
 static gint repeat = 1;
+static gint loss_percent;
 static GStrv settings;
 
 static const GOptionEntry entries[] = {
@@ -29,6 +30,7 @@ static const GOptionEntry entries[] = {
   { "rate", 0, 0, G_OPTION_ARG_INT, &rate, "Of the files", "HZ" },
   { "channels", 0, 0, G_OPTION_ARG_INT, &channels, "Of the files", "N" },
   { "repeat", 0, 0, G_OPTION_ARG_INT, &repeat, "Play each file this many times", "N" },
+  { "lose", 0, 0, G_OPTION_ARG_INT, &loss_percent, "Leave out buffers, as RTP would", "PERCENT" },
   { "set", 0, 0, G_OPTION_ARG_STRING_ARRAY, &settings, "An element property", "NAME=VALUE" },
   { NULL },
 };
@@ -36,6 +38,7 @@ static const GOptionEntry entries[] = {
 typedef struct {
   guint index;
   FILE *file;
+  GRand *losses;
   gint n_plays;
   GstClockTime origin; /* the running time of its first sample */
   _Atomic guint64 n_frames;
@@ -94,11 +97,25 @@ read_buffer (Stream *stream)
   return buffer;
 }
 
+/* As after rtpjitterbuffer and a decoder that conceals nothing: a hole, and then a DISCONT. */
+static GstBuffer *
+receive_buffer (Stream *stream)
+{
+  GstBuffer *buffer = read_buffer (stream);
+
+  while (buffer && g_rand_int_range (stream->losses, 0, 100) < loss_percent) {
+    gst_buffer_unref (buffer);
+    if ((buffer = read_buffer (stream)))
+      GST_BUFFER_FLAG_SET (buffer, GST_BUFFER_FLAG_DISCONT);
+  }
+  return buffer;
+}
+
 /* A live buffer leaves when its last sample has been spoken. */
 static void
 on_need_data (GstElement *source, guint length, Stream *stream)
 {
-  g_autoptr (GstBuffer) buffer = read_buffer (stream);
+  g_autoptr (GstBuffer) buffer = receive_buffer (stream);
   GstFlowReturn flow;
 
   if (!buffer) {
@@ -134,8 +151,9 @@ on_word (GstPad *pad, GstPadProbeInfo *info, gpointer data)
           gst_custom_meta_get_structure (meta), "space-before", &space_before))
     g_error ("A text buffer has no space-before");
   gst_buffer_extract (buffer, 0, text, gst_buffer_get_size (buffer));
-  printf ("word\t%u\t%.4f\t%.4f\t%.4f\t%d\t%s\n", stream->index, stream_s (stream, arrival),
-      stream_s (stream, GST_BUFFER_PTS (buffer)), stream_s (stream, start), space_before, text);
+  printf ("word\t%u\t%.4f\t%.4f\t%.4f\t%d\t%s\t%s\n", stream->index, stream_s (stream, arrival),
+      stream_s (stream, GST_BUFFER_PTS (buffer)), stream_s (stream, start), space_before,
+      gst_structure_get_string (gst_custom_meta_get_structure (meta), "language"), text);
   return GST_PAD_PROBE_OK;
 }
 
@@ -159,6 +177,7 @@ add_stream (GstElement *pipeline, Stream *stream, const gchar *path, GError **er
     g_set_error (error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "%s: %s", path, g_strerror (errno));
     return FALSE;
   }
+  stream->losses = g_rand_new_with_seed (stream->index);
   /* Real speakers do not start together, which would make batching too easy. */
   stream->origin = live ? stream->index * 618 % 1000 * GST_MSECOND : 0;
 
@@ -260,8 +279,10 @@ drive (gchar **paths, guint n_streams, GError **error)
   for (guint i = 0; ok && !bypass && i < n_streams; i++)
     print_stats (&streams[i]);
   gst_element_set_state (pipeline, GST_STATE_NULL);
-  for (guint i = 0; i < n_streams && streams[i].file; i++)
+  for (guint i = 0; i < n_streams && streams[i].file; i++) {
     fclose (streams[i].file);
+    g_rand_free (streams[i].losses);
+  }
   return ok;
 }
 

@@ -35,9 +35,9 @@ def parse(output, n_streams):
     runs, warnings, shared = [Run() for _ in range(n_streams)], [], {"samples": []}
     for line in output.decode(errors="replace").split("\n"):
         match line.split("\t"):
-            case ["word", stream, arrival, timestamp, start, spaced, text]:
+            case ["word", stream, arrival, timestamp, start, spaced, language, text]:
                 moved = float(timestamp) > float(start) + 0.001
-                word = Word(text, float(start), float(arrival), moved, spaced == "1")
+                word = Word(text, float(start), float(arrival), moved, spaced == "1", language)
                 runs[int(stream)].words.append(word)
             case ["stat", stream, name, value]:
                 runs[int(stream)].stats[name] = value

@@ -54,7 +54,7 @@ SECTIONS = {
     "unspaced": Section(accuracy.unspaced, False, 2, None, 5, 20, "Japanese and Chinese"),
     "nonspeech": Section(accuracy.nonspeech, False, 6, 1, 10, 5, "invented words"),
     "degraded": Section(accuracy.degraded, False, 2, None, 3, 35, "damaged and odd audio"),
-    "losses": Section(losses.run, False, 8, None, 10, 45, "digits, replies, a quiet voice"),
+    "losses": Section(losses.whisper, False, 8, None, 10, 45, "digits, replies, a quiet voice"),
     "larger-models": Section(
         losses.models, False, 3, None, 300, 40, "small on meetings; base.en and turbo"
     ),
@@ -80,6 +80,9 @@ SECTIONS = {
     "parakeet-nonspeech": Section(parakeet.nonspeech, False, 6, None, 40, 35, "invented words"),
     "parakeet-degraded": Section(
         parakeet.degraded, False, 2, None, 10, 220, "damaged and odd audio"
+    ),
+    "parakeet-losses": Section(
+        losses.parakeet, False, 8, None, 60, 90, "digits, replies, a quiet voice"
     ),
     "parakeet-prompt": Section(
         parakeet.prompt, False, 20, None, 20, 50, "rare and irrelevant names in the prompt"

@@ -8,6 +8,7 @@ import unicodedata
 from dataclasses import dataclass
 
 WORD = r"\w+(?:'\w+)*"
+DIGIT_NAMES = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 
 
 @dataclass
@@ -19,6 +20,7 @@ class Word:
     arrival: float = math.nan  # when it came out
     moved: bool = False  # its timestamp is later than its true start
     space_before: bool = True
+    language: str = "und"
 
 
 def align(reference, hypothesis):
@@ -72,6 +74,31 @@ def count_other_scripts(text, script):
         any((c.islower() or c.isupper()) and script not in unicodedata.name(c) for c in word)
         for word in unicodedata.normalize("NFKC", text).split()
     )
+
+
+def count_han_outside(text, charset):
+    """The Han characters that a script's own character set lacks."""
+    return sum("\u4e00" <= c <= "\u9fff" and not c.encode(charset, "ignore") for c in text)
+
+
+def read_digits(text):
+    for digit, name in [*enumerate(DIGIT_NAMES), (0, "oh")]:
+        text = re.sub(rf"\b{name}\b", str(digit), text, flags=re.IGNORECASE)
+    return re.sub(r"\D", "", text)
+
+
+def count_repeats(words):
+    """The words in phrases of up to four that say again what came just before them."""
+    count = at = 0
+    while at < len(words):
+        lengths = (n for n in range(1, min(at, 4) + 1) if words[at - n : at] == words[at : at + n])
+        length = next(lengths, 0)
+        count, at = count + length, at + max(length, 1)
+    return count
+
+
+def longest_unpunctuated(text):
+    return max(len(part.split()) for part in re.split(r"[,.?!;:](?!\d)", text))
 
 
 def matched_words(reference, words):

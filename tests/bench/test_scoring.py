@@ -36,6 +36,14 @@ class Scoring(unittest.TestCase):
         self.assertEqual(score.count_other_scripts(text, "LATIN"), 3)
         self.assertEqual(score.count_other_scripts(text, "CYRILLIC"), 4)
 
+    def test_repeats(self):
+        self.assertEqual(score.count_repeats(["no", "no", "no", "i", "am"]), 2)
+        self.assertEqual(score.count_repeats(["i", "wonder", "if", "i", "wonder", "if", "i"]), 3)
+        self.assertEqual(score.count_repeats(["as", "good", "as", "new"]), 0)
+
+    def test_digits_however_written(self):
+        self.assertEqual(score.read_digits("Two, oh 2-555 someone"), "202555")
+
     def test_timing_uses_the_matching_reference_word(self):
         reference = [["IT'S", 0, 0.5], ["VERY", 0.5, 1], ["LATE", 2, 2.5]]
         words = [Word("Oh,", 0, 0.5), Word("it's", 0.25, 1.5), Word("late.", 1.5, 2.75)]
@@ -60,12 +68,13 @@ class Scoring(unittest.TestCase):
         self.assertEqual([row["verdict"] for row in rows], ["MISSED", "MISSED", "met"])
 
     def test_driver_output(self):
-        output = b"word\t1\t2.5\t1.2\t1.0\t1\tlate\nword\t1\t3\t2\t2\t0\tr caf\xc3\n"
+        output = b"word\t1\t2.5\t1.2\t1.0\t1\ten\tlate\nword\t1\t3\t2\t2\t0\tfr\tr caf\xc3\n"
         output += b"done\t4\t0.5\t2000000\n"
         (first, second), _ = element.parse(output, 2)
         self.assertEqual(first.words, [])
         self.assertEqual(
-            second.words, [Word("late", 1, 2.5, True), Word("r caf\ufffd", 2, 3, False, False)]
+            second.words,
+            [Word("late", 1, 2.5, True, True, "en"), Word("r caf\ufffd", 2, 3, False, False, "fr")],
         )
         self.assertEqual(second.text, "later caf\ufffd")
         self.assertEqual((first.cpu_s, second.peak_mb), (0.5, 2))
