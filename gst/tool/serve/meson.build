@@ -1,4 +1,5 @@
 serve_json_sources = files('fault.c', 'json.c')
+serve_quoter_source = files('http/quoter.c')
 serve_sources = serve_json_sources + files(
   'linger.c',
   'listener.c',
@@ -24,7 +25,7 @@ summary('HTTP in steno serve', have_http ? 'yes' : 'left out: it needs libmicroh
 serve_deps = []
 if have_http
   serve_deps += [microhttpd_dep, wslay_dep]
-  serve_sources += files(
+  serve_sources += serve_quoter_source + files(
     'http/access.c',
     'http/answer.c',
     'http/form.c',

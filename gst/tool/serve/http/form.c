@@ -9,6 +9,8 @@
 #include <glib/gstdio.h>
 #include <unistd.h>
 
+#include "gst/tool/serve/http/quoter.h"
+
 #define PARSER_BYTES (64 * 1024)
 #define MAX_FIELDS 256
 #define MAX_FIELD_BYTES (64 * 1024) /* of all names and values together */
@@ -21,6 +23,7 @@ typedef struct {
 } Field;
 
 struct StenoForm {
+  StenoQuoter *quoter;
   struct MHD_PostProcessor *parser;
   guint max_file_mib;
   guint64 n_body_bytes;
@@ -120,7 +123,7 @@ on_part (void *user_data, enum MHD_ValueKind kind, const char *name, const char 
     return MHD_NO;
   if (!name) {
     steno_fail (&self->error, STENO_FAULT_BAD_INPUT,
-        "A part of the form has no name in double quotes, as in name=\"file\".");
+        "A part of the form lacks a header such as Content-Disposition: form-data; name=\"file\".");
   } else if (g_str_equal (name, "file")) {
     add_to_file (self, bytes, offset, n_bytes, &self->error);
   } else {
@@ -134,19 +137,20 @@ steno_form_new (StenoRequest *request, GError **error)
 {
   const gchar *type = steno_request_get_header (request, "Content-Type");
   const gchar *length = steno_request_get_header (request, "Content-Length");
-  const gchar *multipart = MHD_HTTP_POST_ENCODING_MULTIPART_FORMDATA;
   StenoForm *self = g_new (StenoForm, 1);
 
-  *self = (StenoForm){ .max_file_mib = request->options->max_upload_mib,
+  *self = (StenoForm){ .quoter = type ? steno_quoter_new (type) : NULL,
+    .max_file_mib = request->options->max_upload_mib,
     .fd = -1,
     .fields = g_array_new (FALSE, FALSE, sizeof (Field)) };
   g_array_set_clear_func (self->fields, clear_field);
-  if (type && g_ascii_strncasecmp (type, multipart, strlen (multipart)) == 0)
+  if (self->quoter)
     self->parser = MHD_create_post_processor (request->mhd, PARSER_BYTES, on_part, self);
 
   if (!self->parser) {
     steno_fail (error, STENO_FAULT_BAD_INPUT,
-        "The body must be multipart/form-data with a boundary, and the audio its part 'file'.");
+        "The Content-Type must be multipart/form-data, with a boundary as its last parameter. The "
+        "audio is the part 'file'.");
   } else if (!length ||
       check_size (self, g_ascii_strtoull (length, NULL, 10), MAX_OVERHEAD_BYTES, error)) {
     return self;
@@ -158,6 +162,7 @@ steno_form_new (StenoRequest *request, GError **error)
 void
 steno_form_free (StenoForm *self)
 {
+  g_clear_pointer (&self->quoter, steno_quoter_free);
   g_clear_pointer (&self->parser, MHD_destroy_post_processor);
   if (self->fd >= 0)
     close (self->fd);
@@ -166,12 +171,13 @@ steno_form_free (StenoForm *self)
   g_free (self);
 }
 
-gboolean
-steno_form_add (StenoForm *self, const gchar *bytes, gsize n_bytes, GError **error)
+static gboolean
+parse (StenoForm *self, gboolean is_last, GError **error)
 {
-  self->n_body_bytes += n_bytes;
-  if (MHD_post_process (self->parser, bytes, n_bytes) == MHD_YES)
-    return check_size (self, self->n_body_bytes, MAX_OVERHEAD_BYTES, error);
+  g_autoptr (GString) body = steno_quoter_pull (self->quoter, is_last);
+
+  if (MHD_post_process (self->parser, body->str, body->len) == MHD_YES)
+    return TRUE;
   if (!self->error)
     return steno_fail (error, STENO_FAULT_BAD_INPUT, "The multipart form is malformed.");
   g_propagate_error (error, g_error_copy (self->error));
@@ -179,8 +185,19 @@ steno_form_add (StenoForm *self, const gchar *bytes, gsize n_bytes, GError **err
 }
 
 gboolean
+steno_form_add (StenoForm *self, const gchar *bytes, gsize n_bytes, GError **error)
+{
+  self->n_body_bytes += n_bytes;
+  steno_quoter_push (self->quoter, bytes, n_bytes);
+  return parse (self, FALSE, error) &&
+      check_size (self, self->n_body_bytes, MAX_OVERHEAD_BYTES, error);
+}
+
+gboolean
 steno_form_finish (StenoForm *self, GError **error)
 {
+  if (!parse (self, TRUE, error))
+    return FALSE;
   if (MHD_destroy_post_processor (g_steal_pointer (&self->parser)) != MHD_YES)
     return steno_fail (error, STENO_FAULT_BAD_INPUT, "The form ends before its last boundary.");
   if (self->n_file_bytes == 0)
