@@ -14,6 +14,19 @@ test(
   suite: ['server'],
 )
 
+test(
+  'server-quoter',
+  executable(
+    'test-quoter',
+    'test-quoter.c',
+    serve_quoter_source,
+    include_directories: root_inc,
+    dependencies: gio_dep,
+  ),
+  protocol: 'tap',
+  suite: ['server'],
+)
+
 # Each is a class of a file, with its further suites.
 foreach case : [
   ['wyoming', 'Utterances', []],
@@ -23,9 +36,7 @@ foreach case : [
   ['http', 'Uploads', []],
   ['http', 'BadUploads', []],
   ['http', 'Access', []],
-  # Not under TSan, which reports a connection's hand-over through the main loop, and reused
-  # descriptors, as races: it sees neither GLib's inner locks nor libmicrohttpd's.
-  ['http', 'Life', []],
+  ['http', 'Life', ['threads']],
   ['http', 'Machine', ['slow']],
   ['clients', 'Clients', ['slow']],
   ['page', 'Page', ['slow']],

@@ -14,6 +14,7 @@ from pathlib import Path
 from harness import FILE_MS, PATIENCE_S, ROOT, SHORT, STENO, TINY, ffmpeg, run, wait_until
 from serving import OPENING, REST, ServerCase, main
 from wire import (
+    BOUNDARY,
     FORM_END,
     FORM_TYPE,
     HANDSHAKE,
@@ -22,6 +23,7 @@ from wire import (
     Realtime,
     Wyoming,
     connect,
+    make_event,
     make_form,
     make_head,
     part_head,
@@ -79,6 +81,23 @@ class Uploads(UploadCase):
         self.assertEqual("".join(json.loads(event[6:])["delta"] for event in deltas), text.strip())
         self.assertEqual((json.loads(done[6:])["text"], last), (text.strip(), "data: [DONE]"))
         self.assertEqual(self.get_json(upload(server.http, QUIET))["text"], "")
+        self.stop(server)
+
+    def test_a_form_as_dotnet_writes_it(self):
+        server = self.serve()
+        form = make_form(response_format="text", file=WAV)
+        for ours, theirs in [
+            (b'name="response_format"', b"name=response_format"),
+            (
+                b'name="file"; filename="audio"',
+                b"name=file; filename=a.wav; filename*=utf-8''a.wav",
+            ),
+            (b"Content-Disp", b"Content-Type: text/plain; charset=utf-8\r\nContent-Disp"),
+        ]:
+            form = form.replace(ours, theirs)
+        headers = {"Content-Type": f'multipart/form-data; boundary="{BOUNDARY}"'}
+        text = request(server.http, TRANSCRIPTIONS, form, headers).text
+        self.assert_heard(text, SHORT, latency_ms=FILE_MS)
         self.stop(server)
 
     def test_an_index_may_come_last_and_what_is_missing_is_told(self):
@@ -142,7 +161,8 @@ class BadUploads(UploadCase):
         for body, headers, text in [
             (form[:-30], FORM_TYPE, "last boundary"),
             (form[: -len(FORM_END)] + form, FORM_TYPE, "more than one"),
-            (form.replace(b'name="file"', b"name=file", 1), FORM_TYPE, "double quotes"),
+            (form.replace(b'name="file"', b"", 1), FORM_TYPE, "Content-Disposition"),
+            (form, {"Content-Type": FORM_TYPE["Content-Type"] + "; a=b"}, "last parameter"),
             (WAV, {"Content-Type": "audio/wav"}, "multipart/form-data"),
         ]:
             self.assert_refused(request(server.http, TRANSCRIPTIONS, body, headers), 400, text)
@@ -213,7 +233,7 @@ class BadUploads(UploadCase):
                 client.sendall(b"a")
             if all(select.select([client], [], [], 0.1)[0] for client in (in_head, in_body)):
                 break
-        self.assertEqual(in_head.recv(1), b"")
+        self.assert_refused(read_answer(in_head), 408, "No request came in 1 s")
         self.assert_refused(read_answer(in_body), 408, "in 1 s")
         server.wait_for(r"http refused \(timeout\)")
         self.stop(server)
@@ -342,6 +362,36 @@ class Life(UploadCase):
         self.assert_refused(read_answer(cut), 503, "shutting down")
         self.assertEqual(server.wait(), 0, server.err())
 
+    def test_a_drain_answers_every_client_that_has_connected(self):
+        server = self.serve()
+        head = make_head("GET", "/v1/models", {})
+        unread, idle, in_head = (connect(server.http, data) for data in (b"", b"", head[:-2]))
+        wyoming = Wyoming(server.wyoming)
+        # These hold the handshake's last ACK back, so the server cannot accept them yet.
+        late = [socket.socket() for _ in range(3)]
+        for client, port in zip(late, (server.http, server.wyoming, server.raw), strict=True):
+            client.settimeout(PATIENCE_S)
+            client.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 0)
+            client.connect(("127.0.0.1", port))
+        server.signal(signal.SIGTERM)
+        unread.sendall(head)
+        server.wait_for("draining")
+        for client, data in zip(late, (head, make_event("describe"), QUIET), strict=True):
+            client.sendall(data)
+        late[2].shutdown(socket.SHUT_WR)
+
+        # On a busy machine, these may have been idle for too long.
+        for client in (unread, late[0]):
+            self.assertIn(read_answer(client).status, (200, 503))
+        with late[1], late[2]:
+            self.assertRegex(late[1].makefile().readline(), '"type":"(info|error)"')
+            self.assertTrue(json.loads(late[2].makefile().read())["done"])
+        for client in (idle, in_head):
+            self.assert_refused(read_answer(client), 503, "shutting down")
+        self.assertEqual(wyoming.read_all()[0]["code"], "shutdown")
+        self.assertRaises(ConnectionRefusedError, connect, server.http)
+        self.assertEqual(server.wait(), 0, server.err())
+
 
 class Machine(UploadCase):
     def test_the_unit_is_valid_and_hardened(self):
@@ -400,6 +450,17 @@ class Machine(UploadCase):
         client.close()
         self.stop(server)
 
+    def test_a_new_server_may_start_as_soon_as_the_old_one_is_told_to_stop(self):
+        old = self.serve()
+        client = Realtime(old.http)
+        old.signal(signal.SIGTERM)
+        old.wait_for("draining")
+        new = self.serve("--http-port", str(old.http))
+        self.assertEqual(self.get_json(request(old.http, "/health"))["status"], "ok")
+        client.close()
+        self.assertEqual(old.wait(), 0, old.err())
+        self.stop(new)
+
     def test_behind_haproxy_a_drain_loses_no_word(self):
         servers = [self.serve("--latency", "4000") for _ in range(2)]
         # HAProxy inherits the sockets, so no other test can take their ports in between.
@@ -418,8 +479,6 @@ class Machine(UploadCase):
         clients = [Realtime(port).use_pcm(turn_detection=None).append(OPENING) for _ in range(2)]
         self.assertEqual([server.err().count("started") for server in servers], [1, 1])
         servers[0].signal(signal.SIGTERM)
-        # A server that HAProxy has yet to check closes its port at once, under any new client.
-        servers[0].wait_for("draining")
         for client in clients:
             self.assert_transcript(upload(port, WAV))
             heard = client.append(REST).commit().until("completed")[-1]["transcript"]

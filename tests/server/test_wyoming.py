@@ -53,9 +53,10 @@ class Utterances(ServerCase):
         events = [client.until("transcript-chunk") for client in clients]
         server.signal(signal.SIGTERM)
         server.wait_for("draining 2 ")
-        self.assertEqual(idle.read_all(), [])
+        self.assert_error(idle.read_all(), "shutdown")
         clients[0].send("audio-chunk", REST, **PCM).send("audio-stop")
-        self.assert_utterance(events[0] + clients[0].read_all(), SHORT)
+        self.assert_utterance(events[0] + clients[0].until("transcript-stop"), SHORT)
+        self.assert_error(clients[0].send("audio-start", **PCM).read_all(), "shutdown")
         server.signal(signal.SIGINT)
         self.assert_error(clients[1].read_all(), "shutdown")
         self.assertEqual(server.wait(), 0, server.err())

@@ -13,6 +13,7 @@ typedef void (*StenoAcceptFunc) (GSocket *socket, gpointer user_data);
 typedef struct {
   GSocket *socket;
   GSource *source;
+  guint stop_id;
   StenoAcceptFunc func;
   gpointer user_data;
 } StenoListener;
@@ -22,7 +23,7 @@ gboolean steno_listener_bind (
 /* Opens the port, and logs it with its @purpose. */
 gboolean steno_listener_start (StenoListener *self, const gchar *purpose, StenoAcceptFunc func,
     gpointer user_data, GError **error);
-/* Connections that the kernel has already accepted would be reset with the port, and their audio
- * lost. This takes them in. */
-void steno_listener_accept_waiting (StenoListener *self);
+/* Closes the port in a moment, when the socket becomes NULL. Each client that has connected is
+ * accepted first, and the others are refused before they can send anything. */
+void steno_listener_stop (StenoListener *self);
 void steno_listener_close (StenoListener *self);

@@ -72,30 +72,25 @@ on_http_connection (GSocket *socket, gpointer user_data)
 
 /* Stopping */
 
-/* The agent goes on saying that the server is draining. */
-static void
-stop_listening (Server *self)
-{
-  g_atomic_int_set (&self->service.state, STENO_SERVICE_CLOSED);
-  for (guint i = 0; i < STENO_N_PORTS; i++) {
-    if (i != STENO_PORT_AGENT) {
-      steno_listener_accept_waiting (&self->listeners[i]);
-      steno_listener_close (&self->listeners[i]);
-    }
-  }
-}
-
-/* Returns whether the server has stopped listening. */
+/* The agent goes on saying that the server is draining. Returns whether the other ports are shut.
+ */
 static gboolean
 stop_listening_once_noticed (Server *self)
 {
   gint64 checked_at_us = steno_service_get_check_time (&self->service);
+  gboolean are_shut = TRUE;
 
   if (checked_at_us && g_get_monotonic_time () < checked_at_us + PROXY_NOTICE_US &&
       !g_cancellable_is_cancelled (self->service.interrupt))
     return FALSE;
-  stop_listening (self);
-  return TRUE;
+  g_atomic_int_set (&self->service.state, STENO_SERVICE_CLOSED);
+  for (guint i = 0; i < STENO_N_PORTS; i++) {
+    if (i != STENO_PORT_AGENT) {
+      steno_listener_stop (&self->listeners[i]);
+      are_shut &= self->listeners[i].socket == NULL;
+    }
+  }
+  return are_shut;
 }
 
 static gboolean
@@ -105,7 +100,7 @@ on_drain_poll (gpointer user_data)
   gint64 now_us = g_get_monotonic_time ();
 
   if (!stop_listening_once_noticed (self) || self->raw.n_running + self->wyoming.n_running > 0 ||
-      (self->http && steno_http_is_busy (self->http)))
+      (self->http && steno_http_has_connections (self->http)))
     self->busy_at_us = now_us;
   else if (now_us - self->busy_at_us >= EXIT_GRACE_US || !steno_linger_is_pending ()) {
     g_main_loop_quit (self->loop);
@@ -136,9 +131,7 @@ on_interrupt (gpointer user_data)
   Server *self = user_data;
 
   g_cancellable_cancel (self->service.interrupt);
-  on_terminate (self);
-  stop_listening (self);
-  return G_SOURCE_CONTINUE;
+  return on_terminate (self);
 }
 
 /* Starting */

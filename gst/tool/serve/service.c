@@ -12,6 +12,7 @@
 #define MAX_LEAD_US (3 * G_TIME_SPAN_SECOND)
 #define MAX_CLOCK_RATIO 1.02
 #define MAX_LOSSES 16
+#define MAX_IDLE_IN_DRAIN_US G_TIME_SPAN_SECOND
 
 #define LOCK(service) g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&(service)->lock)
 
@@ -42,6 +43,16 @@ steno_service_check_running (StenoService *self, GError **error)
   return !g_cancellable_is_cancelled (self->interrupt) ||
       steno_fail (error, STENO_FAULT_SHUTDOWN,
           "The server is shutting down. Send the rest of the audio on a new connection.");
+}
+
+gboolean
+steno_service_check_idle (StenoService *self, gint64 idle_us, GError **error)
+{
+  if (!g_cancellable_is_cancelled (self->interrupt) &&
+      (g_atomic_int_get (&self->state) != STENO_SERVICE_CLOSED || idle_us < MAX_IDLE_IN_DRAIN_US))
+    return TRUE;
+  return steno_fail (
+      error, STENO_FAULT_SHUTDOWN, "The server is shutting down. Try again on a new connection.");
 }
 
 guint
@@ -196,8 +207,7 @@ check_room (StenoSession *self, guint limit, GError **error)
   return get_used_share (self->service, self, &n_streams) + 1.0 / limit <= 1 + ROUNDING ||
       steno_fail (error, STENO_FAULT_BUSY,
           "The server could not keep up with another stream: it has %u, and its capacity is %u. "
-          "Try "
-          "again later.",
+          "Try again later.",
           n_streams, limit);
 }
 

@@ -47,6 +47,9 @@ void steno_service_clear (StenoService *self);
 gboolean steno_service_is_draining (StenoService *self);
 /* Fails once the service has been interrupted. */
 gboolean steno_service_check_running (StenoService *self, GError **error);
+/* For a connection that has been between requests for @idle_us. It also fails once the ports are
+ * closed and the client has had a moment to send what it came for. */
+gboolean steno_service_check_idle (StenoService *self, gint64 idle_us, GError **error);
 guint steno_service_count_sessions (StenoService *self);
 /* How many streams of @model it would admit if it had no others. At least 1: a server that admitted
  * nobody could never measure again. */

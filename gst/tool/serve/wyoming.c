@@ -26,6 +26,7 @@ typedef struct {
   GByteArray *input;
   gsize n_used; /* of the input, by earlier events */
   StenoHints hints;
+  gboolean has_had_last_utterance; /* it ended after the ports had closed */
 
   /* The utterance; the session is NULL between two. */
   StenoSession *session;
@@ -106,10 +107,8 @@ wait_between_utterances (Connection *self, GError **error)
   StenoService *service = self->peer->service;
 
   while (!steno_peer_has_input (self->peer)) {
-    if (self->peer->waited_us >= G_TIME_SPAN_SECOND &&
-        g_atomic_int_get (&service->state) == STENO_SERVICE_CLOSED)
-      return FALSE;
-    if (!steno_peer_wait (self->peer, service->timeout_s, service->interrupt, error))
+    if (!steno_service_check_idle (service, self->peer->waited_us, error) ||
+        !steno_peer_wait (self->peer, service->timeout_s, service->interrupt, error))
       return FALSE;
   }
   return steno_service_check_running (service, error);
@@ -240,6 +239,9 @@ choose_model (Connection *self)
 static gboolean
 begin_utterance (Connection *self, GError **error)
 {
+  if (self->has_had_last_utterance &&
+      !steno_service_check_idle (self->peer->service, G_MAXINT64, error))
+    return FALSE;
   self->session =
       steno_session_open (self->peer->service, STENO_PROTOCOL_WYOMING, self->peer->socket, error);
   if (!self->session)
@@ -314,7 +316,9 @@ handle_audio_stop (Connection *self, GError **error)
   append_event (self->peer->unsent, "transcript", "{\"text\":%s,\"language\":%s}", text, language);
   append_event (self->peer->unsent, "transcript-stop", "{}");
   end_utterance (self, NULL);
-  return g_atomic_int_get (&self->peer->service->state) != STENO_SERVICE_CLOSED;
+  self->has_had_last_utterance =
+      g_atomic_int_get (&self->peer->service->state) == STENO_SERVICE_CLOSED;
+  return TRUE;
 }
 
 /* Other events are for other kinds of service. */

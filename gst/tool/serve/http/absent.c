@@ -21,7 +21,7 @@ steno_http_accept (StenoHttp *self, GSocket *socket)
 }
 
 gboolean
-steno_http_is_busy (StenoHttp *self)
+steno_http_has_connections (StenoHttp *self)
 {
   g_assert_not_reached ();
 }

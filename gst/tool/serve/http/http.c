@@ -6,7 +6,7 @@
  * by any byte, so a trickle would keep a place for ever. And each socket is held a second time, so
  * that it can linger after the library has closed it.
  */
-#include <unistd.h>
+#include <fcntl.h>
 
 #include "gst/tool/serve/http/access.h"
 #include "gst/tool/serve/http/routes.h"
@@ -17,15 +17,14 @@
 /* A body or an answer must move this much within each time-out. */
 #define MIN_PROGRESS_BYTES (16 * 1024)
 #define WATCHDOG_MS 100
-/* How long a drain waits for a new connection's first request. */
-#define FIRST_REQUEST_US G_TIME_SPAN_SECOND
+/* From a connection's last answer until its reading is stopped, after which input resets it. */
+#define LAST_READING_US G_TIME_SPAN_SECOND
 
 struct StenoHttp {
   StenoService *service;
   const StenoHttpOptions *options;
   StenoAccess access;
   struct MHD_Daemon *daemon;
-  gint64 accepted_at_us;
 
   GMutex lock;
   GQueue connections;
@@ -35,13 +34,16 @@ struct StenoHttp {
 struct StenoConnection {
   StenoHttp *http;
   GSocket *socket;
+  int library_fd;
   gsize n_recent_bytes; /* of the body, since the deadline last moved */
 
   /* Under the lock. */
-  gboolean is_busy;        /* from a request's headers until it is idle again, or gone */
+  gboolean is_busy; /* from a request's headers until it is idle again, or gone */
+  gint64 idle_since_us;
   gint64 deadline_us;      /* 0 for none */
   StenoRequest *receiving; /* while its body is coming */
   GError *cut;             /* why the watchdog has ended it */
+  gint64 cut_at_us;
 };
 
 #define LOCK(http) g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&(http)->lock)
@@ -70,30 +72,46 @@ steno_connection_expect_nothing (StenoConnection *self)
 }
 
 static void
-send_error_now (StenoRequest *request, const GError *error)
+send_error_now (StenoConnection *self, const StenoRequest *request, const GError *error)
 {
-  g_autofree gchar *text = steno_http_format_error (error, request->allowed_origin);
+  g_autofree gchar *text =
+      steno_http_format_error (error, request ? request->allowed_origin : NULL);
 
-  g_socket_send_with_blocking (request->socket, text, strlen (text), FALSE, NULL, NULL);
+  g_socket_send_with_blocking (self->socket, text, strlen (text), FALSE, NULL, NULL);
 }
 
-/* An idle connection gets no answer, which a client would take for that of its next request. */
+static gboolean
+check_connection (StenoConnection *self, gint64 now_us, GError **error)
+{
+  StenoService *service = self->http->service;
+  gboolean is_late = self->deadline_us && now_us > self->deadline_us;
+
+  if (!self->is_busy && is_late)
+    return steno_fail (error, STENO_FAULT_TIMEOUT, "No request came in %u s.", service->timeout_s);
+  if (!self->is_busy)
+    return steno_service_check_idle (service, now_us - self->idle_since_us, error);
+  if (is_late) {
+    return steno_fail (error, STENO_FAULT_TIMEOUT, "Less than %d KiB was %s in %u s.",
+        MIN_PROGRESS_BYTES / 1024, self->receiving ? "sent" : "read", service->timeout_s);
+  }
+  return !self->receiving || steno_service_check_running (service, error);
+}
+
+/* A connection that seems idle is answered too, since its next request may be on the way. */
 static void
 watch (StenoConnection *self)
 {
-  StenoService *service = self->http->service;
+  gint64 now_us = g_get_monotonic_time ();
 
-  if (self->cut)
-    return;
-  if (self->deadline_us && g_get_monotonic_time () > self->deadline_us) {
-    steno_fail (&self->cut, STENO_FAULT_TIMEOUT, "Less than %d KiB was %s in %u s.",
-        MIN_PROGRESS_BYTES / 1024, self->receiving ? "sent" : "read", service->timeout_s);
-  } else if (!self->receiving || steno_service_check_running (service, &self->cut)) {
-    return;
+  if (self->cut_at_us) {
+    if (now_us > self->cut_at_us + LAST_READING_US)
+      g_socket_shutdown (self->socket, TRUE, FALSE, NULL);
+  } else if (!check_connection (self, now_us, &self->cut)) {
+    if (self->receiving || !self->is_busy)
+      send_error_now (self, self->receiving, self->cut);
+    g_socket_shutdown (self->socket, FALSE, TRUE, NULL);
+    self->cut_at_us = now_us;
   }
-  if (self->receiving)
-    send_error_now (self->receiving, self->cut);
-  g_socket_shutdown (self->socket, TRUE, !self->receiving, NULL);
 }
 
 static gboolean
@@ -111,38 +129,73 @@ on_watchdog (gpointer user_data)
 
 /* Connections */
 
-static StenoConnection *
-open_connection (StenoHttp *self, struct MHD_Connection *mhd)
+static guint
+get_connection_limit (StenoHttp *self)
 {
-  int fd = dup (MHD_get_connection_info (mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
-  GSocket *socket = fd >= 0 ? g_socket_new_from_fd (fd, NULL) : NULL;
+  return self->service->max_connections + STENO_SPARE_CONNECTIONS;
+}
 
-  if (!socket) {
-    if (fd >= 0)
-      close (fd);
+static void
+await_request (StenoConnection *self)
+{
+  self->is_busy = FALSE;
+  self->idle_since_us = g_get_monotonic_time ();
+  self->deadline_us = get_deadline (self->http, 0);
+}
+
+/* It is watched from here on, although the library takes it up later, on a thread of its own. */
+static StenoConnection *
+open_connection (StenoHttp *self, GSocket *socket)
+{
+  LOCK (self);
+  int fd = self->connections.length < get_connection_limit (self)
+      ? fcntl (g_socket_get_fd (socket), F_DUPFD_CLOEXEC, 0)
+      : -1;
+
+  if (fd < 0)
     return NULL;
-  }
 
   StenoConnection *connection = g_new (StenoConnection, 1);
-  LOCK (self);
   *connection =
-      (StenoConnection){ .http = self, .socket = socket, .deadline_us = get_deadline (self, 0) };
-  g_queue_push_tail (&self->connections, connection);
+      (StenoConnection){ .http = self, .socket = g_object_ref (socket), .library_fd = fd };
+  await_request (connection);
+  g_queue_push_head (&self->connections, connection);
   if (!self->watchdog_id)
     self->watchdog_id = g_timeout_add (WATCHDOG_MS, on_watchdog, self);
   return connection;
 }
 
-static gboolean
-on_connection_closed (gpointer user_data)
+/* The newest, since one that is closed may still be listed with the same number. */
+static StenoConnection *
+find_connection (StenoHttp *self, struct MHD_Connection *mhd)
 {
-  g_autofree StenoConnection *self = user_data;
+  int fd = MHD_get_connection_info (mhd, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+  LOCK (self);
+  GList *link = self->connections.head;
+
+  while (((StenoConnection *) link->data)->library_fd != fd)
+    link = link->next;
+  return link->data;
+}
+
+static void
+free_connection (StenoConnection *self)
+{
   LOCK (self->http);
 
   g_queue_remove (&self->http->connections, self);
-  steno_linger_close (self->socket, "", self->http->service->timeout_s);
   g_object_unref (self->socket);
   g_clear_error (&self->cut);
+  g_free (self);
+}
+
+static gboolean
+on_connection_closed (gpointer user_data)
+{
+  StenoConnection *self = user_data;
+
+  steno_linger_close (self->socket, "", self->http->service->timeout_s);
+  free_connection (self);
   return G_SOURCE_REMOVE;
 }
 
@@ -151,8 +204,8 @@ on_connection (void *user_data, struct MHD_Connection *mhd, void **connection,
     enum MHD_ConnectionNotificationCode code)
 {
   if (code == MHD_CONNECTION_NOTIFY_STARTED)
-    *connection = open_connection (user_data, mhd);
-  else if (*connection)
+    *connection = find_connection (user_data, mhd);
+  else
     g_idle_add_full (G_PRIORITY_HIGH, on_connection_closed, *connection, NULL);
 }
 
@@ -213,7 +266,7 @@ take_body (StenoRequest *request, const gchar *bytes, gsize n_bytes)
   }
   if (set_receiving (connection, NULL)) {
     steno_request_finish (request, error);
-    send_error_now (request, error);
+    send_error_now (connection, request, error);
   }
   return MHD_NO;
 }
@@ -236,7 +289,7 @@ on_request (void *user_data, struct MHD_Connection *mhd, const char *path, const
     *n_bytes = 0;
     return take_body (request, bytes, n_taken);
   }
-  if (!connection || !set_receiving (connection, NULL))
+  if (!set_receiving (connection, NULL))
     return MHD_NO;
   if (request) {
     return request->route->respond (request, &error) ? MHD_YES
@@ -270,8 +323,8 @@ on_request_ended (void *user_data, struct MHD_Connection *mhd, void **request_da
   StenoConnection *connection = request->connection;
   g_mutex_lock (&self->lock);
   connection->receiving = NULL;
-  connection->is_busy = steno_service_is_draining (self->service);
-  connection->deadline_us = connection->is_busy ? g_get_monotonic_time () : get_deadline (self, 0);
+  if (code == MHD_REQUEST_TERMINATED_COMPLETED_OK)
+    await_request (connection);
   error = connection->cut ? g_error_copy (connection->cut) : NULL;
   g_mutex_unlock (&self->lock);
 
@@ -281,12 +334,6 @@ on_request_ended (void *user_data, struct MHD_Connection *mhd, void **request_da
 }
 
 /* The port */
-
-static guint
-get_connection_limit (StenoHttp *self)
-{
-  return self->service->max_connections + STENO_SPARE_CONNECTIONS;
-}
 
 StenoHttp *
 steno_http_new (
@@ -314,13 +361,6 @@ steno_http_new (
   return self;
 }
 
-static guint
-count_connections (StenoHttp *self)
-{
-  LOCK (self);
-  return self->connections.length;
-}
-
 void
 steno_http_accept (StenoHttp *self, GSocket *socket)
 {
@@ -330,15 +370,14 @@ steno_http_accept (StenoHttp *self, GSocket *socket)
 
   if (!address || !g_socket_address_to_native (address, &native, sizeof native, NULL))
     return;
-  self->accepted_at_us = g_get_monotonic_time ();
 
-  int fd =
-      count_connections (self) < get_connection_limit (self) ? dup (g_socket_get_fd (socket)) : -1;
-  if (fd >= 0 &&
-      MHD_add_connection (self->daemon, fd, (struct sockaddr *) &native,
+  StenoConnection *connection = open_connection (self, socket);
+  if (connection &&
+      MHD_add_connection (self->daemon, connection->library_fd, (struct sockaddr *) &native,
           (socklen_t) g_socket_address_get_native_size (address)) == MHD_YES)
     return;
 
+  g_clear_pointer (&connection, free_connection);
   steno_fail (&error, STENO_FAULT_BUSY, "The server has too many connections. Try again later.");
   steno_service_refuse (self->service, STENO_PROTOCOL_HTTP, socket, error);
   g_autofree gchar *answer = steno_http_format_error (error, NULL);
@@ -346,22 +385,17 @@ steno_http_accept (StenoHttp *self, GSocket *socket)
 }
 
 gboolean
-steno_http_is_busy (StenoHttp *self)
+steno_http_has_connections (StenoHttp *self)
 {
   LOCK (self);
-
-  for (GList *link = self->connections.head; link; link = link->next) {
-    if (((StenoConnection *) link->data)->is_busy)
-      return TRUE;
-  }
-  return g_get_monotonic_time () < self->accepted_at_us + FIRST_REQUEST_US;
+  return self->connections.length > 0;
 }
 
 void
 steno_http_free (StenoHttp *self)
 {
   g_clear_pointer (&self->daemon, MHD_stop_daemon);
-  while (count_connections (self) > 0)
+  while (steno_http_has_connections (self))
     g_main_context_iteration (NULL, TRUE);
   g_clear_handle_id (&self->watchdog_id, g_source_remove);
   steno_access_clear (&self->access);

@@ -20,7 +20,6 @@ typedef struct StenoHttp StenoHttp;
 StenoHttp *steno_http_new (
     StenoService *service, const StenoHttpOptions *options, gboolean is_loopback, GError **error);
 void steno_http_accept (StenoHttp *self, GSocket *socket);
-/* Whether a request is under way, or is about to come. */
-gboolean steno_http_is_busy (StenoHttp *self);
-/* Closes the idle connections. */
+/* In a drain, the idle ones are soon refused and closed. */
+gboolean steno_http_has_connections (StenoHttp *self);
 void steno_http_free (StenoHttp *self);

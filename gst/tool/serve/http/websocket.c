@@ -275,4 +275,5 @@ steno_websocket_close (StenoWebSocket *self, const gchar *text, const GError *er
   wslay_event_send (self->wslay);
   if (self->peer.unsent->len > 0)
     g_socket_send (self->peer.socket, self->peer.unsent->str, self->peer.unsent->len, NULL, NULL);
+  g_socket_shutdown (self->peer.socket, FALSE, TRUE, NULL);
 }
