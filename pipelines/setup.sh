@@ -26,11 +26,13 @@ steno_quickstart_packages=(
   ca-certificates fonts-dejavu-core pocketsphinx-testdata
 )
 
+steno_test_build_packages=("${steno_build_packages[@]}" g++ python3)
+
 # shellcheck disable=SC2034 # read by the script that sources this one
 steno_test_packages=(
-  "${steno_quickstart_packages[@]}"
-  espeak-ng ffmpeg g++ haproxy locales pulseaudio pulseaudio-utils sox
-  python3 python3-gi python3-venv gir1.2-gstreamer-1.0
+  "${steno_test_build_packages[@]}" "${steno_quickstart_packages[@]}"
+  espeak-ng ffmpeg haproxy locales pulseaudio pulseaudio-utils sox
+  python3-gi python3-venv gir1.2-gstreamer-1.0
   chromium chromium-driver gstreamer1.0-plugins-ugly openssl systemd tmux
   mesa-vulkan-drivers vulkan-validationlayers
   gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user libsimde-dev
@@ -79,12 +81,10 @@ steno_install_packages() {
     -o DPkg::Lock::Timeout=300 install --no-install-recommends "${missing[@]}" >&2
 }
 
-# steno_build FOLDER [MESON_OPTION...]: configures FOLDER if it is new or the options have changed,
-# and builds it. A relative FOLDER lies in the checkout.
-steno_build() {
+# steno_configure FOLDER [MESON_OPTION...]: does nothing unless FOLDER is new or the options are.
+steno_configure() {
   local folder=$1
   shift
-  [[ $folder == /* ]] || folder=$steno_root/$folder
 
   local record=$folder/setup-options
   if [[ ! -f $folder/build.ninja ]]; then
@@ -93,14 +93,10 @@ steno_build() {
     meson setup --reconfigure "$@" "$folder" "$steno_root" >&2 || return
   fi
   echo "$*" >"$record"
-  ninja -C "$folder" >&2
 }
 
 # steno_build_for_use FOLDER: a new folder leaves the tests out, and an old one keeps its options.
 steno_build_for_use() {
-  if [[ -f $1/build.ninja ]]; then
-    ninja -C "$1" >&2
-  else
-    steno_build "$1" -Dtests=disabled
-  fi
+  [[ -f $1/build.ninja ]] || steno_configure "$1" -Dtests=disabled || return
+  ninja -C "$1" >&2
 }
