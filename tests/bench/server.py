@@ -6,6 +6,7 @@ pocketsphinx-testdata. Exits with 1 if a target is missed."""
 import argparse
 import base64
 import contextlib
+import difflib
 import json
 import os
 import re
@@ -136,18 +137,24 @@ class Bench:
         path.write_bytes(make_wav_header(len(audio)) + audio)
         command = [str(STENO), "transcribe", "-q", *self.choose(self.options.model), str(path)]
         self.report.note(f"{len(audio) / BYTES_PER_S:.0f} s of speech; medians of 3, in turns")
-        ours, theirs = [], []
+        ours, theirs, texts = [], [], {}
         with self.serve(self.options.model) as server:
-            for _ in range(3):
+            for turn in (1, 2, 3):
                 start = time.monotonic()
-                text = server.upload([path.read_bytes()])
+                texts[f"upload {turn}"] = server.upload([path.read_bytes()])
                 ours.append(time.monotonic() - start)
-                expected = subprocess.check_output(command, text=True)
+                texts[f"command {turn}"] = subprocess.check_output(command, text=True)
                 theirs.append(time.monotonic() - start - ours[-1])
-                assert text.split() == expected.split()
         self.report.row("steno transcribe", statistics.median(theirs), "s")
         ratio = statistics.median(ours) / statistics.median(theirs)
         self.report.row("an upload over that", ratio, "x", at_most=1.2)
+        expected, n_different = texts["command 1"].split(), 0
+        for name, text in texts.items():
+            changes = list(difflib.unified_diff(expected, text.split(), lineterm=""))[2:]
+            if changes:
+                n_different += 1
+                self.report.note(f"{name} against command 1: {' '.join(changes)}")
+        self.report.row("runs with other words", n_different, "runs", at_most=0)
 
     def speak_raw(self, server: Server, audio: bytes) -> None:
         with wire.connect(server.raw, make_wav_header()) as client, ThreadPoolExecutor(1) as reader:
