@@ -24,6 +24,7 @@ device_tests = {
   'compiler': [],
   'context': ['threads'],
   'mask': [],
+  'padding': [],
   'placement': [],
   'scheduler': ['threads'],
   'seat': ['threads'],

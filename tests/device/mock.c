@@ -4,6 +4,8 @@
  */
 #include "mock.h"
 
+#include <math.h>
+
 STENO_API Mock mock = { .n_cards = 1, .cards = { { .n_lanes = 1, .free_bytes = G_MAXUINT64 } } };
 
 typedef struct {
@@ -129,8 +131,15 @@ static gboolean
 mock_read_cache (gpointer device, gpointer state, guint cache, guint first_row, guint n_rows,
     float *rows, GError **error)
 {
-  return check_present (((Device *) device)->card, error) &&
-      CPU->read_cache (cpu_of (device), state, cache, first_row, n_rows, rows, error);
+  MockCard *card = ((Device *) device)->card;
+
+  g_atomic_int_inc (&card->n_cache_reads);
+  if (!check_present (card, error) ||
+      !CPU->read_cache (cpu_of (device), state, cache, first_row, n_rows, rows, error))
+    return FALSE;
+  if (card->nan_caches)
+    rows[0] = NAN;
+  return TRUE;
 }
 
 static gboolean

@@ -18,6 +18,7 @@ typedef struct {
   guint max_rows;       /* if not 0, larger plans run out of memory */
   gboolean no_states;   /* states run out of memory */
   gboolean wrong;       /* one number of each run is off */
+  gboolean nan_caches;  /* each read of a cache starts with NaN */
   gint runs_until_lost; /* atomic; if not 0, counts down to the run that loses the card */
   gint lost;            /* atomic; the card fails to open and to run */
   /* Called at the start of each run. FALSE fails it. */
@@ -27,6 +28,7 @@ typedef struct {
   gint n_runs;
   gint n_weight_loads;
   gint n_plans;
+  gint n_cache_reads;
 } MockCard;
 
 /* The module exports one as "mock". It starts with one well-behaved discrete card. */

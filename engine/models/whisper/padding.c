@@ -9,6 +9,8 @@
 #include "base/cache-file.h"
 #include "base/context.h"
 
+#include <math.h>
+
 #define CACHE_KIND "padding"
 #define FORMAT_VERSION 2
 /* What the CPU computes at f32 is exact to rounding, so it serves the GPUs as well. */
@@ -34,21 +36,65 @@ make_key (const StenoWhisper *model, const gchar *arithmetic)
 }
 
 static gboolean
+is_on_cpu (const StenoWhisperRunner *runner)
+{
+  return g_str_has_prefix (steno_seat_get_arithmetic (runner->seat), "cpu");
+}
+
+/* Each read of a GPU's cache is a round trip, so it is read whole and thinned here. */
+static gboolean
+read_thinned (const StenoWhisperRunner *runner, guint cache, float *out, GError **error)
+{
+  const gsize n_floats = row_size (runner->model, cache);
+  const guint n_kept = is_on_cpu (runner) ? 1 : STENO_WHISPER_N_PADDING_ROWS;
+  const guint n_read = (n_kept - 1) * STENO_WHISPER_PADDING_STRIDE + 1;
+  g_autofree float *rows = g_new (float, n_read *n_floats);
+
+  for (guint first = 0; first < STENO_WHISPER_N_PADDING_ROWS; first += n_kept) {
+    if (!steno_seat_read_cache (
+            runner->seat, cache, first * STENO_WHISPER_PADDING_STRIDE, n_read, rows, error))
+      return FALSE;
+    for (guint i = 0; i < n_kept; i++, out += n_floats)
+      memcpy (out, rows + n_floats * i * STENO_WHISPER_PADDING_STRIDE, n_floats * sizeof *out);
+  }
+  return TRUE;
+}
+
+static gboolean
+check_finite (const StenoWhisperRunner *runner, const float *values, gsize n_values, GError **error)
+{
+  StenoStats stats;
+
+  for (gsize i = 0; i < n_values; i++) {
+    if (isfinite (values[i]))
+      continue;
+    steno_seat_get_stats (runner->seat, &stats);
+    g_set_error (error, STENO_ERROR, STENO_ERROR_DEVICE_FAILED,
+        "%s: the encoder gave values that are not finite; update the driver, or try "
+        "precision=f32 or backend=cpu",
+        stats.device);
+    return FALSE;
+  }
+  return TRUE;
+}
+
+static gboolean
 compute (gpointer data, gpointer user_data, GError **error)
 {
   const Job *job = user_data;
   const StenoWhisper *model = job->runner->model;
-  float *row = data;
+  float *rows = data;
 
   if (!steno_whisper_runner_encode (
           job->runner, NULL, 0, 0, 0, STENO_WHISPER_N_POSITIONS, job->cancellable, error))
     return FALSE;
   for (guint cache = 0; cache < model->n_audio_caches; cache++) {
-    for (guint i = 0; i < STENO_WHISPER_N_PADDING_ROWS; i++, row += row_size (model, cache)) {
-      if (!steno_seat_read_cache (
-              job->runner->seat, cache, i * STENO_WHISPER_PADDING_STRIDE, 1, row, error))
-        return FALSE;
-    }
+    const gsize n_floats = row_size (model, cache) * STENO_WHISPER_N_PADDING_ROWS;
+
+    if (!read_thinned (job->runner, cache, rows, error) ||
+        (!is_on_cpu (job->runner) && !check_finite (job->runner, rows, n_floats, error)))
+      return FALSE;
+    rows += n_floats;
   }
   return TRUE;
 }
@@ -60,8 +106,7 @@ load (gpointer runner_data, GCancellable *cancellable, GError **error)
   const StenoWhisper *model = job.runner->model;
   const StenoPrecision precision = steno_seat_get_precision (job.runner->seat);
   const gchar *arithmetic = steno_seat_get_arithmetic (job.runner->seat);
-  const gboolean is_reference =
-      precision == STENO_PRECISION_F32 && g_str_has_prefix (arithmetic, "cpu");
+  const gboolean is_reference = precision == STENO_PRECISION_F32 && is_on_cpu (job.runner);
   g_autofree gchar *key = make_key (model, is_reference ? REFERENCE : arithmetic);
   gsize size = 0;
 
