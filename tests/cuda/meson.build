@@ -33,6 +33,7 @@ test_backend = executable(
   'test-backend.c',
   dependencies: [cuda_rig_dep, stand_in_dep],
 )
+test_hang = executable('test-hang', 'test-hang.c', dependencies: [cuda_rig_dep, stand_in_dep])
 test_fusion = executable('test-fusion', 'test-fusion.c', dependencies: engine_dep)
 test_known_answers = executable(
   'test-known-answers',
@@ -59,9 +60,10 @@ test_strictness = executable(
 ops_args = ['--backend', 'cuda', '--precision']
 foreach name, spec : {
   'ops-f16-forwards': [check_ops, ops_args + 'f16', 'arch=86,memory-mib=63', []],
-  'ops-f32-backwards': [check_ops, ops_args + 'f32', 'reverse=1', []],
+  'ops-f32-backwards': [check_ops, ops_args + ['f32', '--brief'], 'reverse=1', []],
   'strictness': [test_strictness, [], '', []],
   'backend': [test_backend, [], ';', []],
+  'hang': [test_hang, [], ';;;;;', ['threads']],
   'fusion': [test_fusion, [], '', []],
   'known-answers': [test_known_answers, [], 'arch=86', ['slow']],
   'threads': [check_passes, ['mini', '-p', '/answers/threads'], '', ['threads']],

@@ -150,8 +150,13 @@ rig_free (Rig *rig)
 static gboolean
 run_stage (Rig *rig, StenoWhisperStage stage, guint position, StenoRun run, GError **error)
 {
-  StenoSegment segment = { rig->state->handle, 0, run.n_rows, position,
-    rig->setup.n_past_frames + RIG_FRAMES };
+  StenoSegment segment = {
+    .state = rig->state->handle,
+    .first_row = 0,
+    .n_rows = run.n_rows,
+    .position = position,
+    .n_keys = rig->setup.n_past_frames + RIG_FRAMES,
+  };
 
   run.lane = rig->lane;
   run.segments = &segment;
@@ -174,11 +179,13 @@ rig_decode (Rig *rig, guint n_tokens, GError **error)
 {
   static const gint32 tokens[RIG_TOKENS] = { 200, 3, 77, 150 };
   static const guint32 picks[RIG_TOKENS] = { 0, 1, 2, 3 };
-  StenoRun run = { .n_rows = n_tokens,
+  StenoRun run = {
+    .n_rows = n_tokens,
     .picks = picks,
     .n_picks = n_tokens,
     .inputs = { tokens },
-    .outputs = { rig->output.picks, rig->output.alignment } };
+    .outputs = { rig->output.picks, rig->output.alignment },
+  };
 
   return run_stage (rig, STENO_WHISPER_DECODER, N_PAST_TOKENS, run, error);
 }

@@ -39,9 +39,9 @@ update (Rig *rig)
 /* How much each of these grew over a rig's start and first update, and then over its second. */
 static const gchar *const watched[] = { "bytes", "kernels", "odd-products", "cuMemAlloc",
   "cuMemAllocManaged", "cuMemFree", "cuMemHostAlloc", "cuMemHostGetDevicePointer",
-  "cuMemcpyHtoDAsync", "cuMemcpyDtoHAsync", "cuStreamCreate", "cuStreamSynchronize",
-  "cuStreamBeginCapture", "cuGraphInstantiateWithFlags", "cuGraphLaunch", "cuLaunchKernel",
-  "cuLaunchCooperativeKernel", "cublasCreate", "cublasGemmEx" };
+  "cuMemcpyHtoDAsync", "cuMemcpyDtoHAsync", "cuStreamCreate", "waits", "cuStreamBeginCapture",
+  "cuGraphInstantiateWithFlags", "cuGraphLaunch", "cuLaunchKernel", "cuLaunchCooperativeKernel",
+  "cublasCreate", "cublasGemmEx" };
 
 typedef struct {
   gint64 at[3][G_N_ELEMENTS (watched)];
@@ -99,8 +99,7 @@ test_steady_state (void)
 {
   for (guint i = 0; i < G_N_ELEMENTS (watched); i++) {
     const gchar *name = watched[i];
-    gboolean once_a_pass =
-        g_str_equal (name, "cuGraphLaunch") || g_str_equal (name, "cuStreamSynchronize");
+    gboolean once_a_pass = g_str_equal (name, "cuGraphLaunch") || g_str_equal (name, "waits");
 
     if (!g_str_equal (name, "kernels") && grew (&usual, STEADY, name) != (once_a_pass ? 2 : 0))
       g_test_fail_printf ("%s grew by %d", name, (gint) grew (&usual, STEADY, name));
@@ -164,11 +163,10 @@ test_async_ops (void)
 
   g_assert_cmpint (grew (&mapped, STEADY, "cuMemcpyHtoDAsync"), ==, 2);
   g_assert_cmpint (grew (&mapped, STEADY, "cuGraphLaunch"), ==, 2);
-  g_assert_cmpint (grew (&mapped, STEADY, "cuStreamSynchronize"), ==, 4);
+  g_assert_cmpint (grew (&mapped, STEADY, "waits"), ==, 4);
   g_assert_cmpint (grew (&staged, STEADY, "cuMemcpyDtoHAsync"), ==, 1);
-  g_assert_cmpint (grew (&staged, STEADY, "cuStreamSynchronize"), ==, 5);
-  g_assert_cmpint (
-      grew (&direct, STEADY, "cuStreamSynchronize"), ==, 2 + grew (&direct, STEADY, "kernels"));
+  g_assert_cmpint (grew (&staged, STEADY, "waits"), ==, 5);
+  g_assert_cmpint (grew (&direct, STEADY, "waits"), ==, 2 + grew (&direct, STEADY, "kernels"));
 }
 
 static void
@@ -180,7 +178,7 @@ test_mapped_memory (void)
   g_assert_cmpint (grew (&usual, START, "cuMemcpyDtoHAsync"), ==, 0);
   g_assert_cmpint (grew (&trace, START, "cuMemHostGetDevicePointer"), ==, 0);
   g_assert_cmpint (grew (&trace, START, "cuMemcpyDtoHAsync"), ==, 1);
-  g_assert_cmpint (grew (&trace, STEADY, "cuStreamSynchronize"), ==, 2);
+  g_assert_cmpint (grew (&trace, STEADY, "waits"), ==, 2);
 }
 
 static void
@@ -284,7 +282,7 @@ test_base_decoder_kernels (void)
 static void
 test_too_wide (void)
 {
-  static const StenoCacheShape cache = { 20000, 1 };
+  static const StenoCacheShape cache = { .n_rows = 20000, .n_heads = 1 };
   g_autoptr (GError) error = NULL;
   RigSetup setup = rig_setup ();
   g_autoptr (StenoDevice) device =
@@ -292,55 +290,32 @@ test_too_wide (void)
   StenoGraph *graph = steno_graph_new (NULL, &cache, 1, 8, 0);
   gint x = steno_graph_input (graph, STENO_ROWS_RUN, 0, STENO_HEAD_SIZE);
 
-  steno_graph_output (graph, steno_graph_attention (graph, x, 0, &(StenoKeys){ TRUE, 1 }));
+  steno_graph_output (
+      graph, steno_graph_attention (graph, x, 0, &(StenoKeys){ .causal = TRUE, .scale = 1 }));
   g_assert_null (steno_plan_compile (graph, device, NULL, &setup.profile, NULL, &error));
   g_assert_error (error, STENO_ERROR, STENO_ERROR_NO_DEVICE);
 }
 
-static gboolean
-read_zeros (const StenoWeight *weight, guint first_row, guint n_rows, float *out, GError **error)
-{
-  memset (out, 0, (gsize) n_rows * weight->n_cols * sizeof *out);
-  return TRUE;
-}
-
-/* The stand-in is told to fail the wait, and so never does the work. */
+/* More than the pinned memory that it goes through, and no multiple of that. */
 static void
-test_long_pass_sleeps (void)
+test_large_transfer (void)
 {
-  static const StenoWeight matrix = {
-    .name = "square",
-    .role = STENO_WEIGHT_MATRIX,
-    .n_rows = 512,
-    .n_cols = 512,
-    .read = read_zeros,
-  };
-  static const StenoWeights source = { .items = &matrix, .n_items = 1 };
-  float row[512] = { 0 };
-  const StenoRun run = {
-    .segments = &(StenoSegment){ .n_rows = 1 },
-    .n_segments = 1,
-    .n_rows = 1,
-    .inputs = { row },
-    .outputs = { row },
-  };
+  static const StenoCacheShape ring = { .n_rows = 700, .n_cols = 1000 };
+  const gsize n_floats = (gsize) ring.n_rows * ring.n_cols;
   RigSetup setup = rig_setup ();
-  g_autoptr (GError) error = NULL;
   g_autoptr (StenoDevice) device =
       steno_device_open_index (STENO_BACKEND_CUDA, 0, &setup.options, NULL);
-  g_autoptr (StenoDeviceWeights) weights =
-      steno_device_weights_load (device, &source, STENO_PRECISION_F16, NULL, NULL);
-  g_autoptr (StenoPlan) plan = NULL;
-  StenoGraph *graph = steno_graph_new (&source, NULL, 0, 1024, 0);
-  gint x = steno_graph_input (graph, STENO_ROWS_RUN, 0, 512);
+  g_autoptr (StenoDeviceState) state =
+      steno_device_state_new (device, &ring, 1, STENO_PRECISION_F32, NULL);
+  g_autofree float *want = g_new (float, n_floats), *got = g_new0 (float, n_floats);
 
-  for (guint i = 0; i < 80; i++)
-    x = steno_graph_matmul (graph, x, 0);
-  steno_graph_output (graph, x);
-  plan = steno_plan_compile (graph, device, weights, &setup.profile, NULL, NULL);
-  stand_in_set (0, "fail=cuEventSynchronize,code=702");
-  g_assert_false (steno_plan_run (plan, &run, &error));
-  g_assert_true (g_pattern_match_simple ("*cuEventSynchronize failed*restarted", error->message));
+  for (gsize i = 0; i < n_floats; i++)
+    want[i] = (float) i;
+  g_assert_true (
+      device->backend->write_cache (device->handle, state->handle, 0, 0, ring.n_rows, want, NULL));
+  g_assert_true (
+      device->backend->read_cache (device->handle, state->handle, 0, 0, ring.n_rows, got, NULL));
+  g_assert_cmpmem (got, n_floats * sizeof *got, want, n_floats * sizeof *want);
 }
 
 /* States of random sizes come and go. Each must keep what was written to it. */
@@ -370,8 +345,8 @@ test_pool_keeps_blocks_apart (void)
       g_clear_pointer (&states[i], steno_device_state_free);
     } else {
       n_rows[i] = (guint) g_rand_int_range (rand, 1, 9);
-      states[i] = steno_device_state_new (
-          device, &(StenoCacheShape){ n_rows[i], 1 }, 1, STENO_PRECISION_F16, NULL);
+      states[i] = steno_device_state_new (device,
+          &(StenoCacheShape){ .n_rows = n_rows[i], .n_heads = 1 }, 1, STENO_PRECISION_F16, NULL);
       g_assert_true (device->backend->write_cache (
           device->handle, states[i]->handle, 0, 0, n_rows[i], want, NULL));
     }
@@ -397,7 +372,7 @@ live_a_whole_life (gpointer capturing)
   g_autoptr (Rig) rig = NULL;
   StenoRun run = { .lane = 2, .n_segments = 1, .n_rows = 1, .inputs = { first->frames } };
 
-  run.segments = &(StenoSegment){ state->handle, 0, 1, 0, 1 };
+  run.segments = &(StenoSegment){ .state = state->handle, .n_rows = 1, .n_keys = 1 };
   g_assert_true (steno_plan_run (first->plans[STENO_WHISPER_ENCODER], &run, NULL));
 
   rig = rig_new_updated (model, setup);
@@ -503,7 +478,7 @@ test_every_failure (void)
     { "cuModuleGetFunction", 2 }, { "cuStreamCreate", 2 }, { "cuMemAlloc", 2 },
     { "cuMemHostAlloc", 2 }, { "cuMemHostGetDevicePointer", 2 }, { "cublasCreate", 3 },
     { "cublasSetWorkspace", 3 }, { "cuMemsetD8Async", 719 }, { "cuMemcpyHtoDAsync", 719 },
-    { "cuLaunchKernel", 719 }, { "cuGraphLaunch", 719 }, { "cuStreamSynchronize", 700 } };
+    { "cuLaunchKernel", 719 }, { "cuGraphLaunch", 719 }, { "cuStreamQuery", 700 } };
   RigSetup setup = rig_setup ();
 
   /* An older card has a smaller workspace, which is quicker to fill with NaN. */
@@ -551,9 +526,9 @@ main (int argc, char **argv)
   g_test_add_func ("/field/max-streams", test_max_streams);
   g_test_add_func ("/plan/steady-state", test_steady_state);
   g_test_add_func ("/plan/base-decoder-kernels", test_base_decoder_kernels);
-  g_test_add_func ("/plan/long-pass-sleeps", test_long_pass_sleeps);
   g_test_add_func ("/plan/too-wide", test_too_wide);
   g_test_add_func ("/memory/pool-keeps-blocks-apart", test_pool_keeps_blocks_apart);
+  g_test_add_func ("/memory/large-transfer", test_large_transfer);
   g_test_add_func ("/memory/no-room-for-a-block", test_no_room_for_a_block);
   g_test_add_func ("/capture/others-go-on", test_others_during_capture);
   g_test_add_func ("/capture/failed", test_failed_capture);

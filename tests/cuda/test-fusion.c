@@ -32,11 +32,31 @@ read_waves (const StenoWeight *weight, guint first_row, guint n_rows, float *out
 }
 
 static const StenoWeight items[] = {
-  [SQUARE] = { "square", STENO_WEIGHT_MATRIX, WIDTH, WIDTH, read_waves },
-  [WIDENING] = { "widening", STENO_WEIGHT_MATRIX, WIDTH, STENO_HEAD_SIZE, read_waves },
-  [TABLE] = { "table", STENO_WEIGHT_TABLE, N_ROWS, WIDTH, read_waves },
-  [VECTOR] = { "vector", STENO_WEIGHT_VECTOR, 1, WIDTH, read_waves },
-  [TAPS] = { "taps", STENO_WEIGHT_VECTOR, 1, 3 * WIDTH, read_waves },
+  [SQUARE] = { .name = "square",
+      .role = STENO_WEIGHT_MATRIX,
+      .n_rows = WIDTH,
+      .n_cols = WIDTH,
+      .read = read_waves },
+  [WIDENING] = { .name = "widening",
+      .role = STENO_WEIGHT_MATRIX,
+      .n_rows = WIDTH,
+      .n_cols = STENO_HEAD_SIZE,
+      .read = read_waves },
+  [TABLE] = { .name = "table",
+      .role = STENO_WEIGHT_TABLE,
+      .n_rows = N_ROWS,
+      .n_cols = WIDTH,
+      .read = read_waves },
+  [VECTOR] = { .name = "vector",
+      .role = STENO_WEIGHT_VECTOR,
+      .n_rows = 1,
+      .n_cols = WIDTH,
+      .read = read_waves },
+  [TAPS] = { .name = "taps",
+      .role = STENO_WEIGHT_VECTOR,
+      .n_rows = 1,
+      .n_cols = 3 * WIDTH,
+      .read = read_waves },
 };
 static const StenoWeights weights = { .items = items, .n_items = G_N_ELEMENTS (items) };
 static const StenoCacheShape caches[] = { { .n_rows = N_ROWS, .n_heads = 1 },
@@ -111,8 +131,17 @@ compute (StenoDeviceWeights *loaded, const StenoProfile *profile, guint seed,
       steno_plan_compile (build (seed), loaded->device, loaded, profile, NULL, NULL);
   g_autoptr (StenoDeviceState) state =
       steno_device_state_new (loaded->device, caches, 2, profile->precision, NULL);
-  StenoRun run = { 0, &(StenoSegment){ state->handle, 0, N_ROWS }, 1, N_ROWS, (guint32[]){ 0, 2 },
-    2, { (gint32[]){ 2, 0, 1 } }, { outputs[0], outputs[1] }, .counters = counters };
+  StenoRun run = {
+    .lane = 0,
+    .segments = &(StenoSegment){ .state = state->handle, .first_row = 0, .n_rows = N_ROWS },
+    .n_segments = 1,
+    .n_rows = N_ROWS,
+    .picks = (guint32[]){ 0, 2 },
+    .n_picks = 2,
+    .inputs = { (gint32[]){ 2, 0, 1 } },
+    .outputs = { outputs[0], outputs[1] },
+    .counters = counters,
+  };
 
   g_assert_true (steno_plan_run (plan, &run, NULL));
 }
@@ -120,7 +149,8 @@ compute (StenoDeviceWeights *loaded, const StenoProfile *profile, guint seed,
 static void
 test_precision (gconstpointer precision)
 {
-  StenoProfile fused = { GPOINTER_TO_INT (precision), TRUE }, unfused = { fused.precision, FALSE };
+  StenoProfile fused = { .precision = GPOINTER_TO_INT (precision), .fusion = TRUE },
+               unfused = { .precision = fused.precision, .fusion = FALSE };
   g_autoptr (StenoDevice) device = steno_device_open_index (STENO_BACKEND_CUDA, 0, NULL, NULL);
   g_autoptr (StenoDeviceWeights) loaded =
       steno_device_weights_load (device, &weights, fused.precision, NULL, NULL);

@@ -148,9 +148,9 @@ test_words (void)
 }
 
 static void
-test_failure_in_mid_sentence (void)
+check_failure_in_mid_sentence (const gchar *card, const gchar *cause)
 {
-  if (!in_subprocess ("fail=cuGraphLaunch,after=13", NULL))
+  if (!in_subprocess (card, NULL))
     return;
 
   const gchar *tiny = steno_test_get_tiny_model ();
@@ -159,10 +159,24 @@ test_failure_in_mid_sentence (void)
 
   hear_on (moved, NULL, G_MAXSIZE, "cpu:");
   g_assert_cmpuint (moved->n_warnings, ==, 1);
-  g_assert_nonnull (strstr (moved->warning, "CUDA_ERROR_LAUNCH_FAILED"));
+  g_assert_nonnull (strstr (moved->warning, cause));
   g_assert_cmpuint (moved->n_words_before_warning, >, 0);
   g_assert_cmpuint (moved->n_words_before_warning, <, steno_test_count_words (cpu->text->str));
   g_assert_cmpuint (steno_test_count_word_errors (cpu->text->str, moved->text->str), ==, 0);
+}
+
+static void
+test_error_in_mid_sentence (void)
+{
+  check_failure_in_mid_sentence ("fail=cuGraphLaunch,after=13", "CUDA_ERROR_LAUNCH_FAILED");
+}
+
+static void
+test_hang_in_mid_sentence (void)
+{
+  if (g_test_subprocess ())
+    g_setenv ("STENO_CUDA_DEADLINE_MS", "2000", TRUE);
+  check_failure_in_mid_sentence ("hang=cuGraphLaunch,after=13", "did not answer within 2 s");
 }
 
 static const gchar *
@@ -295,7 +309,9 @@ main (int argc, char **argv)
   }
 
   g_test_add_func ("/tiny/words", test_words);
-  g_test_add_func ("/tiny/failure-in-mid-sentence", test_failure_in_mid_sentence);
+  g_test_add_func ("/tiny/hang-in-mid-sentence", test_hang_in_mid_sentence);
+  if (g_test_thorough () || g_test_subprocess ())
+    g_test_add_func ("/tiny/error-in-mid-sentence", test_error_in_mid_sentence);
   g_test_add_func ("/mini/configurations-share-a-context", test_configurations_share_a_context);
   g_test_add_func ("/mini/cublas-12-in-its-toolkit", test_cublas_12_in_its_toolkit);
   for (guint i = 0; i < G_N_ELEMENTS (faults); i++) {

@@ -24,7 +24,10 @@ static CUdeviceptr memory; /* 1024 bytes */
 static CUresult
 launch_shaped (CUstream on, guint grid_x, guint grid_y, guint n_threads, guint shared_bytes)
 {
-  StenoCudaMap args = { { .base.x = { memory, 1 }, .n_cols = 1 }, { memory + 4, 1 } };
+  StenoCudaMap args = {
+    .source = { .base.x = { .data = memory, .n_cols = 1 }, .n_cols = 1 },
+    .out = { .data = memory + 4, .n_cols = 1 },
+  };
 
   return cuLaunchKernel (
       map, grid_x, grid_y, 1, n_threads, 1, 1, shared_bytes, on, (void *[]){ &args }, NULL);
@@ -162,6 +165,8 @@ ATTEMPT (instantiate, cuGraphInstantiateWithFlags (&spare.new_exec, spare.graph,
 ATTEMPT (create_blas, cublasCreate (&spare.new_blas))
 ATTEMPT (wait_for_other, cuStreamSynchronize (other_stream))
 ATTEMPT (wait_for_capturing, cuStreamSynchronize (stream))
+ATTEMPT (query_other, cuStreamQuery (other_stream))
+ATTEMPT (query_capturing, cuStreamQuery (stream))
 ATTEMPT (wait_for_context, cuCtxSynchronize ())
 ATTEMPT (replay_into_capturing, cuGraphLaunch (spare.exec, stream))
 ATTEMPT (launch_too_many, launch_shaped (stream, 1, 1, 2048, 0))
@@ -204,8 +209,10 @@ static const CaptureCase capture_cases[] = {
   CASE (destroy_graph, UNSAFE, 900),
   CASE (destroy_exec, UNSAFE, 900),
   CASE (wait_for_other, UNSAFE, 900),
+  CASE (query_other, UNSAFE, 900),
   CASE (create_blas, UNSAFE, CUBLAS_STATUS_NOT_INITIALIZED),
   CASE (wait_for_capturing, RUINOUS, 900),
+  CASE (query_capturing, RUINOUS, 900),
   CASE (replay_into_capturing, RUINOUS, 900),
   CASE (wait_for_context, RUINOUS, 900),
   CASE (launch_too_many, RUINOUS, 1),

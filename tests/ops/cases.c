@@ -55,8 +55,10 @@ add_cache (Subject *s, guint width, const StenoKeys *keys)
   guint index = s->graph->n_caches++;
 
   g_assert_cmpuint (index, <, MAX_CACHES);
-  s->caches[index] = (StenoCacheShape){ MAX (s->n_positions, keys->spare_row + keys->n_spare),
-    width / STENO_HEAD_SIZE };
+  s->caches[index] = (StenoCacheShape){
+    .n_rows = MAX (s->n_positions, keys->spare_row + keys->n_spare),
+    .n_heads = width / STENO_HEAD_SIZE,
+  };
   return (gint) index;
 }
 

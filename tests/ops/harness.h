@@ -139,7 +139,15 @@ double deviation_grade (const Deviation *deviation, Loss loss, StenoPrecision pr
 
 /* Running */
 
+/* Every effort compiles and checks each plan. They differ in how many segment tables it plays. */
+typedef enum {
+  EFFORT_BRIEF,
+  EFFORT_USUAL,
+  EFFORT_THOROUGH,
+} Effort;
+
 typedef struct {
+  Effort effort;
   const StenoBackend *backend;
   gpointer device;
   guint n_lanes;

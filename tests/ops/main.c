@@ -12,6 +12,7 @@ static gchar *precision_name;
 static gint device_index;
 static gint n_threads = 2;
 static gboolean large;
+static gboolean brief;
 static gboolean may_skip;
 
 static const GOptionEntry entries[] = {
@@ -20,6 +21,7 @@ static const GOptionEntry entries[] = {
   { "precision", 0, 0, G_OPTION_ARG_STRING, &precision_name, "f32, f16, int8 or auto", "NAME" },
   { "threads", 0, 0, G_OPTION_ARG_INT, &n_threads, "CPU threads (default 2)", "N" },
   { "large", 0, 0, G_OPTION_ARG_NONE, &large, "Add cases at real models' sizes", NULL },
+  { "brief", 0, 0, G_OPTION_ARG_NONE, &brief, "Play fewer segment tables", NULL },
   { "may-skip", 0, 0, G_OPTION_ARG_NONE, &may_skip, "Skip, not fail, with no device", NULL },
   { NULL },
 };
@@ -111,16 +113,18 @@ open_target (Target *target, StenoCaptureRecord *record, GError **error)
 int
 main (int argc, char **argv)
 {
-  g_autoptr (GOptionContext) context = g_option_context_new ("[-p /PRECISION/OP[/CASE]] [-l]");
+  g_autoptr (GOptionContext) context =
+      g_option_context_new ("[-p /PRECISION/OP[/CASE]] [-l] [-m thorough]");
   g_autoptr (GError) error = NULL;
   StenoCaptureRecord *record = steno_capture_record_new ();
-  Target target = { NULL };
+  Target target = { 0 };
   int status = EXIT_FAILURE;
 
   g_option_context_add_main_entries (context, entries, NULL);
   g_option_context_set_ignore_unknown_options (context, TRUE);
   if (g_option_context_parse (context, &argc, &argv, &error)) {
     g_test_init (&argc, &argv, NULL);
+    target.effort = g_test_thorough () ? EFFORT_THOROUGH : brief ? EFFORT_BRIEF : EFFORT_USUAL;
     if (argc > 1)
       g_printerr ("Unknown argument %s\n", argv[1]);
     else if (open_target (&target, record, &error) && !add_tests (target))

@@ -1,15 +1,18 @@
-# Each back end's folder registers this with its own arguments and environment.
-check_ops_sources = files(
-  'cases.c',
-  'compare.c',
-  'conformer-cases.c',
-  'main.c',
-  'reference.c',
-  'rounding.c',
-  'subject.c',
-  'trial.c',
+# The reference is most of a run on the CPU, and is not what the sanitizers are there to watch.
+ops_reference = static_library(
+  'ops-reference',
+  files('compare.c', 'reference.c', 'subject.c'),
+  c_args: ['-O3', '-fno-sanitize=all'],
+  dependencies: engine_dep,
 )
-check_ops = executable('check-ops', check_ops_sources, dependencies: engine_dep)
+
+# Each back end's folder registers this with its own arguments and environment.
+check_ops = executable(
+  'check-ops',
+  files('cases.c', 'conformer-cases.c', 'main.c', 'rounding.c', 'trial.c'),
+  link_with: ops_reference,
+  dependencies: engine_dep,
+)
 
 test(
   'ops-contracts',

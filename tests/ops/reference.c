@@ -44,6 +44,23 @@ unfold (const Step *s)
   }
 }
 
+/* Several sums, so that each need not wait for the last. */
+static double
+dot (const double *x, const float *y, gsize length)
+{
+  double sums[8] = { 0 };
+  gsize k = 0;
+
+  for (; k + G_N_ELEMENTS (sums) <= length; k += G_N_ELEMENTS (sums))
+    for (gsize i = 0; i < G_N_ELEMENTS (sums); i++)
+      sums[i] += x[k + i] * y[k + i];
+  for (; k < length; k++)
+    sums[0] += x[k] * y[k];
+  for (gsize i = 1; i < G_N_ELEMENTS (sums); i++)
+    sums[0] += sums[i];
+  return sums[0];
+}
+
 static void
 matmul (const Step *s)
 {
@@ -52,11 +69,8 @@ matmul (const Step *s)
   for (gsize c = 0; c < s->n_cols; c++) {
     const double *x = s->x + s->row * s->x_cols + c / matrix->n_rows * matrix->n_cols;
     const float *w = weight_data (s, s->op->weight) + c % matrix->n_rows * matrix->n_cols;
-    double sum = 0;
 
-    for (gsize k = 0; k < matrix->n_cols; k++)
-      sum += x[k] * w[k];
-    s->out[c] = sum;
+    s->out[c] = dot (x, w, matrix->n_cols);
   }
 }
 
@@ -167,14 +181,12 @@ probabilities (const Step *s, gsize head)
 
   read_query (s, head, query);
   for (gsize row = 0; row < n_rows; row++) {
-    double bonus = key_bonus (s, row), score = 0;
+    double bonus = key_bonus (s, row);
 
     if (isinf (bonus))
       continue;
     const float *key = read_keys_and_values (s, row) + head * STENO_HEAD_SIZE;
-    for (gsize c = 0; c < STENO_HEAD_SIZE; c++)
-      score += query[c] * key[c];
-    p[row] = exp (score * s->op->keys.scale + bonus);
+    p[row] = exp (dot (query, key, STENO_HEAD_SIZE) * s->op->keys.scale + bonus);
     total += p[row];
   }
   for (gsize row = 0; row < n_rows; row++)

@@ -52,8 +52,14 @@ add_weight (Subject *s, StenoWeightRole role, guint n_rows, guint n_cols, Data d
 
   g_assert_cmpuint (index, <, MAX_WEIGHTS);
   data_fill (s->rand, data, values, n_rows, n_cols);
-  s->items[index] = (StenoWeight){ g_strdup_printf ("weight%u", index), role, n_rows, n_cols,
-    read_weight, values };
+  s->items[index] = (StenoWeight){
+    .name = g_strdup_printf ("weight%u", index),
+    .role = role,
+    .n_rows = n_rows,
+    .n_cols = n_cols,
+    .read = read_weight,
+    .source = values,
+  };
   return (gint) index;
 }
 
@@ -62,20 +68,21 @@ add_matrix (Subject *s, StenoWeightRole role, guint n_out, guint n_in)
 {
   gboolean ternary = s->spec->data.kind == DATA_TERNARY && role != STENO_WEIGHT_PRECISE;
 
-  return add_weight (
-      s, role, n_out, n_in, (Data){ ternary ? DATA_TERNARY : DATA_DENSE, 1 / sqrtf (n_in) });
+  return add_weight (s, role, n_out, n_in,
+      (Data){ .kind = ternary ? DATA_TERNARY : DATA_DENSE, .gain = 1 / sqrtf (n_in) });
 }
 
 gint
 add_vector (Subject *s, guint n_cols, float offset)
 {
-  return add_weight (s, STENO_WEIGHT_VECTOR, 1, n_cols, (Data){ DATA_DENSE, 0.3f, offset });
+  return add_weight (s, STENO_WEIGHT_VECTOR, 1, n_cols,
+      (Data){ .kind = DATA_DENSE, .gain = 0.3f, .offset = offset });
 }
 
 gint
 add_table (Subject *s, guint n_rows, guint n_cols)
 {
-  return add_weight (s, STENO_WEIGHT_TABLE, n_rows, n_cols, (Data){ DATA_HALF });
+  return add_weight (s, STENO_WEIGHT_TABLE, n_rows, n_cols, (Data){ .kind = DATA_HALF });
 }
 
 guint

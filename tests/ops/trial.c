@@ -15,21 +15,65 @@ typedef struct {
   guint n_segments;   /* at most */
   guint rows_percent; /* of the capacity; always a row a segment */
   guint picks_percent;
-  gboolean hostile; /* NaN in scratch memory, and in every cache row that must not count */
-  gboolean twice;   /* the run is repeated on the caches that it left, as the scheduler may */
-  gboolean late;    /* rings are at positions up to 2^31 */
+  gboolean hostile;  /* NaN in scratch memory, and in every cache row that must not count */
+  gboolean twice;    /* the run is repeated on the caches that it left, as the scheduler may */
+  gboolean late;     /* rings are at positions up to 2^31 */
+  Effort fused_from; /* the least effort at which each plan plays it */
+  Effort unfused_from;
 } Layout;
 
-/* A short run comes first, so that what a back end records then has to serve a longer one. */
+/* A short run comes first, so that what a back end records then has to serve a longer one. An
+ * unfused plan plays few, since each op has a case of its own. */
 static const Layout layouts[] = {
-  { "part", 1, 60, 50, FALSE },
-  { "full", 1, 100, 100, TRUE, .twice = TRUE },
-  { "several", 3, 80, 75, TRUE, .late = TRUE },
-  { "no picks", 2, 0, 0, TRUE },
-  { "one row", 1, 0, 100, FALSE },
-  { "many", STENO_MAX_SEGMENTS, 100, 100, FALSE },
+  {
+      .name = "part",
+      .n_segments = 1,
+      .rows_percent = 60,
+      .picks_percent = 50,
+      .fused_from = EFFORT_USUAL,
+      .unfused_from = EFFORT_THOROUGH,
+  },
+  {
+      .name = "full",
+      .n_segments = 1,
+      .rows_percent = 100,
+      .picks_percent = 100,
+      .hostile = TRUE,
+      .twice = TRUE,
+      .fused_from = EFFORT_USUAL,
+      .unfused_from = EFFORT_THOROUGH,
+  },
+  {
+      .name = "several",
+      .n_segments = 3,
+      .rows_percent = 80,
+      .picks_percent = 75,
+      .hostile = TRUE,
+      .late = TRUE,
+  },
+  {
+      .name = "no picks",
+      .n_segments = 2,
+      .hostile = TRUE,
+      .fused_from = EFFORT_USUAL,
+      .unfused_from = EFFORT_THOROUGH,
+  },
+  { .name = "one row", .n_segments = 1, .picks_percent = 100, .unfused_from = EFFORT_THOROUGH },
+  {
+      .name = "many",
+      .n_segments = STENO_MAX_SEGMENTS,
+      .rows_percent = 100,
+      .picks_percent = 100,
+      .fused_from = EFFORT_USUAL,
+      .unfused_from = EFFORT_THOROUGH,
+  },
 };
-static const Layout flood = { "flood", 1, 100, 100 };
+static const Layout flood = {
+  .name = "flood",
+  .n_segments = 1,
+  .rows_percent = 100,
+  .picks_percent = 100,
+};
 
 /* One run, in the reference's terms. */
 typedef struct {
@@ -154,7 +198,7 @@ static void
 make_caches (Trial *trial, gboolean rounded)
 {
   const Subject *s = trial->subject;
-  Data data = { s->spec->data.kind == DATA_TERNARY ? DATA_TERNARY : DATA_HALF };
+  Data data = { .kind = s->spec->data.kind == DATA_TERNARY ? DATA_TERNARY : DATA_HALF };
 
   for (guint i = 0; i < trial->run.n_segments; i++) {
     for (guint c = 0; c < s->graph->n_caches; c++) {
@@ -220,7 +264,7 @@ player_init (Player *player, gpointer weights)
 {
   const StenoGraph *built = player->subject->graph;
   const Target *target = player->target;
-  StenoProfile profile = { target->precision, player->fusion };
+  StenoProfile profile = { .precision = target->precision, .fusion = player->fusion };
   g_autoptr (GError) error = NULL;
 
   player->graph = steno_graph_new (
@@ -274,7 +318,7 @@ player_run (Player *player, const Trial *trial, guint n_times)
           (gsize) steno_run_valid_rows (&run, value) * value->n_cols + GUARD_LENGTH, GUARD_VALUE);
   }
   run.segments = segments;
-  run.lane = player->n_runs % 3 == 2 ? target->n_lanes - 1 : 0;
+  run.lane = player->n_runs % 3 == 1 ? target->n_lanes - 1 : 0;
   run.counters = &counters;
   run.warning = &warning;
   for (guint i = 0; i < n_times; i++) {
@@ -362,9 +406,17 @@ static void
 play_layout (Player *players, guint n_players, const Trial *nan_trial, const Layout *layout)
 {
   const Subject *subject = players->subject;
+  const Effort effort = players->target->effort;
+  /* Made in any case, so that a layout's data is the same at every effort. */
   g_autoptr (Trial) trial = trial_new (subject, layout, players->target->precision);
-  g_autoptr (GPtrArray) values = reference_run (subject->graph, &trial->run);
+  g_autoptr (GPtrArray) values = NULL;
 
+  /* A graph of fixed rows has few layouts, and plays them all. */
+  if (subject->spec->n_rows > 0 && effort < layout->fused_from)
+    return;
+  if (subject->spec->n_rows > 0 && effort < layout->unfused_from)
+    n_players = 1;
+  values = reference_run (subject->graph, &trial->run);
   if (layout->hostile)
     spoil_unread_rows (trial);
   for (Player *player = players; player < players + n_players; player++) {
@@ -410,13 +462,15 @@ check_case (const Target *target, const Case *spec)
         backend->load_weights (target->device, &subject->weights, target->precision, NULL, &error);
   g_assert_no_error (error);
   for (guint i = 0; i < n_players; i++) {
-    players[i] = (Player){ target, subject, .fusion = i == 0, .states = states };
+    players[i] =
+        (Player){ .target = target, .subject = subject, .fusion = i == 0, .states = states };
     player_init (&players[i], weights);
   }
   for (guint i = 0; i < n_layouts; i++)
     play_layout (players, n_players, nan_trial, &layouts[i]);
 
   for (guint i = 0; i < n_players; i++) {
+    g_assert_cmpuint (players[i].n_runs, >, 0);
     grade = MAX (grade, players[i].grade);
     backend->free_plan (target->device, players[i].plan);
     steno_graph_free (players[i].graph);
@@ -447,7 +501,7 @@ check_round_trip (const Target *target, const StenoCacheShape *shapes, guint n_s
       guint first = round ? choose (rand, 0, shapes[c].n_rows - 1) : 0;
       guint n_rows = round ? choose (rand, 1, shapes[c].n_rows - first) : shapes[c].n_rows;
 
-      data_fill (rand, (Data){ DATA_DENSE }, want + first * length, n_rows, length);
+      data_fill (rand, (Data){ .kind = DATA_DENSE }, want + first * length, n_rows, length);
       backend->write_cache (target->device, state, c, first, n_rows, want + first * length, &error);
       g_assert_no_error (error);
 

@@ -5,6 +5,7 @@
 #include "device.h"
 
 #include "pool.h"
+#include "wait.h"
 
 /* No card runs more kernels at once. */
 #define MAX_LANES 128
@@ -66,7 +67,10 @@ steno_cuda_enumerate (GArray *infos, GError **error)
 StenoCudaScope *
 steno_cuda_enter (StenoCudaDevice *device, GError **error)
 {
-  return STENO_CU (error, cuCtxPushCurrent, device->context) ? (StenoCudaScope *) device : NULL;
+  if (!steno_cuda_watchdog_check (device->watchdog, error) ||
+      !STENO_CU (error, cuCtxPushCurrent, device->context))
+    return NULL;
+  return (StenoCudaScope *) device;
 }
 
 void
@@ -134,18 +138,24 @@ gpointer
 steno_cuda_open (guint index, const StenoDeviceOptions *options, StenoCaptureRecord *record,
     guint *n_lanes, GError **error)
 {
+  StenoCudaWatchdog *watchdog = steno_cuda_watchdog_get (index);
   StenoCudaDevice *device;
   CUcontext context;
   CUdevice card;
 
   if (!steno_cuda_config_validate (&options->cuda, error) || !steno_cuda_load (error) ||
+      !steno_cuda_watchdog_check (watchdog, error) ||
       !STENO_CU (error, cuDeviceGet, &card, (int) index) || !check_capability (card, error) ||
       !STENO_CU (error, cuDevicePrimaryCtxRetain, &context, card))
     return NULL;
 
   device = g_atomic_rc_box_new0 (StenoCudaDevice);
   *device = (StenoCudaDevice){
-    .config = options->cuda, .record = record, .card = card, .context = context
+    .config = options->cuda,
+    .record = record,
+    .watchdog = watchdog,
+    .card = card,
+    .context = context,
   };
   g_mutex_init (&device->pool_lock);
   *n_lanes = device->n_lanes = MIN (options->cuda.max_streams, MAX_LANES);
@@ -180,8 +190,6 @@ clear_lane (StenoCudaDevice *device, StenoCudaLane *lane)
 {
   if (lane->blas)
     steno_cuda_api.cublasDestroy (lane->blas);
-  if (lane->done)
-    steno_cuda_api.cuEventDestroy (lane->done);
   if (lane->stream) {
     steno_cuda_api.cuStreamDestroy (lane->stream);
     steno_capture_state_free (lane->capture);
@@ -198,6 +206,7 @@ tear_down (gpointer data)
 
   for (guint i = 0; i < device->n_lanes; i++)
     clear_lane (device, &device->lanes[i]);
+  steno_cuda_free_pinned (device, device->bounce);
   steno_cuda_pool_trim (device);
   if (device->module)
     steno_cuda_api.cuModuleUnload (device->module);
@@ -209,9 +218,7 @@ tear_down (gpointer data)
 void
 steno_cuda_close (gpointer opened)
 {
-  StenoCudaDevice *device = opened;
-
-  steno_capture_record_defer (device->record, tear_down, device);
+  steno_cuda_defer_free (opened, tear_down, opened);
 }
 
 StenoCudaLane *
@@ -221,6 +228,8 @@ steno_cuda_lane_take (StenoCudaDevice *device, guint index, GError **error)
   CUstream stream;
 
   g_mutex_lock (&lane->lock);
+  if (!steno_cuda_watchdog_check (device->watchdog, error))
+    return NULL;
   if (!lane->stream) {
     /* A blocking stream's capture would break at the host program's use of the NULL stream. */
     if (!STENO_CU (error, cuStreamCreate, &stream, CU_STREAM_NON_BLOCKING))
@@ -261,24 +270,4 @@ steno_cuda_lane_ensure_blas (StenoCudaDevice *device, StenoCudaLane *lane, GErro
   }
   steno_cuda_free (device, workspace);
   return FALSE;
-}
-
-gboolean
-steno_cuda_lane_sleep (StenoCudaLane *lane, GError **error)
-{
-  CUevent done;
-
-  if (!lane->done) {
-    if (!STENO_CU (error, cuEventCreate, &done, CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING))
-      return FALSE;
-    lane->done = done;
-  }
-  return STENO_CU (error, cuEventRecord, lane->done, lane->stream) &&
-      STENO_CU (error, cuEventSynchronize, lane->done);
-}
-
-gboolean
-steno_cuda_lane_finish (StenoCudaLane *lane, gboolean queued, GError **error)
-{
-  return STENO_CU (queued ? error : NULL, cuStreamSynchronize, lane->stream) && queued;
 }

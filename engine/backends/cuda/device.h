@@ -25,17 +25,19 @@ typedef enum {
 typedef struct {
   GMutex lock;
   CUstream stream;
-  CUevent done;
   StenoCaptureState *capture;
   cublasHandle_t blas;
   CUdeviceptr blas_workspace;
   GList *arenas; /* what its plans run in, smallest first */
 } StenoCudaLane;
 
+typedef struct StenoCudaWatchdog StenoCudaWatchdog;
+
 /* A reference-counted box: frees that wait for a capture to close keep its context alive. */
 typedef struct {
   StenoCudaConfig config; /* less what the card cannot do */
   StenoCaptureRecord *record;
+  StenoCudaWatchdog *watchdog;
   CUdevice card;
   CUcontext context;
   CUmodule module;
@@ -44,6 +46,7 @@ typedef struct {
   gsize blas_workspace_bytes;
   StenoCudaLane *lanes;
   guint n_lanes;
+  gpointer bounce; /* pinned memory for weights and cache rows; it goes with lane 0 */
   GMutex pool_lock;
   GList *blocks;
 } StenoCudaDevice;
@@ -61,7 +64,7 @@ void steno_cuda_close (gpointer opened);
 void steno_cuda_device_unref (StenoCudaDevice *device);
 
 /* Makes the device's context current on this thread until the scope is freed, and then puts back
- * the host program's own. NULL on failure. */
+ * the host program's own. NULL on failure, as on a hung card. */
 typedef struct StenoCudaScope StenoCudaScope;
 
 StenoCudaScope *steno_cuda_enter (StenoCudaDevice *device, GError **error);
@@ -71,10 +74,6 @@ void steno_cuda_leave (StenoCudaScope *scope);
 StenoCudaLane *steno_cuda_lane_take (StenoCudaDevice *device, guint index, GError **error);
 void steno_cuda_lane_release (StenoCudaLane *lane);
 gboolean steno_cuda_lane_ensure_blas (StenoCudaDevice *device, StenoCudaLane *lane, GError **error);
-/* Waits for the lane's work without spinning, as the driver otherwise does, but wakes later. */
-gboolean steno_cuda_lane_sleep (StenoCudaLane *lane, GError **error);
-/* Waits for the lane's work, even if not all of it was @queued. Returns whether all went well. */
-gboolean steno_cuda_lane_finish (StenoCudaLane *lane, gboolean queued, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (StenoCudaScope, steno_cuda_leave)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (StenoCudaLane, steno_cuda_lane_release)

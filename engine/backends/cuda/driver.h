@@ -43,12 +43,8 @@
   X (cuMemcpyDtoHAsync)                                                                            \
   X (cuMemsetD8Async)                                                                              \
   X (cuStreamCreate)                                                                               \
-  X (cuStreamSynchronize)                                                                          \
+  X (cuStreamQuery)                                                                                \
   X (cuStreamDestroy)                                                                              \
-  X (cuEventCreate)                                                                                \
-  X (cuEventRecord)                                                                                \
-  X (cuEventSynchronize)                                                                           \
-  X (cuEventDestroy)                                                                               \
   X (cuStreamBeginCapture)                                                                         \
   X (cuStreamEndCapture)                                                                           \
   X (cuGraphInstantiateWithFlags)                                                                  \

@@ -6,9 +6,7 @@
 
 #include "pool.h"
 #include "step.h"
-
-/* A pass of this many multiply-adds takes long enough to sleep through. */
-#define LONG_PASS_MACS 2e10
+#include "wait.h"
 
 /* Memory that a lane's plans take turns in. Captured graphs hold its addresses, so it never grows:
  * a plan that fits none gets another, and an arena goes with its last plan. */
@@ -26,7 +24,6 @@ struct StenoCudaInstance {
   Arena *arena;
   GArray *steps; /* an upload, the kernels and products, and perhaps a download */
   guint n_kernels;
-  gboolean is_long;
   CUgraphExec graph; /* NULL: launch the steps directly */
 };
 
@@ -121,20 +118,6 @@ step_at (const StenoCudaInstance *instance, guint index)
   return (const StenoCudaStep *) instance->steps->data + index;
 }
 
-static gdouble
-count_macs (const StenoCudaInstance *instance)
-{
-  gdouble n_macs = 0;
-
-  for (guint i = 0; i < instance->steps->len; i++) {
-    const StenoCudaProduct *product = &step_at (instance, i)->args.product;
-
-    if (step_at (instance, i)->kind == STENO_CUDA_STEP_PRODUCT)
-      n_macs += (gdouble) product->n_rows * product->n_cols * product->depth;
-  }
-  return n_macs;
-}
-
 static void
 end_capture (StenoCaptureEnd outcome, gpointer data)
 {
@@ -188,7 +171,6 @@ new_instance (StenoCudaDevice *device, StenoCudaLane *lane, const StenoCudaPlan 
   instance = g_new0 (StenoCudaInstance, 1);
   instance->arena = arena;
   add_steps (device, plan, instance);
-  instance->is_long = count_macs (instance) >= LONG_PASS_MACS;
   if (device->config.enable_cuda_graphs && capture (device, lane, instance, fault))
     counters->captures++;
   return instance;
@@ -204,10 +186,8 @@ launch (
   if (!instance->graph)
     return steno_cuda_steps_run (device, lane, step_at (instance, 0), n_steps, error);
   return steno_cuda_steps_run (device, lane, step_at (instance, 0), n_outside, error) &&
-      steno_cuda_lane_finish (lane,
-          STENO_CU (error, cuGraphLaunch, instance->graph, lane->stream) &&
-              (!instance->is_long || steno_cuda_lane_sleep (lane, error)),
-          error) &&
+      steno_cuda_lane_finish (
+          device, lane, STENO_CU (error, cuGraphLaunch, instance->graph, lane->stream), error) &&
       steno_cuda_steps_run (
           device, lane, step_at (instance, n_steps - 1), MIN (n_outside, n_downloads), error);
 }
@@ -302,7 +282,7 @@ steno_cuda_free_plan (gpointer opened, gpointer compiled)
 
     if (!instance)
       continue;
-    if (instance->graph)
+    if (scope && instance->graph)
       steno_cuda_api.cuGraphExecDestroy (instance->graph);
     release_arena (device, &device->lanes[i], instance->arena);
     g_array_unref (instance->steps);

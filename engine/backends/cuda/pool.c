@@ -4,6 +4,8 @@
  */
 #include "pool.h"
 
+#include "wait.h"
+
 /* Left free beside managed weights, for the driver's own needs. */
 #define MANAGED_HEADROOM_BYTES (64 << 20)
 
@@ -46,7 +48,7 @@ release_later (StenoCudaDevice *device, CUdeviceptr address, gpointer pinned)
     .device = g_atomic_rc_box_acquire (device), .address = address, .pinned = pinned
   };
 
-  steno_capture_record_defer (device->record, release_now, g_memdup2 (&release, sizeof release));
+  steno_cuda_defer_free (device, release_now, g_memdup2 (&release, sizeof release));
 }
 
 /* Adds a block whose start is in use. */
@@ -54,10 +56,10 @@ static CUdeviceptr
 add_block (StenoCudaDevice *device, CUdeviceptr start, gsize block_bytes, gsize used_bytes)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&device->pool_lock);
-  Block block = { .whole = { start, start + block_bytes },
+  Block block = { .whole = { .start = start, .end = start + block_bytes },
     .is_shared = block_bytes > used_bytes,
     .used = g_array_new (FALSE, FALSE, sizeof (Range)) };
-  Range used = { start, start + used_bytes };
+  Range used = { .start = start, .end = start + used_bytes };
 
   g_array_append_val (block.used, used);
   device->blocks = g_list_append (device->blocks, g_memdup2 (&block, sizeof block));
@@ -67,7 +69,7 @@ add_block (StenoCudaDevice *device, CUdeviceptr start, gsize block_bytes, gsize 
 static CUdeviceptr
 take_from_block (Block *block, gsize n_bytes)
 {
-  Range gap = { block->whole.start };
+  Range gap = { .start = block->whole.start };
 
   for (guint i = 0; i <= block->used->len; i++) {
     const Range *next = i < block->used->len ? &g_array_index (block->used, Range, i) : NULL;
@@ -119,7 +121,7 @@ steno_cuda_zero (StenoCudaDevice *device, CUdeviceptr start, gsize n_bytes, GErr
 
   return lane &&
       steno_cuda_lane_finish (
-          lane, STENO_CU (error, cuMemsetD8Async, start, 0, n_bytes, lane->stream), error);
+          device, lane, STENO_CU (error, cuMemsetD8Async, start, 0, n_bytes, lane->stream), error);
 }
 
 /* The driver grants more managed memory than it has, and using that can hang the card. */

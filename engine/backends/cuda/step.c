@@ -5,6 +5,7 @@
 #include "step.h"
 
 #include "pool.h"
+#include "wait.h"
 
 static gboolean
 queue_kernel (StenoCudaDevice *device, CUstream stream, const StenoCudaStep *step, GError **error)
@@ -64,7 +65,7 @@ steno_cuda_steps_run (StenoCudaDevice *device, StenoCudaLane *lane, const StenoC
   for (guint i = 0; ok && i < n_steps; i++) {
     ok = steno_cuda_step_queue (device, lane, &steps[i], error);
     if (!ok || i + 1 == n_steps || !device->config.enable_async_ops)
-      ok = steno_cuda_lane_finish (lane, ok, error);
+      ok = steno_cuda_lane_finish (device, lane, ok, error);
   }
   return ok;
 }

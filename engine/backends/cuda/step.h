@@ -22,7 +22,7 @@ typedef struct {
 } StenoCudaProduct;
 
 typedef struct {
-  gpointer host;
+  gpointer host; /* pinned: for other memory the driver itself waits, with no deadline */
   StenoCudaAddress card;
   gsize n_bytes;
 } StenoCudaCopy;
@@ -51,9 +51,14 @@ typedef struct {
 } StenoCudaStep;
 
 /* A kernel's step. @name picks both the kernel and the member of args that the rest initialises. */
-#define STENO_CUDA_LAUNCH(name, grid_x, grid_y, n_threads, shared_floats, ...)                     \
-  ((StenoCudaStep){ STENO_CUDA_STEP_KERNEL, STENO_CUDA_KERNEL_##name, grid_x, grid_y, n_threads,   \
-      shared_floats, .args.name = __VA_ARGS__ })
+#define STENO_CUDA_LAUNCH(name, x_blocks, y_blocks, threads, floats, ...)                          \
+  ((StenoCudaStep){ .kind = STENO_CUDA_STEP_KERNEL,                                                \
+      .kernel = STENO_CUDA_KERNEL_##name,                                                          \
+      .grid_x = (x_blocks),                                                                        \
+      .grid_y = (y_blocks),                                                                        \
+      .n_threads = (threads),                                                                      \
+      .shared_floats = (floats),                                                                   \
+      .args.name = __VA_ARGS__ })
 
 /* The grid y that shares out @n_cols columns among blocks of STENO_CUDA_THREADS. */
 static inline guint

@@ -9,14 +9,49 @@
 #include "step.h"
 
 #define PIECE_FLOATS (1u << 20)
+#define BOUNCE_BYTES ((gsize) 1 << 20)
 
 static gboolean
-run_pair (StenoCudaDevice *device, StenoCudaStep first, StenoCudaStep second, GError **error)
+copy_through_bounce (StenoCudaDevice *device, StenoCudaLane *lane, StenoCudaStepKind kind,
+    StenoCudaCopy copy, GError **error)
+{
+  CUdeviceptr mapped;
+
+  if (!device->bounce)
+    device->bounce = steno_cuda_alloc_pinned (device, BOUNCE_BYTES, &mapped, error);
+  if (!device->bounce)
+    return FALSE;
+  for (gsize at = 0; at < copy.n_bytes; at += BOUNCE_BYTES) {
+    const gsize n_bytes = MIN (copy.n_bytes - at, BOUNCE_BYTES);
+    const StenoCudaStep step = {
+      .kind = kind,
+      .args.copy = { .host = device->bounce, .card = copy.card + at, .n_bytes = n_bytes },
+    };
+
+    if (kind == STENO_CUDA_STEP_UPLOAD)
+      memcpy (device->bounce, (guint8 *) copy.host + at, n_bytes);
+    if (!steno_cuda_steps_run (device, lane, &step, 1, error))
+      return FALSE;
+    if (kind == STENO_CUDA_STEP_DOWNLOAD)
+      memcpy ((guint8 *) copy.host + at, device->bounce, n_bytes);
+  }
+  return TRUE;
+}
+
+/* Uploads and then converts, or converts and then downloads. @copy's host memory may be any. */
+static gboolean
+transfer (StenoCudaDevice *device, StenoCudaStepKind kind, StenoCudaCopy copy,
+    const StenoCudaStep *convert, GError **error)
 {
   g_autoptr (StenoCudaLane) lane = steno_cuda_lane_take (device, 0, error);
-  const StenoCudaStep steps[] = { first, second };
 
-  return lane && steno_cuda_steps_run (device, lane, steps, G_N_ELEMENTS (steps), error);
+  if (!lane)
+    return FALSE;
+  if (kind == STENO_CUDA_STEP_UPLOAD)
+    return copy_through_bounce (device, lane, kind, copy, error) &&
+        steno_cuda_steps_run (device, lane, convert, 1, error);
+  return steno_cuda_steps_run (device, lane, convert, 1, error) &&
+      copy_through_bounce (device, lane, kind, copy, error);
 }
 
 static gboolean
@@ -56,8 +91,7 @@ upload_weight (StenoCudaDevice *device, const StenoWeight *weight, const StenoCu
     staging.n_bytes = n_floats * sizeof (float);
     if (g_cancellable_set_error_if_cancelled (cancellable, error) ||
         !weight->read (weight, row, n_rows, staging.host, error) ||
-        !run_pair (device, (StenoCudaStep){ .kind = STENO_CUDA_STEP_UPLOAD, .args.copy = staging },
-            convert, error))
+        !transfer (device, STENO_CUDA_STEP_UPLOAD, staging, &convert, error))
       return FALSE;
   }
   return TRUE;
@@ -234,15 +268,13 @@ copy_cache (StenoCudaDevice *device, const StenoCudaState *state, guint index, g
   g_autoptr (StenoCudaScope) scope = steno_cuda_enter (device, error);
   gsize n_bytes = n_rows * steno_cache_row_floats (&state->shapes[index]) * sizeof (float);
   CUdeviceptr staging = scope ? steno_cuda_alloc (device, n_bytes, error) : 0;
-  StenoCudaStep copy = {
-    .kind = into_cache ? STENO_CUDA_STEP_UPLOAD : STENO_CUDA_STEP_DOWNLOAD,
-    .args.copy = { .host = rows, .card = staging, .n_bytes = n_bytes },
-  };
+  StenoCudaCopy copy = { .host = rows, .card = staging, .n_bytes = n_bytes };
   StenoCudaStep convert = convert_cache_rows (state, index, first_row, n_rows, staging, into_cache);
   gboolean ok = staging != 0;
 
   if (ok && n_rows > 0)
-    ok = run_pair (device, into_cache ? copy : convert, into_cache ? convert : copy, error);
+    ok = transfer (device, into_cache ? STENO_CUDA_STEP_UPLOAD : STENO_CUDA_STEP_DOWNLOAD, copy,
+        &convert, error);
   steno_cuda_free (device, staging);
   return ok;
 }

@@ -1,11 +1,15 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * The stand-in's memory and copies. Each allocation is its own block of the heap, for ASan to
- * watch, and starts full of NaN.
+ * The stand-in's memory and copies. Each allocation starts full of NaN, and has bounds that ASan
+ * or a guard page watches.
  */
 #include "internal.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#define TILE_BYTES ((gsize) 1 << 20)
 
 typedef enum {
   ON_CARD,
@@ -71,19 +75,65 @@ free_bytes (Card *card)
   return (gsize) MAX (0, ((gint64) card->memory_mib << 20) - stand_in_add (card, "bytes", 0));
 }
 
+static int
+get_nan_tile (void)
+{
+  static int fd = -1;
+
+  if (fd < 0) {
+    g_autofree guint8 *bytes = memset (g_malloc (TILE_BYTES), 0xff, TILE_BYTES);
+
+    fd = memfd_create ("nan", MFD_CLOEXEC);
+    if (write (fd, bytes, TILE_BYTES) != (gssize) TILE_BYTES)
+      g_error ("stand-in: no memory for a tile of NaN");
+  }
+  return fd;
+}
+
+/* Pool blocks and workspaces are large and mostly unused, so they are copied on write from one
+ * tile, between two unmapped ones. */
+static guint8 *
+new_nans (gsize n_bytes)
+{
+  guint8 *start;
+
+  if (n_bytes % TILE_BYTES != 0)
+    return posix_memalign ((gpointer *) &start, 256, n_bytes) ? NULL
+                                                              : memset (start, 0xff, n_bytes);
+  start = mmap (NULL, n_bytes + 2 * TILE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (start == MAP_FAILED)
+    return NULL;
+  for (gsize at = TILE_BYTES; at <= n_bytes; at += TILE_BYTES)
+    if (mmap (start + at, TILE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED,
+            get_nan_tile (), 0) == MAP_FAILED)
+      g_error ("stand-in: no memory for a tile of NaN");
+  return start + TILE_BYTES;
+}
+
+static void
+free_nans (guint8 *host, gsize n_bytes)
+{
+  if (n_bytes % TILE_BYTES != 0)
+    free (host);
+  else
+    munmap (host - TILE_BYTES, n_bytes + 2 * TILE_BYTES);
+}
+
 static CUresult
 allocate (Call *call, Kind kind, gsize n_bytes, gpointer *host)
 {
   CUresult refusal = stand_in_check_captures (call, FALSE);
-  Allocation allocation = { kind, NULL, n_bytes };
+  Allocation allocation = { .kind = kind, .n_bytes = n_bytes };
 
   if (refusal)
     return refusal;
   if (n_bytes == 0)
     return stand_in_mistake (call, CUDA_ERROR_INVALID_VALUE, "zero bytes");
-  if ((kind == ON_CARD && n_bytes > free_bytes (call->card)) || posix_memalign (host, 256, n_bytes))
+  if (kind != ON_CARD || n_bytes <= free_bytes (call->card))
+    allocation.host = new_nans (n_bytes);
+  if (!allocation.host)
     return CUDA_ERROR_OUT_OF_MEMORY;
-  allocation.host = memset (*host, 0xff, n_bytes);
+  *host = allocation.host;
   stand_in_add (call->card, "bytes", kind == ON_CARD ? (gint64) n_bytes : 0);
   call->card->allocations =
       g_list_prepend (call->card->allocations, g_memdup2 (&allocation, sizeof allocation));
@@ -114,7 +164,7 @@ release (Call *call, gpointer host, gboolean on_card)
   stand_in_wait_for_all (call);
   stand_in_add (call->card, "bytes", on_card ? -(gint64) allocation->n_bytes : 0);
   call->card->allocations = g_list_remove (call->card->allocations, allocation);
-  free (allocation->host);
+  free_nans (allocation->host, allocation->n_bytes);
   g_free (allocation);
   return call->refusal;
 }
@@ -215,7 +265,8 @@ cuMemcpyHtoDAsync (CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount,
   BEGIN_CALL (NEEDS_CONTEXT, stand_in_stream_card (hStream));
   gpointer to = stand_in_resolve (call.card, dstDevice, ByteCount);
 
-  return queue_copy (&call, hStream, (Copy){ to, srcHost, ByteCount }, to, srcHost);
+  return queue_copy (
+      &call, hStream, (Copy){ .to = to, .from = srcHost, .n_bytes = ByteCount }, to, srcHost);
 }
 
 CUresult
@@ -224,7 +275,8 @@ cuMemcpyDtoHAsync (void *dstHost, CUdeviceptr srcDevice, size_t ByteCount, CUstr
   BEGIN_CALL (NEEDS_CONTEXT, stand_in_stream_card (hStream));
   gconstpointer from = stand_in_resolve (call.card, srcDevice, ByteCount);
 
-  return queue_copy (&call, hStream, (Copy){ dstHost, from, ByteCount }, from, dstHost);
+  return queue_copy (
+      &call, hStream, (Copy){ .to = dstHost, .from = from, .n_bytes = ByteCount }, from, dstHost);
 }
 
 CUresult
@@ -233,5 +285,5 @@ cuMemsetD8Async (CUdeviceptr dstDevice, unsigned char uc, size_t N, CUstream hSt
   BEGIN_CALL (NEEDS_CONTEXT, stand_in_stream_card (hStream));
   gpointer to = stand_in_resolve (call.card, dstDevice, N);
 
-  return queue_copy (&call, hStream, (Copy){ to, NULL, N, uc }, to, NULL);
+  return queue_copy (&call, hStream, (Copy){ .to = to, .n_bytes = N, .value = uc }, to, NULL);
 }

@@ -52,11 +52,11 @@ apply_setting (Card *card, const char *key, const char *value)
       return;
     }
   }
-  if (g_str_equal (key, "fail")) {
+  if (g_str_equal (key, "fail") || g_str_equal (key, "hang")) {
     g_strlcpy (card->fail_call, value, sizeof card->fail_call);
     card->fail_after = 0;
     card->fail_times = 1;
-    card->fail_code = CUDA_ERROR_LAUNCH_FAILED;
+    card->fail_code = g_str_equal (key, "fail") ? CUDA_ERROR_LAUNCH_FAILED : 0;
   } else if (g_str_equal (key, "spoil")) {
     g_strlcpy (card->spoiled, value, sizeof card->spoiled);
   } else if (g_str_equal (key, "uuid")) {
@@ -90,7 +90,14 @@ read_environment (void)
   gboolean none = g_strcmp0 (list, "none") == 0;
 
   for (int i = 0; settings[i]; i++) {
-    cards[i] = (Card){ i, 8192, 90, 4, TRUE, .uuid = { { 's', 't', 'a', 'n', 'd', (char) i } } };
+    cards[i] = (Card){
+      .index = i,
+      .memory_mib = 8192,
+      .arch = 90,
+      .processors = 4,
+      .cooperative = TRUE,
+      .uuid.bytes = { 's', 't', 'a', 'n', 'd', (char) i },
+    };
     cards[i].counts = g_hash_table_new_full (g_str_hash, g_str_equal, NULL, g_free);
     if (!none)
       stand_in_set (n_cards++, settings[i]);
@@ -166,6 +173,16 @@ stand_in_mistake (const Call *call, CUresult code, const char *what)
   return code;
 }
 
+void
+stand_in_block (const Call *call)
+{
+  static GCond never;
+
+  stand_in_add (call->card, "blocked", 1);
+  for (;;)
+    g_cond_wait (&never, &lock);
+}
+
 Card *
 stand_in_card (int index)
 {
@@ -197,6 +214,7 @@ injected_failure (Card *card, const char *name)
   if (!g_str_equal (card->fail_call, name) || card->fail_times == 0 || card->fail_after-- > 0)
     return CUDA_SUCCESS;
   card->fail_times--;
+  card->is_hung |= card->fail_code == 0;
   if (card->fail_code >= 700 && card->fail_code <= 719)
     card->sticky = (CUresult) card->fail_code;
   return (CUresult) card->fail_code;
@@ -205,7 +223,7 @@ injected_failure (Card *card, const char *name)
 Call
 stand_in_begin (const char *name, Needs needs, Card *card)
 {
-  Call call = { name, card ? card : stand_in_current_card () };
+  Call call = { .name = name, .card = card ? card : stand_in_current_card () };
   char plain[48];
 
   g_strlcpy (plain, name, MIN (sizeof plain, strcspn (name, "_") + 1));
@@ -366,7 +384,7 @@ cuDevicePrimaryCtxRelease (CUdevice dev)
     return stand_in_mistake (&call, CUDA_ERROR_INVALID_CONTEXT, "not retained");
   if (--card->n_retains > 0)
     return CUDA_SUCCESS;
-  if (card->allocations || card->streams || card->n_objects > 0)
+  if (card->allocations || card->streams || card->graphs || card->n_objects > 0)
     stand_in_mistake (&call, CUDA_SUCCESS, "memory, a stream or an object was never freed");
   card->sticky = CUDA_SUCCESS;
   return CUDA_SUCCESS;

@@ -84,6 +84,7 @@ cublasDestroy (cublasHandle_t handle)
   if (stand_in_current_card () != handle->card)
     mistake (&call, CUBLAS_STATUS_SUCCESS, "its context is not current");
   stand_in_check_captures (&call, TRUE);
+  stand_in_wait_for_all (&call);
   call.card->n_objects--;
   g_free (handle);
   return CUBLAS_STATUS_SUCCESS;
@@ -152,7 +153,13 @@ run_gemm (Card *card, gconstpointer data)
 static Matrix
 resolve (Card *card, const void *pointer, cudaDataType type, int n_rows, int n_cols, int stride)
 {
-  Matrix matrix = { NULL, n_rows, n_cols, stride, type == CUDA_R_16F };
+  Matrix matrix = {
+    .data = NULL,
+    .n_rows = n_rows,
+    .n_cols = n_cols,
+    .stride = stride,
+    .is_half = type == CUDA_R_16F,
+  };
   gsize element_bytes = matrix.is_half ? 2 : 4, address = GPOINTER_TO_SIZE (pointer);
 
   if (n_rows > 0 && n_cols > 0 && stride >= n_rows && address % element_bytes == 0)
@@ -169,9 +176,14 @@ cublasGemmEx (cublasHandle_t handle, cublasOperation_t transa, cublasOperation_t
 {
   BEGIN_HANDLE_CALL ();
   gboolean transposed = transa == CUBLAS_OP_T;
-  Gemm gemm = { resolve (call.card, A, Atype, transposed ? k : m, transposed ? m : k, lda),
-    resolve (call.card, B, Btype, k, n, ldb), resolve (call.card, C, Ctype, m, n, ldc), transposed,
-    *(const float *) alpha, *(const float *) beta };
+  Gemm gemm = {
+    .a = resolve (call.card, A, Atype, transposed ? k : m, transposed ? m : k, lda),
+    .b = resolve (call.card, B, Btype, k, n, ldb),
+    .c = resolve (call.card, C, Ctype, m, n, ldc),
+    .a_is_transposed = transposed,
+    .alpha = *(const float *) alpha,
+    .beta = *(const float *) beta,
+  };
 
   if (Atype != Btype || (Atype != CUDA_R_16F && Atype != CUDA_R_32F) || Ctype != CUDA_R_32F ||
       computeType != CUBLAS_COMPUTE_32F || transb != CUBLAS_OP_N)

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-#define WARP 32
+#define WARP STAND_IN_WARP
 #define STACK_BYTES (128 << 10)
 
 typedef enum {
@@ -23,8 +23,6 @@ typedef enum {
 
 typedef struct {
   Place place;
-  guint n_shuffles;
-  float offered[2]; /* by turns, as one lane may offer again before another has read */
 } Fibre;
 
 FibreView fibre_view;
@@ -68,6 +66,7 @@ wait_in (State state)
 
   warp_state = agree (lanes_run > 0 ? warp_state : READY, state);
   lanes_run = (lanes_run + 1) % WARP;
+  fibre_view.turn ^= lanes_run == 0;
   *thread = *thread / WARP * WARP + in_order (lanes_run, WARP);
   switch_place (
       &self->place, lanes_run > 0 || state == AT_SHUFFLE ? &current ()->place : &scheduler);
@@ -104,15 +103,10 @@ fibre_fault (const char *what)
   abort ();
 }
 
-float
-fibre_shuffle_xor (float value, int distance)
+void
+fibre_sync_warp (void)
 {
-  Fibre *self = current ();
-  guint turn = self->n_shuffles++ % 2;
-
-  self->offered[turn] = value;
   wait_in (AT_SHUFFLE);
-  return block_fibres[fibre_view.thread_index.x ^ (guint) distance]->offered[turn];
 }
 
 void
@@ -147,9 +141,7 @@ run_block (guint64 index, Fibre **its_fibres, float *shared)
 
   block_fibres = its_fibres;
   fibre_view.shared = shared;
-  fibre_view.block_index = (Dim3){ index % running->grid.x, index / running->grid.x };
-  for (guint i = 0; i < running->block.x; i++)
-    its_fibres[i]->n_shuffles = 0;
+  fibre_view.block_index = (Dim3){ .x = index % running->grid.x, .y = index / running->grid.x };
   do {
     state = READY;
     for (guint warp = 0; warp < n_warps; warp++)

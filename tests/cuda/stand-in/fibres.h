@@ -12,6 +12,7 @@ G_BEGIN_DECLS
 /* An address on a card is the host's with the card's tag, so the host cannot follow it by accident,
  * nor a kernel one of the host or of another card. */
 #define STAND_IN_TAG_SHIFT 56
+#define STAND_IN_WARP 32
 
 static inline guint64
 stand_in_address_tag (int card)
@@ -46,6 +47,9 @@ typedef struct {
   Dim3 grid_size;
   float *shared;
   guint64 address_tag;
+  /* The running warp's shuffles, by turns, as a lane may offer again before another has read. */
+  float offered[2][STAND_IN_WARP];
+  unsigned turn;
 } FibreView;
 
 G_GNUC_INTERNAL extern FibreView fibre_view;
@@ -55,10 +59,21 @@ G_GNUC_INTERNAL void fibres_run (
     const HostLaunch *launch, const void *arguments, int card, gboolean reverse);
 
 /* For kernels. Each aborts unless all the threads that it concerns take part. */
-G_GNUC_INTERNAL float fibre_shuffle_xor (float value, int distance);
+G_GNUC_INTERNAL void fibre_sync_warp (void);
 G_GNUC_INTERNAL void fibre_sync_block (void);
 G_GNUC_INTERNAL void fibre_sync_grid (void);
 G_GNUC_INTERNAL G_GNUC_NORETURN void fibre_fault (const char *what);
+
+static inline float
+fibre_shuffle_xor (float value, int distance)
+{
+  float *offered = fibre_view.offered[fibre_view.turn];
+  const unsigned lane = fibre_view.thread_index.x % STAND_IN_WARP;
+
+  offered[lane] = value;
+  fibre_sync_warp ();
+  return offered[lane ^ (unsigned) distance];
+}
 
 /* IEEE half precision, with nothing asked of the host's CPU. */
 extern float stand_in_half_values[1 << 16];

@@ -24,12 +24,14 @@ struct CUctx_st {
   char fail_call[48];
   int fail_after;
   int fail_times;
-  int fail_code;
+  int fail_code; /* 0 hangs the card */
 
   GHashTable *counts;
   int n_retains;
-  int n_objects; /* modules, events, graphs and cuBLAS handles */
+  int n_objects; /* modules and cuBLAS handles */
   CUresult sticky;
+  gboolean is_hung;
+  GList *graphs;
   GList *streams;
   GList *allocations;
 };
@@ -75,6 +77,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Call, stand_in_end)
   if (call.refusal && !(call.card && call.card->sticky))                                           \
   return call.refusal
 
+/* Lets go of the lock, and never returns. */
+void stand_in_block (const Call *call);
 /* Returns @code. */
 CUresult stand_in_mistake (const Call *call, CUresult code, const char *what);
 gint64 stand_in_add (Card *card, const char *name, gint64 amount);

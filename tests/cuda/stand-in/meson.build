@@ -66,6 +66,8 @@ stand_in_env = test_env
 stand_in_env.prepend('LD_LIBRARY_PATH', stand_in_folder)
 stand_in_env.set('CUDA_HOME', stand_in_folder)
 stand_in_env.set('STENO_AUTO_PREFER_GPU', '1')
+# A call may have to wait for another thread's whole pass.
+stand_in_env.set('STENO_CUDA_DEADLINE_MS', '3600000')
 stand_in_env.set('OPENBLAS_NUM_THREADS', '1')
 # GCC 12's leak checker misreads the thread-local data of a library opened at run time, and crashes.
 stand_in_env.append('ASAN_OPTIONS', 'intercept_tls_get_addr=0')

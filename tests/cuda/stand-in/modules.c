@@ -64,7 +64,8 @@ cuModuleLoadData (CUmodule *module, const void *image)
   if (!has_code_for (image, (guint) call.card->arch))
     return CUDA_ERROR_NO_BINARY_FOR_GPU;
   *module = g_new (struct CUmod_st, 1);
-  **module = (struct CUmod_st){ call.card, g_ptr_array_new_with_free_func (g_free) };
+  **module =
+      (struct CUmod_st){ .card = call.card, .functions = g_ptr_array_new_with_free_func (g_free) };
   call.card->n_objects++;
   return CUDA_SUCCESS;
 }
@@ -90,7 +91,7 @@ cuModuleGetFunction (CUfunction *hfunc, CUmodule hmod, const char *name)
   for (const HostKernel *kernel = host_kernels; kernel->name; kernel++) {
     if (g_str_equal (kernel->name, name)) {
       *hfunc = g_new (struct CUfunc_st, 1);
-      **hfunc = (struct CUfunc_st){ hmod->card, kernel };
+      **hfunc = (struct CUfunc_st){ .card = hmod->card, .kernel = kernel };
       g_ptr_array_add (hmod->functions, *hfunc);
       return CUDA_SUCCESS;
     }
@@ -129,7 +130,7 @@ static CUresult
 queue_launch (Call *call, CUfunction function, HostLaunch launch, CUstream stream, void **arguments)
 {
   const char *limit = broken_limit (&launch);
-  QueuedLaunch queued = { launch };
+  QueuedLaunch queued = { .launch = launch };
 
   if (function->card != call->card)
     return stand_in_spoil (call, stream, CUDA_ERROR_INVALID_HANDLE, "another card's kernel");
@@ -151,8 +152,12 @@ cuLaunchKernel (CUfunction f, unsigned int gridDimX, unsigned int gridDimY, unsi
     unsigned int sharedMemBytes, CUstream hStream, void **kernelParams, void **extra)
 {
   BEGIN_CALL (NEEDS_CONTEXT, stand_in_stream_card (hStream));
-  HostLaunch launch = { f->kernel, { gridDimX, gridDimY, gridDimZ },
-    { blockDimX, blockDimY, blockDimZ }, sharedMemBytes };
+  HostLaunch launch = {
+    .kernel = f->kernel,
+    .grid = { .x = gridDimX, .y = gridDimY, .z = gridDimZ },
+    .block = { .x = blockDimX, .y = blockDimY, .z = blockDimZ },
+    .shared_bytes = sharedMemBytes,
+  };
 
   return queue_launch (&call, f, launch, hStream, kernelParams);
 }
@@ -163,8 +168,13 @@ cuLaunchCooperativeKernel (CUfunction f, unsigned int gridDimX, unsigned int gri
     unsigned int sharedMemBytes, CUstream hStream, void **kernelParams)
 {
   BEGIN_CALL (NEEDS_CONTEXT, stand_in_stream_card (hStream));
-  HostLaunch launch = { f->kernel, { gridDimX, gridDimY, gridDimZ },
-    { blockDimX, blockDimY, blockDimZ }, sharedMemBytes, TRUE };
+  HostLaunch launch = {
+    .kernel = f->kernel,
+    .grid = { .x = gridDimX, .y = gridDimY, .z = gridDimZ },
+    .block = { .x = blockDimX, .y = blockDimY, .z = blockDimZ },
+    .shared_bytes = sharedMemBytes,
+    .cooperative = TRUE,
+  };
 
   if (!call.card->cooperative)
     return stand_in_spoil (&call, hStream, CUDA_ERROR_NOT_SUPPORTED, "the card lacks it");

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * The stand-in's streams, events, captures and graphs.
+ * The stand-in's streams, captures and graphs.
  */
 #include "internal.h"
 
@@ -12,11 +12,7 @@ struct CUstream_st {
   CUstreamCaptureMode mode;
   GThread *capturer;
   gboolean invalidated;
-};
-
-struct CUevent_st {
-  Card *card;
-  Stream *stream; /* where it was last recorded */
+  gboolean was_polled;
 };
 
 struct CUgraph_st {
@@ -80,6 +76,8 @@ stand_in_wait (Call *call, CUstream stream)
 {
   if (!stream)
     return;
+  if (call->card->is_hung)
+    stand_in_block (call);
   for (guint i = 0; i < stream->queued->len; i++)
     run_work (call, &g_array_index (stream->queued, Work, i));
   g_array_set_size (stream->queued, 0);
@@ -138,7 +136,7 @@ stand_in_queue (Call *call, CUstream stream, void (*run) (Card *, gconstpointer)
     gboolean is_kernel, gconstpointer data, gsize size)
 {
   g_autoptr (GBytes) bytes = g_bytes_new (data, size);
-  Work work = { run, is_kernel, bytes };
+  Work work = { .run = run, .is_kernel = is_kernel, .data = bytes };
 
   if (!stream)
     return run_on_null_stream (call, &work);
@@ -153,7 +151,9 @@ CUresult
 cuStreamCreate (CUstream *phStream, unsigned int Flags)
 {
   BEGIN_CALL (NEEDS_CONTEXT, NULL);
-  Stream stream = { call.card, !(Flags & CU_STREAM_NON_BLOCKING), new_works () };
+  Stream stream = {
+    .card = call.card, .blocking = !(Flags & CU_STREAM_NON_BLOCKING), .queued = new_works ()
+  };
 
   *phStream = g_memdup2 (&stream, sizeof stream);
   call.card->streams = g_list_prepend (call.card->streams, *phStream);
@@ -174,57 +174,40 @@ cuStreamDestroy (CUstream hStream)
   return call.refusal;
 }
 
+static CUresult
+check_may_wait (const Call *call, CUstream stream)
+{
+  return stand_in_stream_is_capturing (stream)
+      ? stand_in_spoil (call, stream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "it is capturing")
+      : stand_in_check_captures (call, FALSE);
+}
+
 CUresult
 cuStreamSynchronize (CUstream hStream)
 {
   BEGIN_CALL (NEEDS_CONTEXT, stand_in_stream_card (hStream));
-  CUresult refusal = stand_in_stream_is_capturing (hStream)
-      ? stand_in_spoil (&call, hStream, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED, "it is capturing")
-      : stand_in_check_captures (&call, FALSE);
+  CUresult refusal = check_may_wait (&call, hStream);
 
   if (!refusal)
     stand_in_wait (&call, hStream);
   return refusal;
 }
 
+/* The first look at new work finds it unfinished. */
 CUresult
-cuEventCreate (CUevent *phEvent, unsigned int Flags)
+cuStreamQuery (CUstream hStream)
 {
-  BEGIN_CALL (NEEDS_CONTEXT, NULL);
-  *phEvent = g_new0 (struct CUevent_st, 1);
-  (*phEvent)->card = call.card;
-  call.card->n_objects++;
+  BEGIN_CALL (NEEDS_CONTEXT, hStream->card);
+  CUresult refusal = check_may_wait (&call, hStream);
+
+  if (refusal || hStream->queued->len == 0)
+    return refusal;
+  hStream->was_polled = !hStream->was_polled;
+  if (hStream->was_polled || call.card->is_hung)
+    return CUDA_ERROR_NOT_READY;
+  stand_in_add (call.card, "waits", 1);
+  stand_in_wait (&call, hStream);
   return CUDA_SUCCESS;
-}
-
-CUresult
-cuEventRecord (CUevent hEvent, CUstream hStream)
-{
-  BEGIN_CALL (NEEDS_CONTEXT, hEvent->card);
-  if (stand_in_stream_is_capturing (hStream))
-    return stand_in_spoil (&call, hStream, CUDA_ERROR_CAPTURED_EVENT, "not modelled in a capture");
-  hEvent->stream = hStream;
-  return CUDA_SUCCESS;
-}
-
-CUresult
-cuEventSynchronize (CUevent hEvent)
-{
-  BEGIN_CALL (NEEDS_CONTEXT, hEvent->card);
-  CUresult refusal = stand_in_check_captures (&call, FALSE);
-
-  if (!refusal)
-    stand_in_wait (&call, hEvent->stream);
-  return refusal;
-}
-
-CUresult
-cuEventDestroy (CUevent hEvent)
-{
-  BEGIN_FREE (hEvent->card);
-  call.card->n_objects--;
-  g_free (hEvent);
-  return call.refusal;
 }
 
 CUresult
@@ -271,8 +254,8 @@ cuStreamEndCapture (CUstream hStream, CUgraph *phGraph)
   if (invalidated)
     return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
   *phGraph = g_new (struct CUgraph_st, 1);
-  **phGraph = (struct CUgraph_st){ call.card, g_steal_pointer (&works) };
-  call.card->n_objects++;
+  **phGraph = (struct CUgraph_st){ .card = call.card, .works = g_steal_pointer (&works) };
+  call.card->graphs = g_list_prepend (call.card->graphs, *phGraph);
   return CUDA_SUCCESS;
 }
 
@@ -285,9 +268,9 @@ cuGraphInstantiateWithFlags (CUgraphExec *phGraphExec, CUgraph hGraph, unsigned 
   if (refusal)
     return refusal;
   *phGraphExec = g_new (struct CUgraphExec_st, 1);
-  (*phGraphExec)->copy =
-      (struct CUgraph_st){ hGraph->card, append_works (new_works (), hGraph->works) };
-  hGraph->card->n_objects++;
+  (*phGraphExec)->copy = (struct CUgraph_st){ .card = hGraph->card,
+    .works = append_works (new_works (), hGraph->works) };
+  hGraph->card->graphs = g_list_prepend (hGraph->card->graphs, *phGraphExec);
   return CUDA_SUCCESS;
 }
 
@@ -311,7 +294,7 @@ destroy_graph (const Call *call, struct CUgraph_st *graph)
 
   if (refusal)
     return refusal;
-  graph->card->n_objects--;
+  graph->card->graphs = g_list_remove (graph->card->graphs, graph);
   g_array_unref (graph->works);
   g_free (graph);
   return call->refusal;

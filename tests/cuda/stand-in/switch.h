@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
  * Switches between stacks, for fibres.c. swapcontext makes a system call each time, so x86-64 has a
- * switch of its own.
+ * switch of its own. It ends in a jump, since a return to another stack is mispredicted.
  */
 #pragma once
 
@@ -18,7 +18,7 @@ __asm__(".pushsection .text\n"
         "push %rbx; push %rbp; push %r12; push %r13; push %r14; push %r15\n"
         "mov %rsp, (%rdi); mov (%rsi), %rsp\n"
         "pop %r15; pop %r14; pop %r13; pop %r12; pop %rbp; pop %rbx\n"
-        "ret\n"
+        "pop %rax; jmp *%rax\n"
         ".size switch_place, . - switch_place; .popsection");
 
 /* @stack is zeroed, and its end aligned to 16 bytes. @start must never return. */
