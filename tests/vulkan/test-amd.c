@@ -16,16 +16,18 @@ static const struct {
   StenoVkShader shader;
   StenoVkVariant variant;
 } variants[] = {
-  { STENO_VK_SHADER_ALIGN, { .threads = 512 } },
-  { STENO_VK_SHADER_PICK, { .threads = 512 } },
-  { STENO_VK_SHADER_ATTENTION, { .threads = 64, .rows = 4 } },
-  { STENO_VK_SHADER_PRODUCT_ROWS, { .threads = 256, .rows = 4 } },
-  { STENO_VK_SHADER_PRODUCT_ROWS, { .threads = 256, .rows = 4, .norm = TRUE } },
-  { STENO_VK_SHADER_PRODUCT_ROWS, { .threads = 128, .rows = 8 } },
-  { STENO_VK_SHADER_PRODUCT_ROWS,
-      { .threads = 128, .rows = 8, .format = STENO_VK_FORMAT_PANELS_F32 } },
-  { STENO_VK_SHADER_PRODUCT_TILES, { .threads = 128 } },
-  { STENO_VK_SHADER_PRODUCT_TILES, { .threads = 128, .format = STENO_VK_FORMAT_PANELS_F32 } },
+  { .shader = STENO_VK_SHADER_ALIGN, .variant = { .threads = 512 } },
+  { .shader = STENO_VK_SHADER_PICK, .variant = { .threads = 512 } },
+  { .shader = STENO_VK_SHADER_ATTENTION, .variant = { .threads = 64, .rows = 4 } },
+  { .shader = STENO_VK_SHADER_PRODUCT_ROWS, .variant = { .threads = 256, .rows = 4 } },
+  { .shader = STENO_VK_SHADER_PRODUCT_ROWS,
+      .variant = { .threads = 256, .rows = 4, .norm = TRUE } },
+  { .shader = STENO_VK_SHADER_PRODUCT_ROWS, .variant = { .threads = 128, .rows = 8 } },
+  { .shader = STENO_VK_SHADER_PRODUCT_ROWS,
+      .variant = { .threads = 128, .rows = 8, .format = STENO_VK_FORMAT_PANELS_F32 } },
+  { .shader = STENO_VK_SHADER_PRODUCT_TILES, .variant = { .threads = 128 } },
+  { .shader = STENO_VK_SHADER_PRODUCT_TILES,
+      .variant = { .threads = 128, .format = STENO_VK_FORMAT_PANELS_F32 } },
 };
 
 static VkDevice device;
@@ -133,18 +135,24 @@ open_device (VkInstance instance)
 static void
 test_no_spills (void)
 {
-  const VkApplicationInfo application = { .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
-    .apiVersion = VK_API_VERSION_1_2 };
-  const VkInstanceCreateInfo info = { .sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
-    .pApplicationInfo = &application };
+  const VkApplicationInfo application = {
+    .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
+    .apiVersion = VK_API_VERSION_1_2,
+  };
+  const VkInstanceCreateInfo info = {
+    .sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+    .pApplicationInfo = &application,
+  };
   VkDescriptorSetLayoutBinding bindings[STENO_VK_N_BINDINGS];
   const VkDescriptorSetLayoutCreateInfo set = {
     .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
     .bindingCount = STENO_VK_N_BINDINGS,
     .pBindings = bindings,
   };
-  const VkPushConstantRange args = { .stageFlags = VK_SHADER_STAGE_COMPUTE_BIT,
-    .size = sizeof (StenoVkArgs) };
+  const VkPushConstantRange args = {
+    .stageFlags = VK_SHADER_STAGE_COMPUTE_BIT,
+    .size = sizeof (StenoVkArgs),
+  };
   VkDescriptorSetLayout set_layout;
   const VkPipelineLayoutCreateInfo whole = {
     .sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,

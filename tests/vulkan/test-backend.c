@@ -38,15 +38,35 @@ enum {
 };
 
 static const StenoWeight items[] = {
-  [SQUARE] = { "square", STENO_WEIGHT_MATRIX, WIDTH, WIDTH, read_identity },
-  [QKV] = { "qkv", STENO_WEIGHT_MATRIX, 3 * WIDTH, WIDTH, read_identity },
-  [GAIN] = { "gain", STENO_WEIGHT_VECTOR, 1, WIDTH, read_identity },
-  [WIDE] = { "wide", STENO_WEIGHT_VOCABULARY, 20001, WIDTH, read_identity },
+  [SQUARE] = { .name = "square",
+      .role = STENO_WEIGHT_MATRIX,
+      .n_rows = WIDTH,
+      .n_cols = WIDTH,
+      .read = read_identity },
+  [QKV] = { .name = "qkv",
+      .role = STENO_WEIGHT_MATRIX,
+      .n_rows = 3 * WIDTH,
+      .n_cols = WIDTH,
+      .read = read_identity },
+  [GAIN] = { .name = "gain",
+      .role = STENO_WEIGHT_VECTOR,
+      .n_rows = 1,
+      .n_cols = WIDTH,
+      .read = read_identity },
+  [WIDE] = { .name = "wide",
+      .role = STENO_WEIGHT_VOCABULARY,
+      .n_rows = 20001,
+      .n_cols = WIDTH,
+      .read = read_identity },
 };
-static const StenoWeights small_weights = { NULL, items, WIDE },
-                          all_weights = { NULL, items, WIDE + 1 };
-static const StenoCacheShape caches[] = { { N_CACHE_ROWS, 2 }, { N_CACHE_ROWS, 2 } };
-static const StenoKeys causal = { TRUE, 0.125f };
+static const StenoWeights small_weights = { .items = items, .n_items = WIDE },
+                          all_weights = {
+                            .items = items,
+                            .n_items = WIDE + 1,
+                          };
+static const StenoCacheShape caches[] = { { .n_rows = N_CACHE_ROWS, .n_heads = 2 },
+  { .n_rows = N_CACHE_ROWS, .n_heads = 2 } };
+static const StenoKeys causal = { .causal = TRUE, .scale = 0.125f };
 
 typedef struct {
   StenoCaptureRecord *record;
@@ -94,7 +114,7 @@ rig_open (Rig *rig, const StenoWeights *weights, GError **error)
   guint n_lanes;
 
   steno_device_options_init (&options);
-  *rig = (Rig){ steno_capture_record_new () };
+  *rig = (Rig){ .record = steno_capture_record_new () };
   rig->device = backend->open (0, &options, rig->record, &n_lanes, error);
   if (rig->device)
     rig->weights = backend->load_weights (rig->device, weights, STENO_PRECISION_F16, NULL, error);
@@ -125,17 +145,29 @@ rig_compile (Rig *rig, StenoGraph *graph, gint output, gboolean fusion, GError *
   steno_graph_output (graph, output);
   steno_graph_optimize (graph, fusion);
   rig->graph = graph;
-  rig->plan = backend->compile (
-      rig->device, graph, rig->weights, &(StenoProfile){ STENO_PRECISION_F16, fusion }, error);
+  rig->plan = backend->compile (rig->device, graph, rig->weights,
+      &(StenoProfile){ .precision = STENO_PRECISION_F16, .fusion = fusion }, error);
   return rig->plan != NULL;
 }
 
 static gboolean
 rig_run (Rig *rig, guint n_rows, GCancellable *cancellable, GError **error)
 {
-  const StenoSegment segment = { rig->state, 0, n_rows, 0, 1 };
-  const StenoRun run = { 0, &segment, 1, n_rows, NULL, 0, { rig->input }, { rig->output },
-    cancellable, &rig->counters };
+  const StenoSegment segment = {
+    .state = rig->state, .first_row = 0, .n_rows = n_rows, .position = 0, .n_keys = 1
+  };
+  const StenoRun run = {
+    .lane = 0,
+    .segments = &segment,
+    .n_segments = 1,
+    .n_rows = n_rows,
+    .picks = NULL,
+    .n_picks = 0,
+    .inputs = { rig->input },
+    .outputs = { rig->output },
+    .cancellable = cancellable,
+    .counters = &rig->counters,
+  };
 
   return backend->run (rig->device, rig->plan, &run, error);
 }
@@ -266,17 +298,18 @@ test_cancel (void)
   float row[2 * WIDTH] = { 0 };
   gint x = 0;
 
-  /* Seconds of work, and then a write to the cache. */
-  for (guint i = 0; i < 2000; i++)
+  /* Two submissions' work, and then a write to the cache. */
+  for (guint i = 0; i < 220; i++)
     x = steno_graph_matmul (graph, x, SQUARE);
   steno_graph_store (graph, steno_graph_matmul (graph, x, QKV), 0, 0);
   controls = reset_stand_in ();
+  controls->card = CARD_CRAMPED;
   g_assert_true (rig_open (&rig, &small_weights, NULL) && rig_compile (&rig, graph, x, TRUE, NULL));
   g_assert_true (backend->write_cache (rig.device, rig.state, 0, 0, 1, row, NULL));
 
   controls->cancel_on_submit = cancellable;
   controls->n_submits = 0;
-  g_assert_false (rig_run (&rig, N_CACHE_ROWS, cancellable, &error));
+  g_assert_false (rig_run (&rig, 1, cancellable, &error));
   g_assert_error (error, G_IO_ERROR, G_IO_ERROR_CANCELLED);
   g_assert_cmpuint (controls->n_submits, ==, 1);
   g_assert_true (backend->read_cache (rig.device, rig.state, 0, 0, 1, row, NULL));
@@ -389,15 +422,21 @@ churn (gpointer device)
 
   for (guint i = 0; i < 60 + G_N_ELEMENTS (users); i++) {
     User *user = &users[i < 60 ? (guint) g_rand_int_range (rand, 0, 8) : i - 60];
-    StenoCacheShape shape = { i == 0 ? 9001 : g_rand_int_range (rand, 1, 200), 2 };
+    StenoCacheShape shape = {
+      .n_rows = i == 0 ? 9001 : g_rand_int_range (rand, 1, 200),
+      .n_heads = 2,
+    };
 
     if (user->state) {
       visit (device, user, FALSE);
       backend->free_state (device, user->state);
     }
     if (i < 60) {
-      *user = (User){ backend->new_state (device, &shape, 1, STENO_PRECISION_F16, NULL),
-        shape.n_rows, g_rand_int (rand) };
+      *user = (User){
+        .state = backend->new_state (device, &shape, 1, STENO_PRECISION_F16, NULL),
+        .n_rows = shape.n_rows,
+        .seed = g_rand_int (rand),
+      };
       visit (device, user, TRUE);
     }
   }
@@ -421,16 +460,35 @@ test_memory (void)
     g_assert_true (rig_run (&rig, 2, NULL, NULL));
   g_thread_join (threads[0]);
   g_thread_join (threads[1]);
-  g_assert_cmpuint (controls->n_allocations, ==, 2);
+  /* The host's block, the device's, and one for each large state. */
+  g_assert_cmpuint (controls->n_allocations, ==, 4);
   g_assert_cmpuint (backend->get_free_bytes (rig.device), ==, free_bytes);
   g_assert_cmpuint (free_bytes, <, 2048 * MIB);
   g_assert_cmpuint (free_bytes, >, 2046 * MIB);
 }
 
 static void
+test_blocks_grow (void)
+{
+  static const StenoCacheShape one_mib = { .n_rows = 2048, .n_heads = 2 };
+  gpointer states[40];
+  g_auto (Rig) rig;
+
+  controls = reset_stand_in ();
+  g_assert_true (rig_open (&rig, &small_weights, NULL));
+  controls->n_allocations = 0;
+  for (guint i = 0; i < G_N_ELEMENTS (states); i++)
+    states[i] = backend->new_state (rig.device, &one_mib, 1, STENO_PRECISION_F16, NULL);
+  /* Of 4, 8, 16 and 32 MiB. */
+  g_assert_cmpuint (controls->n_allocations, ==, 4);
+  for (guint i = 0; i < G_N_ELEMENTS (states); i++)
+    backend->free_state (rig.device, states[i]);
+}
+
+static void
 test_each_request_may_fail (void)
 {
-  static const StenoWeights one_weight = { NULL, items, 1 };
+  static const StenoWeights one_weight = { .items = items, .n_items = 1 };
   gboolean done = FALSE;
   guint n_failures = 0;
 
@@ -516,6 +574,7 @@ main (int argc, char **argv)
   g_test_add_func ("/short-submissions", test_short_submissions);
   g_test_add_func ("/hang", test_hang);
   g_test_add_func ("/memory", test_memory);
+  g_test_add_func ("/blocks-grow", test_blocks_grow);
   g_test_add_func ("/each-request-may-fail", test_each_request_may_fail);
   g_test_add_func ("/pipeline-cache", test_pipeline_cache);
   return g_test_run ();

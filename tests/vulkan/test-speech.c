@@ -41,7 +41,8 @@ listener_open (Listener *listener, const gchar *model, StenoBackendKind backend,
 {
   StenoStreamOptions options;
 
-  *listener = (Listener){ NULL, g_string_new (NULL), g_string_new (NULL) };
+  *listener =
+      (Listener){ .stream = NULL, .text = g_string_new (NULL), .warnings = g_string_new (NULL) };
   steno_stream_options_init (&options);
   options.model = model;
   options.language = "en";
@@ -213,14 +214,41 @@ typedef struct {
 } Fault;
 
 static const Fault faults[] = {
-  { "no-loader", STENO_ERROR_NO_DEVICE, "No Vulkan loader", { 0 }, "LD_LIBRARY_PATH", TRUE },
-  { "no-driver", STENO_ERROR_NO_DEVICE, "finds no driver", { 0 }, "VK_ICD_FILENAMES", TRUE },
-  { "no-device", STENO_ERROR_NO_DEVICE, "find no card", { .no_cards = TRUE }, NULL, TRUE },
-  { "old-device", STENO_ERROR_NO_DEVICE, "bufferDeviceAddress", { .no_addresses = TRUE } },
-  { "little-memory", STENO_ERROR_OUT_OF_MEMORY, "out of memory", { .heap_bytes = 2 << 20 } },
-  { "small-limit", STENO_ERROR_NO_DEVICE, "maxStorageBufferRange", { .storage_range = 100000 } },
-  { "wrong-answer", STENO_ERROR_DEVICE_FAILED, "known-answer", { .skip_attention = TRUE } },
-  { "lost-loading", STENO_ERROR_DEVICE_FAILED, "device was lost", { .lose_at_submit = 15 } },
+  { .name = "no-loader",
+      .code = STENO_ERROR_NO_DEVICE,
+      .message = "No Vulkan loader",
+      .variable = "LD_LIBRARY_PATH",
+      .absent = TRUE },
+  { .name = "no-driver",
+      .code = STENO_ERROR_NO_DEVICE,
+      .message = "finds no driver",
+      .variable = "VK_ICD_FILENAMES",
+      .absent = TRUE },
+  { .name = "no-device",
+      .code = STENO_ERROR_NO_DEVICE,
+      .message = "find no card",
+      .controls = { .no_cards = TRUE },
+      .absent = TRUE },
+  { .name = "old-device",
+      .code = STENO_ERROR_NO_DEVICE,
+      .message = "bufferDeviceAddress",
+      .controls = { .no_addresses = TRUE } },
+  { .name = "little-memory",
+      .code = STENO_ERROR_OUT_OF_MEMORY,
+      .message = "out of memory",
+      .controls = { .heap_bytes = 2 << 20 } },
+  { .name = "small-limit",
+      .code = STENO_ERROR_NO_DEVICE,
+      .message = "maxStorageBufferRange",
+      .controls = { .storage_range = 100000 } },
+  { .name = "wrong-answer",
+      .code = STENO_ERROR_DEVICE_FAILED,
+      .message = "known-answer",
+      .controls = { .skip_attention = TRUE } },
+  { .name = "lost-loading",
+      .code = STENO_ERROR_DEVICE_FAILED,
+      .message = "device was lost",
+      .controls = { .lose_at_submit = 15 } },
 };
 
 static void

@@ -28,9 +28,12 @@ static gboolean
 has_addresses (StenoVkGpu *gpu)
 {
   VkPhysicalDeviceBufferDeviceAddressFeatures addresses = {
-    VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES
+    .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES
   };
-  VkPhysicalDeviceFeatures2 features = { VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2, &addresses };
+  VkPhysicalDeviceFeatures2 features = {
+    .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2,
+    .pNext = &addresses,
+  };
 
   if (gpu->properties.apiVersion < VK_API_VERSION_1_2)
     return FALSE;
@@ -78,9 +81,12 @@ static gboolean
 inspect (StenoVkGpu *gpu, GError **error)
 {
   VkPhysicalDeviceMaintenance3Properties sizes = {
-    VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES
+    .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES
   };
-  VkPhysicalDeviceProperties2 all = { VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2, &sizes };
+  VkPhysicalDeviceProperties2 all = {
+    .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2,
+    .pNext = &sizes,
+  };
   const VkPhysicalDeviceLimits *limits = &gpu->properties.limits;
 
   gpu->loader->GetPhysicalDeviceProperties (gpu->card, &gpu->properties);
@@ -105,14 +111,24 @@ create_device (StenoVkGpu *gpu, GError **error)
 {
   const float priority = 0.5f;
   const gchar *budget = VK_EXT_MEMORY_BUDGET_EXTENSION_NAME;
-  const VkDeviceQueueCreateInfo queue = { VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
-    .queueFamilyIndex = gpu->queue_family, .queueCount = 1, .pQueuePriorities = &priority };
-  const VkPhysicalDeviceBufferDeviceAddressFeatures addresses = {
-    VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES, .bufferDeviceAddress = VK_TRUE
+  const VkDeviceQueueCreateInfo queue = {
+    .sType = VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+    .queueFamilyIndex = gpu->queue_family,
+    .queueCount = 1,
+    .pQueuePriorities = &priority,
   };
-  const VkDeviceCreateInfo info = { VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO, &addresses,
-    .queueCreateInfoCount = 1, .pQueueCreateInfos = &queue,
-    .enabledExtensionCount = gpu->has_memory_budget ? 1 : 0, .ppEnabledExtensionNames = &budget };
+  const VkPhysicalDeviceBufferDeviceAddressFeatures addresses = {
+    .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_BUFFER_DEVICE_ADDRESS_FEATURES,
+    .bufferDeviceAddress = VK_TRUE
+  };
+  const VkDeviceCreateInfo info = {
+    .sType = VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+    .pNext = &addresses,
+    .queueCreateInfoCount = 1,
+    .pQueueCreateInfos = &queue,
+    .enabledExtensionCount = gpu->has_memory_budget ? 1 : 0,
+    .ppEnabledExtensionNames = &budget,
+  };
   VkDevice device = VK_NULL_HANDLE;
 
   if (!steno_vk_check (
@@ -164,7 +180,7 @@ steno_vk_gpu_free (StenoVkGpu *gpu)
 gboolean
 steno_vk_gpu_create_fence (StenoVkGpu *gpu, VkFence *fence, GError **error)
 {
-  const VkFenceCreateInfo info = { VK_STRUCTURE_TYPE_FENCE_CREATE_INFO };
+  const VkFenceCreateInfo info = { .sType = VK_STRUCTURE_TYPE_FENCE_CREATE_INFO };
 
   return steno_vk_check (
       gpu->CreateFence (gpu->device, &info, NULL, fence), "making a fence", error);
@@ -173,11 +189,16 @@ steno_vk_gpu_create_fence (StenoVkGpu *gpu, VkFence *fence, GError **error)
 static VkResult
 create_commands (StenoVkGpu *gpu, StenoVkCommands *commands)
 {
-  const VkCommandPoolCreateInfo pool = { VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
-    .queueFamilyIndex = gpu->queue_family };
+  const VkCommandPoolCreateInfo pool = {
+    .sType = VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+    .queueFamilyIndex = gpu->queue_family,
+  };
   VkResult result = gpu->CreateCommandPool (gpu->device, &pool, NULL, &commands->pool);
-  const VkCommandBufferAllocateInfo buffer = { VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
-    .commandPool = commands->pool, .commandBufferCount = 1 };
+  const VkCommandBufferAllocateInfo buffer = {
+    .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+    .commandPool = commands->pool,
+    .commandBufferCount = 1,
+  };
 
   if (result == VK_SUCCESS)
     result = gpu->AllocateCommandBuffers (gpu->device, &buffer, &commands->buffer);
@@ -189,7 +210,7 @@ create_commands (StenoVkGpu *gpu, StenoVkCommands *commands)
 gboolean
 steno_vk_commands_begin (StenoVkGpu *gpu, StenoVkCommands *commands, GError **error)
 {
-  const VkCommandBufferBeginInfo info = { VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO };
+  const VkCommandBufferBeginInfo info = { .sType = VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO };
   VkResult result = commands->pool ? gpu->ResetCommandPool (gpu->device, commands->pool, 0)
                                    : create_commands (gpu, commands);
 
@@ -214,8 +235,11 @@ steno_vk_commands_fence_off (StenoVkGpu *gpu, const StenoVkCommands *commands)
   const VkAccessFlags writes = VK_ACCESS_TRANSFER_WRITE_BIT | VK_ACCESS_SHADER_WRITE_BIT;
   const VkAccessFlags reads = VK_ACCESS_TRANSFER_READ_BIT | VK_ACCESS_INDIRECT_COMMAND_READ_BIT |
       VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_HOST_READ_BIT;
-  const VkMemoryBarrier barrier = { VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL, writes,
-    writes | reads };
+  const VkMemoryBarrier barrier = {
+    .sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+    .srcAccessMask = writes,
+    .dstAccessMask = writes | reads,
+  };
 
   gpu->CmdPipelineBarrier (commands->buffer, stages, stages | VK_PIPELINE_STAGE_HOST_BIT, 0, 1,
       &barrier, 0, NULL, 0, NULL);

@@ -67,10 +67,15 @@ steno_vk_loader_sees_hardware (void)
 static gboolean
 create_instance (StenoVkLoader *loader, GError **error)
 {
-  const VkApplicationInfo application = { VK_STRUCTURE_TYPE_APPLICATION_INFO,
-    .pEngineName = "steno", .apiVersion = VK_API_VERSION_1_2 };
-  const VkInstanceCreateInfo info = { VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
-    .pApplicationInfo = &application };
+  const VkApplicationInfo application = {
+    .sType = VK_STRUCTURE_TYPE_APPLICATION_INFO,
+    .pEngineName = "steno",
+    .apiVersion = VK_API_VERSION_1_2,
+  };
+  const VkInstanceCreateInfo info = {
+    .sType = VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO,
+    .pApplicationInfo = &application,
+  };
   PFN_vkGetInstanceProcAddr find = open_library (error);
   VkInstance instance = VK_NULL_HANDLE;
 

@@ -63,10 +63,11 @@ static VkDeviceSize
 room_in_heap (const StenoVkMemory *memory, guint heap)
 {
   VkPhysicalDeviceMemoryBudgetPropertiesEXT budget = {
-    VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT
+    .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_BUDGET_PROPERTIES_EXT
   };
-  VkPhysicalDeviceMemoryProperties2 all = { VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2,
-    &budget };
+  VkPhysicalDeviceMemoryProperties2 all = {
+    .sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MEMORY_PROPERTIES_2, .pNext = &budget
+  };
 
   budget.heapBudget[heap] = memory->properties.memoryHeaps[heap].size;
   budget.heapUsage[heap] = memory->heap_bytes[heap];
@@ -80,15 +81,21 @@ back_block (StenoVkMemory *memory, Block *block)
 {
   StenoVkGpu *gpu = memory->gpu;
   VkMemoryRequirements needs;
-  const VkMemoryAllocateFlagsInfo flags = { VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
-    .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT };
+  const VkMemoryAllocateFlagsInfo flags = {
+    .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
+    .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT,
+  };
   VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
 
   gpu->GetBufferMemoryRequirements (gpu->device, block->span.buffer, &needs);
   for (guint rank = 0; rank < N_RANKS; rank++) {
     for (guint type = 0; type < memory->properties.memoryTypeCount; type++) {
-      const VkMemoryAllocateInfo info = { VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &flags,
-        needs.size, type };
+      const VkMemoryAllocateInfo info = {
+        .sType = VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+        .pNext = &flags,
+        .allocationSize = needs.size,
+        .memoryTypeIndex = type,
+      };
       guint heap = memory->properties.memoryTypes[type].heapIndex;
       VkDeviceMemory allocation = VK_NULL_HANDLE;
 
@@ -124,11 +131,14 @@ static VkResult
 add_block (StenoVkMemory *memory, StenoVkPlace place, VkDeviceSize size)
 {
   StenoVkGpu *gpu = memory->gpu;
-  const VkBufferCreateInfo info = { VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, .size = size,
+  const VkBufferCreateInfo info = {
+    .sType = VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+    .size = size,
     .usage = VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT |
         VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_INDIRECT_BUFFER_BIT |
-        VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT };
-  VkBufferDeviceAddressInfo address = { VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO };
+        VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT,
+  };
+  VkBufferDeviceAddressInfo address = { .sType = VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO };
   VkResult result = gpu->CreateBuffer (gpu->device, &info, NULL, &address.buffer);
 
   if (result != VK_SUCCESS)
@@ -136,8 +146,11 @@ add_block (StenoVkMemory *memory, StenoVkPlace place, VkDeviceSize size)
 
   Block *block = g_new (Block, 1);
 
-  *block = (Block){ place, .span = { address.buffer, 0, size },
-    .taken = g_array_new (FALSE, FALSE, sizeof (Range)) };
+  *block = (Block){
+    .place = place,
+    .span = { .buffer = address.buffer, .offset = 0, .size = size },
+    .taken = g_array_new (FALSE, FALSE, sizeof (Range)),
+  };
   result = back_block (memory, block);
   if (result == VK_SUCCESS && place == STENO_VK_ON_HOST)
     result = gpu->MapMemory (
@@ -162,11 +175,27 @@ cut_block (Block *block, VkDeviceSize size, StenoVkSpan *span)
   if (block->span.size - start < size)
     return FALSE;
 
-  Range range = { start, start + size };
+  Range range = { .start = start, .end = start + size };
 
   g_array_insert_val (block->taken, i, range);
   *span = steno_vk_span_slice (&block->span, start, size);
   return TRUE;
+}
+
+/* Blocks on the device grow with its use, so that checking and timing it takes little memory. */
+static VkDeviceSize
+choose_block_bytes (const StenoVkMemory *memory, StenoVkPlace place)
+{
+  VkDeviceSize held = 0;
+
+  if (place == STENO_VK_ON_HOST)
+    return 8 * MIB;
+  for (guint i = 0; i < memory->blocks->len; i++) {
+    const Block *block = memory->blocks->pdata[i];
+
+    held += block->place == place ? block->span.size : 0;
+  }
+  return CLAMP (held, 4 * MIB, 64 * MIB);
 }
 
 gboolean
@@ -174,7 +203,6 @@ steno_vk_memory_allocate (
     StenoVkMemory *memory, StenoVkPlace place, VkDeviceSize size, StenoVkSpan *span, GError **error)
 {
   VkDeviceSize limit = memory->gpu->max_allocation_bytes;
-  VkDeviceSize block_bytes = MIN (place == STENO_VK_ON_HOST ? 8 * MIB : 64 * MIB, limit);
 
   size = steno_vk_round_up (MAX (size, 1), STENO_VK_ALIGNMENT);
   if (!steno_vk_gpu_require (memory->gpu, "maxMemoryAllocationSize", limit, size, error))
@@ -190,6 +218,7 @@ steno_vk_memory_allocate (
   }
 
   /* A large span gets a block of its own size, as does any when memory is short. */
+  VkDeviceSize block_bytes = MIN (choose_block_bytes (memory, place), limit);
   VkResult result = VK_ERROR_OUT_OF_DEVICE_MEMORY;
 
   if (size <= block_bytes / 2)

@@ -34,6 +34,11 @@ void steno_vk_memory_release (StenoVkMemory *memory, StenoVkSpan *span);
 static inline StenoVkSpan
 steno_vk_span_slice (const StenoVkSpan *span, VkDeviceSize offset, VkDeviceSize size)
 {
-  return (StenoVkSpan){ span->buffer, span->offset + offset, size, span->address + offset,
-    span->data ? span->data + offset : NULL };
+  return (StenoVkSpan){
+    .buffer = span->buffer,
+    .offset = span->offset + offset,
+    .size = size,
+    .address = span->address + offset,
+    .data = span->data ? span->data + offset : NULL,
+  };
 }

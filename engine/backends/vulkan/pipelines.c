@@ -21,16 +21,29 @@ create_layouts (StenoVkPipelines *pipelines)
 {
   StenoVkGpu *gpu = pipelines->gpu;
   VkDescriptorSetLayoutBinding bindings[STENO_VK_N_BINDINGS];
-  const VkDescriptorSetLayoutCreateInfo set = { VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
-    .bindingCount = G_N_ELEMENTS (bindings), .pBindings = bindings };
-  const VkPushConstantRange args = { VK_SHADER_STAGE_COMPUTE_BIT, 0, sizeof (StenoVkArgs) };
-  const VkPipelineLayoutCreateInfo layout = { VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
-    .setLayoutCount = 1, .pSetLayouts = &pipelines->set_layout, .pushConstantRangeCount = 1,
-    .pPushConstantRanges = &args };
+  const VkDescriptorSetLayoutCreateInfo set = {
+    .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_LAYOUT_CREATE_INFO,
+    .bindingCount = G_N_ELEMENTS (bindings),
+    .pBindings = bindings
+  };
+  const VkPushConstantRange args = {
+    .stageFlags = VK_SHADER_STAGE_COMPUTE_BIT, .offset = 0, .size = sizeof (StenoVkArgs)
+  };
+  const VkPipelineLayoutCreateInfo layout = {
+    .sType = VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+    .setLayoutCount = 1,
+    .pSetLayouts = &pipelines->set_layout,
+    .pushConstantRangeCount = 1,
+    .pPushConstantRanges = &args,
+  };
 
   for (guint i = 0; i < G_N_ELEMENTS (bindings); i++)
-    bindings[i] = (VkDescriptorSetLayoutBinding){ i, VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, 1,
-      VK_SHADER_STAGE_COMPUTE_BIT };
+    bindings[i] = (VkDescriptorSetLayoutBinding){
+      .binding = i,
+      .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+      .descriptorCount = 1,
+      .stageFlags = VK_SHADER_STAGE_COMPUTE_BIT,
+    };
 
   VkResult result =
       gpu->CreateDescriptorSetLayout (gpu->device, &set, NULL, &pipelines->set_layout);
@@ -47,7 +60,7 @@ load_cache (StenoVkPipelines *pipelines)
   StenoVkGpu *gpu = pipelines->gpu;
   const VkPhysicalDeviceProperties *card = &gpu->properties;
   g_autofree gchar *uuid = g_base64_encode (card->pipelineCacheUUID, VK_UUID_SIZE);
-  VkPipelineCacheCreateInfo info = { VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO };
+  VkPipelineCacheCreateInfo info = { .sType = VK_STRUCTURE_TYPE_PIPELINE_CACHE_CREATE_INFO };
 
   pipelines->cache_key = g_strdup_printf ("pipelines " STENO_VERSION " %x %x %x %s", card->vendorID,
       card->deviceID, card->driverVersion, uuid);
@@ -92,21 +105,34 @@ build (StenoVkPipelines *pipelines, const StenoVkKernel *kernel, VkPipeline *pip
 {
   StenoVkGpu *gpu = pipelines->gpu;
   StenoVkSpirv spirv = steno_vk_shader_get_spirv (kernel->shader);
-  const VkShaderModuleCreateInfo code = { VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
-    .codeSize = spirv.n_bytes, .pCode = spirv.words };
+  const VkShaderModuleCreateInfo code = {
+    .sType = VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+    .codeSize = spirv.n_bytes,
+    .pCode = spirv.words,
+  };
   VkSpecializationMapEntry entries[N_CONSTANTS];
-  const VkSpecializationInfo constants = { N_CONSTANTS, entries, sizeof kernel->variant,
-    &kernel->variant };
-  VkComputePipelineCreateInfo info = { VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
-    .stage = { VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
-        .stage = VK_SHADER_STAGE_COMPUTE_BIT, .pName = "main", .pSpecializationInfo = &constants },
-    .layout = pipelines->layout };
+  const VkSpecializationInfo constants = {
+    .mapEntryCount = N_CONSTANTS,
+    .pMapEntries = entries,
+    .dataSize = sizeof kernel->variant,
+    .pData = &kernel->variant,
+  };
+  VkComputePipelineCreateInfo info = {
+    .sType = VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+    .stage = { .sType = VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+        .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+        .pName = "main",
+        .pSpecializationInfo = &constants },
+    .layout = pipelines->layout,
+  };
   VkResult result = gpu->CreateShaderModule (gpu->device, &code, NULL, &info.stage.module);
 
   if (result != VK_SUCCESS)
     return result;
   for (guint32 i = 0; i < N_CONSTANTS; i++)
-    entries[i] = (VkSpecializationMapEntry){ i, i * sizeof (guint32), sizeof (guint32) };
+    entries[i] = (VkSpecializationMapEntry){
+      .constantID = i, .offset = i * sizeof (guint32), .size = sizeof (guint32)
+    };
   result = gpu->CreateComputePipelines (gpu->device, pipelines->cache, 1, &info, NULL, pipeline);
   gpu->DestroyShaderModule (gpu->device, info.stage.module, NULL);
   return result;
@@ -115,7 +141,7 @@ build (StenoVkPipelines *pipelines, const StenoVkKernel *kernel, VkPipeline *pip
 VkPipeline
 steno_vk_pipelines_obtain (StenoVkPipelines *pipelines, const StenoVkKernel *kernel, GError **error)
 {
-  Built new = { *kernel };
+  Built new = { .kernel = *kernel };
 
   for (guint i = 0; i < pipelines->built->len; i++) {
     const Built *built = &g_array_index (pipelines->built, Built, i);

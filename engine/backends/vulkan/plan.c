@@ -207,11 +207,17 @@ write_set (const StenoVkPlan *plan, guint index)
 
   steno_vk_plan_get_bindings (plan, steno_vk_plan_step (plan, index), bindings);
   for (guint i = 0; i < STENO_VK_N_BINDINGS; i++) {
-    const VkDescriptorBufferInfo range = { bindings[i].buffer, bindings[i].offset,
-      bindings[i].size };
-    const VkWriteDescriptorSet write = { VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
-      .dstSet = plan->sets[index], .dstBinding = i, .descriptorCount = 1,
-      .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER, .pBufferInfo = &range };
+    const VkDescriptorBufferInfo range = {
+      .buffer = bindings[i].buffer, .offset = bindings[i].offset, .range = bindings[i].size
+    };
+    const VkWriteDescriptorSet write = {
+      .sType = VK_STRUCTURE_TYPE_WRITE_DESCRIPTOR_SET,
+      .dstSet = plan->sets[index],
+      .dstBinding = i,
+      .descriptorCount = 1,
+      .descriptorType = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+      .pBufferInfo = &range,
+    };
 
     if (range.buffer)
       plan->gpu->UpdateDescriptorSets (plan->gpu->device, 1, &write, 0, NULL);
@@ -223,13 +229,23 @@ create_sets (StenoVkPlan *plan)
 {
   StenoVkGpu *gpu = plan->gpu;
   guint32 n_sets = MAX (plan->steps->len, 1);
-  const VkDescriptorPoolSize size = { VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
-    n_sets * STENO_VK_N_BINDINGS };
-  const VkDescriptorPoolCreateInfo pool = { VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
-    .maxSets = n_sets, .poolSizeCount = 1, .pPoolSizes = &size };
+  const VkDescriptorPoolSize size = {
+    .type = VK_DESCRIPTOR_TYPE_STORAGE_BUFFER,
+    .descriptorCount = n_sets * STENO_VK_N_BINDINGS,
+  };
+  const VkDescriptorPoolCreateInfo pool = {
+    .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_POOL_CREATE_INFO,
+    .maxSets = n_sets,
+    .poolSizeCount = 1,
+    .pPoolSizes = &size,
+  };
   VkResult result = gpu->CreateDescriptorPool (gpu->device, &pool, NULL, &plan->descriptor_pool);
-  const VkDescriptorSetAllocateInfo set = { VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO, NULL,
-    plan->descriptor_pool, 1, &gpu->pipelines->set_layout };
+  const VkDescriptorSetAllocateInfo set = {
+    .sType = VK_STRUCTURE_TYPE_DESCRIPTOR_SET_ALLOCATE_INFO,
+    .descriptorPool = plan->descriptor_pool,
+    .descriptorSetCount = 1,
+    .pSetLayouts = &gpu->pipelines->set_layout,
+  };
 
   for (guint i = 0; result == VK_SUCCESS && i < plan->steps->len; i++) {
     result = gpu->AllocateDescriptorSets (gpu->device, &set, &plan->sets[i]);

@@ -30,8 +30,11 @@ conflict (const Access *a, const Access *b)
 static void
 order_step (Recorder *recorder, const StenoVkStep *step)
 {
-  const VkMemoryBarrier barrier = { VK_STRUCTURE_TYPE_MEMORY_BARRIER, NULL,
-    VK_ACCESS_SHADER_WRITE_BIT, VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT };
+  const VkMemoryBarrier barrier = {
+    .sType = VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+    .srcAccessMask = VK_ACCESS_SHADER_WRITE_BIT,
+    .dstAccessMask = VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT,
+  };
   StenoVkSpan bindings[STENO_VK_N_BINDINGS];
   Access accesses[STENO_VK_N_BINDINGS + 1];
   guint n_accesses = 0;
@@ -40,11 +43,13 @@ order_step (Recorder *recorder, const StenoVkStep *step)
   steno_vk_plan_get_bindings (recorder->plan, step, bindings);
   for (guint i = 0; i < STENO_VK_N_BINDINGS; i++) {
     if (bindings[i].buffer)
-      accesses[n_accesses++] = (Access){ bindings[i], i >= STENO_VK_BINDING_OUT };
+      accesses[n_accesses++] = (Access){ .span = bindings[i], .writes = i >= STENO_VK_BINDING_OUT };
   }
   if (step->cache != STENO_NONE)
-    accesses[n_accesses++] = (Access){ { .offset = step->cache, .size = 1 },
-      (step->args.flags & STENO_VK_FLAG_STORE) != 0 };
+    accesses[n_accesses++] = (Access){
+      .span = { .offset = step->cache, .size = 1 },
+      .writes = (step->args.flags & STENO_VK_FLAG_STORE) != 0,
+    };
 
   for (guint i = 0; i < n_accesses; i++) {
     for (guint j = 0; j < recorder->pending->len; j++)
@@ -69,7 +74,7 @@ static void
 copy (Recorder *recorder, const StenoVkSpan *from, const StenoVkSpan *to, VkDeviceSize size)
 {
   recorder->gpu->CmdCopyBuffer (recorder->commands, from->buffer, to->buffer, 1,
-      &(VkBufferCopy){ from->offset, to->offset, size });
+      &(VkBufferCopy){ .srcOffset = from->offset, .dstOffset = to->offset, .size = size });
   recorder->plan->copied_bytes += size;
 }
 

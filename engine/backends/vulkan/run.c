@@ -65,9 +65,11 @@ write_table (const StenoVkPlan *plan, const StenoRun *run)
   for (guint i = 0; i < plan->grids->len; i++) {
     const StenoVkArgs *args = &g_array_index (plan->grids, StenoVkArgs, i);
 
-    grids[i] =
-        (VkDispatchIndirectCommand){ steno_vk_divide_up (count_keys (args, run), args->split_keys),
-          args->n_heads, n_tiles };
+    grids[i] = (VkDispatchIndirectCommand){
+      .x = steno_vk_divide_up (count_keys (args, run), args->split_keys),
+      .y = args->n_heads,
+      .z = n_tiles,
+    };
   }
 }
 

@@ -82,9 +82,10 @@ copy_rows (StenoVkGpu *gpu, StenoVkDirection direction, const StenoVkState *stat
   guint n_pieces = 0;
 
   for (gsize column = 0; column < halves_a_row (shape); column += plane_width (shape, column))
-    pieces[n_pieces++] =
-        (StenoVkPiece){ start + locate (shape, shape->n_rows, first_row, column) * sizeof *halves,
-          n_rows * plane_width (shape, column) * sizeof *halves };
+    pieces[n_pieces++] = (StenoVkPiece){
+      .device_offset = start + locate (shape, shape->n_rows, first_row, column) * sizeof *halves,
+      .size = n_rows * plane_width (shape, column) * sizeof *halves,
+    };
   return steno_vk_transfer_copy (
       gpu->transfer, direction, halves, &state->span, pieces, n_pieces, error);
 }

@@ -56,10 +56,10 @@ record_window (StenoVkTransfer *transfer, StenoVkDirection direction, const Sten
       continue;
     if (direction == STENO_VK_UPLOAD)
       gpu->CmdCopyBuffer (commands, transfer->staging.buffer, span->buffer, 1,
-          &(VkBufferCopy){ staged, placed, to - from });
+          &(VkBufferCopy){ .srcOffset = staged, .dstOffset = placed, .size = to - from });
     else
       gpu->CmdCopyBuffer (commands, span->buffer, transfer->staging.buffer, 1,
-          &(VkBufferCopy){ placed, staged, to - from });
+          &(VkBufferCopy){ .srcOffset = placed, .dstOffset = staged, .size = to - from });
   }
 }
 

@@ -59,8 +59,10 @@ upload (StenoVkGpu *gpu, const StenoWeight *source, const StenoVkWeight *weight,
 
   for (gsize first = 0; first < source->n_rows; first += step) {
     gsize n_rows = MIN (step, source->n_rows - first);
-    const StenoVkPiece piece = { packed_bytes (weight->format, first, n_cols),
-      packed_bytes (weight->format, n_rows, n_cols) };
+    const StenoVkPiece piece = {
+      .device_offset = packed_bytes (weight->format, first, n_cols),
+      .size = packed_bytes (weight->format, n_rows, n_cols),
+    };
 
     if (g_cancellable_set_error_if_cancelled (cancellable, error) ||
         !source->read (source, first, n_rows, rows, error))

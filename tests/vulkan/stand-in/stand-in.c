@@ -67,15 +67,27 @@ CreateInstance (
     VK_EXT_VALIDATION_FEATURES_EXTENSION_NAME };
   const VkValidationFeatureEnableEXT sync =
       VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT;
-  const VkValidationFeaturesEXT features = { VK_STRUCTURE_TYPE_VALIDATION_FEATURES_EXT, NULL, 1,
-    &sync };
-  const VkInstanceCreateInfo checked = { info->sType, &features, info->flags,
-    info->pApplicationInfo, 1, &layer, G_N_ELEMENTS (extensions), extensions };
+  const VkValidationFeaturesEXT features = {
+    .sType = VK_STRUCTURE_TYPE_VALIDATION_FEATURES_EXT,
+    .enabledValidationFeatureCount = 1,
+    .pEnabledValidationFeatures = &sync,
+  };
+  const VkInstanceCreateInfo checked = {
+    .sType = info->sType,
+    .pNext = &features,
+    .flags = info->flags,
+    .pApplicationInfo = info->pApplicationInfo,
+    .enabledLayerCount = 1,
+    .ppEnabledLayerNames = &layer,
+    .enabledExtensionCount = G_N_ELEMENTS (extensions),
+    .ppEnabledExtensionNames = extensions,
+  };
   const VkDebugUtilsMessengerCreateInfoEXT listener = {
-    VK_STRUCTURE_TYPE_DEBUG_UTILS_MESSENGER_CREATE_INFO_EXT,
+    .sType = VK_STRUCTURE_TYPE_DEBUG_UTILS_MESSENGER_CREATE_INFO_EXT,
     .messageSeverity = VK_DEBUG_UTILS_MESSAGE_SEVERITY_WARNING_BIT_EXT |
         VK_DEBUG_UTILS_MESSAGE_SEVERITY_ERROR_BIT_EXT,
-    .messageType = VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT, .pfnUserCallback = on_message
+    .messageType = VK_DEBUG_UTILS_MESSAGE_TYPE_VALIDATION_BIT_EXT,
+    .pfnUserCallback = on_message
   };
 
   g_assert_null (instance);
@@ -163,11 +175,22 @@ static void
 GetPhysicalDeviceMemoryProperties (VkPhysicalDevice card, VkPhysicalDeviceMemoryProperties *memory)
 {
   static const VkPhysicalDeviceMemoryProperties cards[] = {
-    [CARD_LAVAPIPE] = { 1, { { LOCAL | MAPPABLE | CACHED } }, 1, { { 2 * GIB, LOCAL } } },
-    [CARD_DISCRETE] = { 5,
-        { { 0, 1 }, { LOCAL | MAPPABLE }, { LOCAL }, { MAPPABLE, 1 }, { MAPPABLE | CACHED, 1 } }, 2,
-        { { 2 * GIB, LOCAL }, { 2 * GIB } } },
-    [CARD_CRAMPED] = { 2, { { LOCAL }, { MAPPABLE, 1 } }, 2, { { 1 << 20, LOCAL }, { 2 * GIB } } },
+    [CARD_LAVAPIPE] = { .memoryTypeCount = 1,
+        .memoryTypes = { { .propertyFlags = LOCAL | MAPPABLE | CACHED } },
+        .memoryHeapCount = 1,
+        .memoryHeaps = { { .size = 2 * GIB, .flags = LOCAL } } },
+    [CARD_DISCRETE] = { .memoryTypeCount = 5,
+        .memoryTypes = { { .propertyFlags = 0, .heapIndex = 1 },
+            { .propertyFlags = LOCAL | MAPPABLE }, { .propertyFlags = LOCAL },
+            { .propertyFlags = MAPPABLE, .heapIndex = 1 },
+            { .propertyFlags = MAPPABLE | CACHED, .heapIndex = 1 } },
+        .memoryHeapCount = 2,
+        .memoryHeaps = { { .size = 2 * GIB, .flags = LOCAL }, { .size = 2 * GIB } } },
+    [CARD_CRAMPED] = { .memoryTypeCount = 2,
+        .memoryTypes = { { .propertyFlags = LOCAL },
+            { .propertyFlags = MAPPABLE, .heapIndex = 1 } },
+        .memoryHeapCount = 2,
+        .memoryHeaps = { { .size = 1 << 20, .flags = LOCAL }, { .size = 2 * GIB } } },
   };
 
   *memory = cards[stand_in.card];
@@ -201,7 +224,9 @@ AllocateMemory (VkDevice device, const VkMemoryAllocateInfo *info,
     const VkAllocationCallbacks *alloc, VkDeviceMemory *out)
 {
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&lock);
-  const VkMemoryAllocateInfo plain = { info->sType, info->pNext, info->allocationSize };
+  const VkMemoryAllocateInfo plain = {
+    .sType = info->sType, .pNext = info->pNext, .allocationSize = info->allocationSize
+  };
   VkPhysicalDeviceMemoryProperties memory;
 
   if (refuses ())
