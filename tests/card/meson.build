@@ -25,3 +25,5 @@ if get_variable('have_stand_in', false)
     timeout: 900,
   )
 endif
+
+test('card-check', find_program('test-check'), suite: ['cuda', 'slow'], timeout: 300)
