@@ -2,6 +2,8 @@ test_env = environment()
 test_env.set('STENO_BACKEND_PATH', meson.project_build_root() / 'engine' / 'backends')
 test_env.set('GST_PLUGIN_PATH', meson.project_build_root() / 'gst')
 test_env.set('GST_REGISTRY', meson.project_build_root() / 'registry.bin')
+# Lavapipe takes half a second for a shader, and many tests have a cache folder of their own.
+test_env.set('MESA_SHADER_CACHE_DIR', meson.current_build_dir() / 'mesa-cache')
 
 subdir('tsan')
 subdir('support')

@@ -33,13 +33,14 @@ rank (StenoDistribution strategy, const StenoCardStatus *device, const StenoDema
 
   switch (strategy) {
     case STENO_DISTRIBUTION_ROUND_ROBIN:
-      return (Rank){ { is_reserve, !fits, device->n_streams, (gdouble) device->last_turn } };
+      return (
+          Rank){ .keys = { is_reserve, !fits, device->n_streams, (gdouble) device->last_turn } };
     case STENO_DISTRIBUTION_DATA_LOCAL:
-      return (Rank){ { is_reserve, fullness, !device->holds_model, load_after } };
+      return (Rank){ .keys = { is_reserve, fullness, !device->holds_model, load_after } };
     case STENO_DISTRIBUTION_SINGLE_DEVICE:
-      return (Rank){ { is_reserve, -device->speed } };
+      return (Rank){ .keys = { is_reserve, -device->speed } };
     default:
-      return (Rank){ { is_reserve, fullness, load_after } };
+      return (Rank){ .keys = { is_reserve, fullness, load_after } };
   }
 }
 

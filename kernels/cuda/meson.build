@@ -50,6 +50,10 @@ foreach target : ['sm_75', 'sm_80', 'sm_86', 'sm_89', 'sm_90', 'sm_120']
     cuda_targets += target
   endif
 endforeach
+# A sanitized build is for the tests, which run no machine code. Any card can still use its PTX.
+if get_option('b_sanitize') != 'none'
+  cuda_targets = [cuda_targets[0]]
+endif
 
 # The kernels need nothing newer than compute_75, so one pass of the front end serves every target,
 # and its PTX serves every other card from Turing on.

@@ -138,7 +138,7 @@ close_and_defer (StenoCaptureEnd outcome, gpointer data)
 static void
 test_defer (void)
 {
-  Shared shared = { steno_capture_record_new () };
+  Shared shared = { .record = steno_capture_record_new () };
   StenoCaptureState *first, *second;
 
   defer (&shared);
@@ -192,7 +192,7 @@ hammer (gpointer data)
 static void
 test_threads (void)
 {
-  Shared shared = { steno_capture_record_new () };
+  Shared shared = { .record = steno_capture_record_new () };
   GThread *threads[6];
 
   for (guint i = 0; i < G_N_ELEMENTS (threads); i++)

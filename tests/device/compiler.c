@@ -13,11 +13,14 @@ enum {
 };
 
 static const StenoWeight items[] = {
-  [MATRIX] = { "matrix", STENO_WEIGHT_MATRIX, WIDTH, WIDTH },
-  [VECTOR] = { "vector", STENO_WEIGHT_VECTOR, 1, WIDTH },
-  [TABLE] = { "table", STENO_WEIGHT_TABLE, 100, WIDTH },
+  [MATRIX] = { .name = "matrix", .role = STENO_WEIGHT_MATRIX, .n_rows = WIDTH, .n_cols = WIDTH },
+  [VECTOR] = { .name = "vector", .role = STENO_WEIGHT_VECTOR, .n_rows = 1, .n_cols = WIDTH },
+  [TABLE] = { .name = "table", .role = STENO_WEIGHT_TABLE, .n_rows = 100, .n_cols = WIDTH },
 };
-static const StenoWeights weights = { NULL, items, G_N_ELEMENTS (items) };
+static const StenoWeights weights = {
+  .items = items,
+  .n_items = G_N_ELEMENTS (items),
+};
 static const StenoCacheShape cache = { .n_rows = 7, .n_heads = 1 };
 
 /* A letter an op, on a stack that starts with the input: Matmul, Bias, Gelu, Positions, Add, Norm,

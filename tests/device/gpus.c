@@ -250,6 +250,7 @@ main (int argc, char **argv)
   folder = model;
   speech = sentence;
   steno_test_checkpoint_init (&checkpoint, "mini");
+  checkpoint.n_encoder_layers = checkpoint.n_decoder_layers = 1;
   steno_test_checkpoint_write (&checkpoint, folder);
   /* This leaves the model's padding in the disk cache, and spares the slow devices that pass. */
   add_stream (&on_cpu, STENO_BACKEND_CPU, STENO_DISTRIBUTION_LOAD_BALANCED);

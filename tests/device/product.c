@@ -43,7 +43,7 @@ test_results (void)
 
   for (guint i = 0; i < G_N_ELEMENTS (shapes); i++) {
     const gsize *s = shapes[i];
-    const StenoProfile profile = { i, i % 2 == 0 };
+    const StenoProfile profile = { .precision = i, .fusion = i % 2 == 0 };
     g_autoptr (StenoProduct) plain = steno_product_compile (s[0], s[1], s[2], device, NULL);
     g_autoptr (StenoProduct) profiled =
         steno_product_compile_with_profile (s[0], s[1], s[2], device, &profile, NULL);
@@ -70,18 +70,18 @@ test_bad_sizes (void)
     gsize num_masks, q8, grid;
     const gchar *start;
   } cases[] = {
-    { 0, 1, 1, "num_masks must" },
-    { 1, 0, 1, "q8 must" },
-    { 1, 1, 0, "grid must" },
-    { G_MAXSIZE, 1, 1, "num_masks is" },
-    { 1, G_MAXSIZE, 1, "q8 is" },
-    { 1, 1, G_MAXSIZE / 4 + 1, "grid is" },
-    { 1, 1, 1 << 20, "grid is" },
-    { 1 << 16, 1 << 16, 1, "num_masks x q8" },
-    { 1, 1 << 20, 64, "q8 x (4 grid)" },
-    { 1 << 20, 1, 64, "num_masks x (4 grid)" },
+    { .num_masks = 0, .q8 = 1, .grid = 1, .start = "num_masks must" },
+    { .num_masks = 1, .q8 = 0, .grid = 1, .start = "q8 must" },
+    { .num_masks = 1, .q8 = 1, .grid = 0, .start = "grid must" },
+    { .num_masks = G_MAXSIZE, .q8 = 1, .grid = 1, .start = "num_masks is" },
+    { .num_masks = 1, .q8 = G_MAXSIZE, .grid = 1, .start = "q8 is" },
+    { .num_masks = 1, .q8 = 1, .grid = G_MAXSIZE / 4 + 1, .start = "grid is" },
+    { .num_masks = 1, .q8 = 1, .grid = 1 << 20, .start = "grid is" },
+    { .num_masks = 1 << 16, .q8 = 1 << 16, .grid = 1, .start = "num_masks x q8" },
+    { .num_masks = 1, .q8 = 1 << 20, .grid = 64, .start = "q8 x (4 grid)" },
+    { .num_masks = 1 << 20, .q8 = 1, .grid = 64, .start = "num_masks x (4 grid)" },
   };
-  const StenoProfile profile = { STENO_PRECISION_INT8 + 1 };
+  const StenoProfile profile = { .precision = STENO_PRECISION_INT8 + 1 };
   GError *error = NULL;
 
   for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {

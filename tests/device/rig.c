@@ -132,10 +132,12 @@ count_warning (const GError *warning, gpointer user_data)
 void
 rig_options_init (StenoStreamOptions *options, StenoBackendKind kind, RigWarnings *warnings)
 {
-  *options = (StenoStreamOptions){ .language = "en",
+  *options = (StenoStreamOptions){
+    .language = "en",
     .latency_ms = STENO_DEFAULT_LATENCY_MS,
     .warning = count_warning,
-    .user_data = warnings };
+    .user_data = warnings,
+  };
   steno_profile_init (&options->profile);
   steno_device_options_init (&options->device);
   options->device.backend = kind;
@@ -168,10 +170,26 @@ read_weight (const StenoWeight *weight, guint first_row, guint n_rows, float *ou
 }
 
 static const StenoWeight toy_weights[] = {
-  [CONV] = { "conv", STENO_WEIGHT_PRECISE, TOY_WIDTH, TAP_COLS, read_weight },
-  [ENCODER_QKV] = { "encoder", STENO_WEIGHT_MATRIX, 3 * TOY_WIDTH, 3 * TOY_WIDTH, read_weight },
-  [DECODER_QKV] = { "decoder", STENO_WEIGHT_MATRIX, 3 * TOY_WIDTH, TOY_WIDTH, read_weight },
-  [TOKENS] = { "tokens", STENO_WEIGHT_TABLE, N_TOKENS, TOY_WIDTH, read_weight },
+  [CONV] = { .name = "conv",
+      .role = STENO_WEIGHT_PRECISE,
+      .n_rows = TOY_WIDTH,
+      .n_cols = TAP_COLS,
+      .read = read_weight },
+  [ENCODER_QKV] = { .name = "encoder",
+      .role = STENO_WEIGHT_MATRIX,
+      .n_rows = 3 * TOY_WIDTH,
+      .n_cols = 3 * TOY_WIDTH,
+      .read = read_weight },
+  [DECODER_QKV] = { .name = "decoder",
+      .role = STENO_WEIGHT_MATRIX,
+      .n_rows = 3 * TOY_WIDTH,
+      .n_cols = TOY_WIDTH,
+      .read = read_weight },
+  [TOKENS] = { .name = "tokens",
+      .role = STENO_WEIGHT_TABLE,
+      .n_rows = N_TOKENS,
+      .n_cols = TOY_WIDTH,
+      .read = read_weight },
 };
 static const StenoCacheShape toy_caches[] = { { .n_rows = TOY_MAX_ROWS, .n_heads = 1 },
   { .n_rows = TOY_MAX_ROWS, .n_heads = 1 } };
@@ -226,13 +244,15 @@ toy_job_init (ToyJob *toy, guint stage, guint n_rows, guint n_picks, guint seed)
 {
   gboolean encodes = stage == TOY_ENCODER;
 
-  *toy = (ToyJob){ .job = { .stage = stage,
-                       .n_rows = n_rows,
-                       .n_keys = encodes ? n_rows : 1,
-                       .picks = toy->picks,
-                       .n_picks = n_picks,
-                       .inputs = { encodes ? (gpointer) toy->frames : toy->tokens },
-                       .outputs = { toy->output } } };
+  *toy = (ToyJob){
+    .job = { .stage = stage,
+        .n_rows = n_rows,
+        .n_keys = encodes ? n_rows : 1,
+        .picks = toy->picks,
+        .n_picks = n_picks,
+        .inputs = { encodes ? (gpointer) toy->frames : toy->tokens },
+        .outputs = { toy->output } },
+  };
   for (guint i = 0; i < (2 * n_rows + 3) * TOY_N_BANDS; i++)
     toy->frames[i] = wobble (seed, i);
   for (guint i = 0; i < n_rows; i++)

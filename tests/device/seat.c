@@ -165,9 +165,15 @@ test_unusable_cards (void)
     StenoError code;
     const gchar *pattern;
   } cases[] = {
-    { { .n_lanes = 1, .wrong = TRUE }, STENO_ERROR_DEVICE_FAILED, "other:? mock: *known-answer*" },
-    { { .n_lanes = 1, .lost = TRUE }, STENO_ERROR_DEVICE_FAILED, "other:? mock: card lost*" },
-    { { .n_lanes = 1, .no_states = TRUE }, STENO_ERROR_OUT_OF_MEMORY, "other:? mock: full*" },
+    { .card = { .n_lanes = 1, .wrong = TRUE },
+        .code = STENO_ERROR_DEVICE_FAILED,
+        .pattern = "other:? mock: *known-answer*" },
+    { .card = { .n_lanes = 1, .lost = TRUE },
+        .code = STENO_ERROR_DEVICE_FAILED,
+        .pattern = "other:? mock: card lost*" },
+    { .card = { .n_lanes = 1, .no_states = TRUE },
+        .code = STENO_ERROR_OUT_OF_MEMORY,
+        .pattern = "other:? mock: full*" },
   };
 
   for (guint i = 0; i < G_N_ELEMENTS (cases); i++) {
@@ -261,7 +267,7 @@ test_other_errors_do_not_move_a_seat (void)
   g_autoptr (StenoSeat) seat = NULL;
   g_autoptr (GError) cause = NULL, error = NULL;
   StenoStreamOptions options;
-  StenoJob too_large = { TOY_ENCODER, TOY_MAX_ROWS + 1 };
+  StenoJob too_large = { .stage = TOY_ENCODER, .n_rows = TOY_MAX_ROWS + 1 };
 
   rig_reset_cards ();
   rig_options_init (&options, STENO_BACKEND_AUTO, NULL);

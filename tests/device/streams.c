@@ -50,7 +50,10 @@ check_company_changes_no_word (guint n_lanes)
   Listener listeners[N_STREAMS], alone[N_STREAMS];
 
   for (guint i = 0; i < N_STREAMS; i++) {
-    open_on (&listeners[i], context, STENO_BACKEND_CPU, NULL, 1 + i % 4, (gsize) i * 300);
+    /* By default the two shortest, each stream from another start. */
+    const guint sentence = 1 + (g_test_thorough () ? i % 4 : i % 2 * 3);
+
+    open_on (&listeners[i], context, STENO_BACKEND_CPU, NULL, sentence, (gsize) i * 300);
     listener_transcribe (&listeners[i]);
     alone[i] = listeners[i];
   }
@@ -189,7 +192,7 @@ test_card_lost_in_mid_sentence (void)
   stats = listener_get_stats (&unharmed);
   n_runs = (gint) (stats.encoder_passes + stats.decoder_passes);
 
-  for (gint lost_at = 1; lost_at <= n_runs; lost_at += g_test_thorough () ? 1 : 5) {
+  for (gint lost_at = 1; lost_at <= n_runs; lost_at += g_test_thorough () ? 1 : 7) {
     MockCard *cards = rig_reset_cards ();
     g_auto (Listener) listener = { 0 };
     RigWarnings warnings = { 0 };

@@ -11,7 +11,6 @@ vulkan_env.set(
   'VK_ICD_FILENAMES',
   '/usr/share/vulkan/icd.d/lvp_icd.@0@.json'.format(host_machine.cpu_family()),
 )
-vulkan_env.set('MESA_SHADER_CACHE_DIR', meson.current_build_dir() / 'mesa-cache')
 
 vulkan_tests = {
   'backend': [executable('test-backend', 'test-backend.c', dependencies: [engine_dep, support_dep])],
@@ -19,16 +18,18 @@ vulkan_tests = {
   'known-answers': [
     executable('test-known-answers', 'test-known-answers.c', dependencies: [engine_dep, support_dep]),
   ],
-  'ops': [check_ops, ['--backend', 'vulkan']],
+  # The precisions differ only in how matrices and rings are stored, and the cards in sizes.
+  'ops-f32': [check_ops, ['--backend', 'vulkan', '--precision', 'f32']],
+  'ops-f16': [check_ops, ['--backend', 'vulkan', '--precision', 'f16', '--brief']],
   'ops-discrete': [
     check_ops,
-    ['--backend', 'vulkan', '-p', '/f16/matmul', '-p', '/f16/product', '-p', '/f16/layers'],
+    ['--backend', 'vulkan', '--brief', '-p', '/f16/matmul', '-p', '/f16/product', '-p', '/f16/layers'],
     {'STAND_IN_CARD': 'discrete'},
   ],
   # With subgroups of 4 rather than 8.
   'ops-cramped': [
     check_ops,
-    ['--backend', 'vulkan', '--precision', 'f16'],
+    ['--backend', 'vulkan', '--precision', 'f16', '--brief'],
     {'STAND_IN_CARD': 'cramped', 'LP_NATIVE_VECTOR_WIDTH': '128'},
   ],
 }
