@@ -210,25 +210,21 @@ typedef struct {
   const gchar *message;
   StandIn controls;
   const gchar *variable; /* to point at a folder whose only file is an empty libvulkan.so.1 */
-  gboolean absent;       /* most machines have no GPU, so auto need not warn of it */
 } Fault;
 
 static const Fault faults[] = {
   { .name = "no-loader",
       .code = STENO_ERROR_NO_DEVICE,
       .message = "No Vulkan loader",
-      .variable = "LD_LIBRARY_PATH",
-      .absent = TRUE },
+      .variable = "LD_LIBRARY_PATH" },
   { .name = "no-driver",
       .code = STENO_ERROR_NO_DEVICE,
       .message = "finds no driver",
-      .variable = "VK_ICD_FILENAMES",
-      .absent = TRUE },
+      .variable = "VK_ICD_FILENAMES" },
   { .name = "no-device",
       .code = STENO_ERROR_NO_DEVICE,
       .message = "find no card",
-      .controls = { .no_cards = TRUE },
-      .absent = TRUE },
+      .controls = { .no_cards = TRUE } },
   { .name = "old-device",
       .code = STENO_ERROR_NO_DEVICE,
       .message = "bufferDeviceAddress",
@@ -281,7 +277,7 @@ check_fault (const Fault *fault)
       g_assert_no_error (listener.error);
       assert_contains (listener.stats.device, "cpu");
       g_assert_cmpuint (listener.stats.decoder_passes, >, 0);
-      assert_contains (listener.warnings->str, fault->absent ? "" : fault->message);
+      assert_contains (listener.warnings->str, fault->message);
     }
   }
 }
