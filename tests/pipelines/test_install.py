@@ -67,6 +67,14 @@ class Install(Case):
         text = "".join(line.split("\t")[3] for line in words.decode().splitlines())
         self.assert_heard(text, SHORT)
 
+    def configure(self, root, has_groups):
+        """Returns what groupadd was asked. Any other program, such as systemctl, is not found."""
+        programs = self.folder / f"programs-{has_groups}"
+        programs.mkdir()
+        (programs / "getent").symlink_to("/bin/true" if has_groups else "/bin/false")
+        (programs / "groupadd").symlink_to("/bin/echo")
+        return self.succeed("env", f"PATH={programs}", root / "DEBIAN/postinst", "configure").stdout
+
     def test_the_debian_package(self):
         env = self.stand_in_for_setup()
         package = self.succeed(ROOT / "pipelines/build-deb", self.folder, env=env).stdout.strip()
@@ -82,7 +90,11 @@ class Install(Case):
 
         root = self.folder / "root"
         self.succeed("dpkg-deb", "--raw-extract", package, root)
-        self.assertEqual(sorted(os.listdir(root / "DEBIAN")), ["control", "shlibs", "triggers"])
+        self.assertEqual(
+            sorted(os.listdir(root / "DEBIAN")), ["control", "postinst", "shlibs", "triggers"]
+        )
+        self.assertEqual(self.configure(root, has_groups=True), "")
+        self.assertEqual(self.configure(root, has_groups=False), "--system render\n")
         for path in ("man/man1/steno.1.gz", "bash-completion/completions/steno"):
             self.assertTrue((root / "usr/share" / path).is_file(), path)
         self.assertTrue((root / "lib/systemd/system/steno.service").is_file())
