@@ -9,7 +9,7 @@ check_kernels = executable(
 )
 test('kernels', check_kernels, protocol: 'tap', env: test_env, suite: ['cpu'], timeout: 300)
 
-foreach name : ['backend', 'rings', 'threads']
+foreach name : ['backend', 'rings', 'store', 'threads']
   test(
     'cpu-' + name,
     executable('test-' + name, 'test-' + name + '.c', dependencies: [engine_dep, support_dep]),

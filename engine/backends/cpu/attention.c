@@ -12,6 +12,7 @@
 #define BLOCK ((gsize) STENO_CPU_BLOCK)
 #define N_SPANS 2
 #define STORE_ROWS 128
+#define QUAD_ROWS 4
 
 /* Cache rows first to end, and the whole blocks around them. */
 typedef struct {
@@ -317,12 +318,25 @@ count_heads (const StenoCpuJob *job)
   return job->plan->graph->caches[job->op->cache].n_heads;
 }
 
+/* Writing a row's values rewrites those of its whole quad, so tasks must meet between quads. */
+static Task
+cut_between_quads (Task task)
+{
+  const gsize shift = task.segment->position % QUAD_ROWS, end = task.index + task.n_rows;
+
+  G_STATIC_ASSERT (STORE_ROWS % QUAD_ROWS == 0);
+  if (task.index > 0)
+    task.index -= shift;
+  task.n_rows = (end < task.segment->n_rows ? end - shift : end) - task.index;
+  return task;
+}
+
 static void
 store (gconstpointer data, guint index, guint thread)
 {
   const Heads *heads = data;
   const StenoCpuJob *job = heads->job;
-  const Task task = find_task (heads, index);
+  const Task task = cut_between_quads (find_task (heads, index));
   const StenoCpuHead head = get_head (job, &task);
   const float *key = task_rows (&heads->x, &task) + job->op->column;
 
