@@ -11,7 +11,18 @@ import signal
 import socket
 from pathlib import Path
 
-from harness import FILE_MS, PATIENCE_S, ROOT, SHORT, STENO, TINY, ffmpeg, run, wait_until
+from harness import (
+    FILE_MS,
+    PATIENCE_S,
+    ROOT,
+    SENTENCES,
+    SHORT,
+    STENO,
+    TINY,
+    ffmpeg,
+    run,
+    wait_until,
+)
 from serving import OPENING, REST, ServerCase, main
 from wire import (
     BOUNDARY,
@@ -405,6 +416,25 @@ class Machine(UploadCase):
             "steno.service", self.succeed("systemd-analyze", "verify", "--man=no", unit).stderr
         )
         self.succeed("systemd-analyze", "security", "--offline=true", "--threshold=20", unit)
+
+    def test_long_uploads_on_two_threads_have_the_words_and_times_of_the_command(self):
+        path = self.folder / "resampled.wav"
+        ffmpeg("-i", self.write_speech("speech.wav", SENTENCES * 2), "-ar", "24000", path)
+        expected = json.loads(self.succeed(STENO, "transcribe", *TINY, "-f", "json", path).stdout)
+        self.assertGreater(len(expected["text"].split()), 120)
+        for segment in expected["segments"]:
+            del segment["words"]
+
+        server = self.serve("--threads", "2")
+        form = make_form(file=path.read_bytes(), response_format="verbose_json")
+        clients = [begin_upload(server.http, len(form)) for _ in range(2)]
+        for client in clients:
+            client.sendall(form)
+        for client in clients:
+            heard = self.get_json(read_answer(client))
+            self.assertEqual(heard["text"], expected["text"].strip())
+            self.assertEqual(heard["segments"], expected["segments"])
+        self.stop(server)
 
     def test_an_upload_is_spooled_and_a_client_that_leaves_is_not_served(self):
         server = self.serve(env={**os.environ, "TMPDIR": str(self.folder)})
