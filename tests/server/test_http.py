@@ -249,6 +249,14 @@ class BadUploads(UploadCase):
         server.wait_for(r"http refused \(timeout\)")
         self.stop(server)
 
+    def test_a_client_that_never_reads_is_dropped(self):
+        server = self.serve("--timeout", "1")
+        with connect(server.http) as deaf, self.assertRaises(ConnectionError):
+            while True:
+                deaf.sendall(make_head("GET", "/page.js", {}) * 1000)
+        self.assertEqual(request(server.http, "/page.js").status, 200)
+        self.stop(server)
+
     def test_a_spool_that_cannot_be_written_is_an_error(self):
         server = self.serve(env={**os.environ, "TMPDIR": str(self.folder / "absent")})
         self.assert_refused(upload(server.http, WAV), 500, "could not store the upload")

@@ -100,6 +100,15 @@ class Utterances(ServerCase):
         self.assert_error(stalled.read_all(), "timeout")
         self.stop(server)
 
+    def test_a_client_that_never_reads_is_dropped(self):
+        server = self.serve("--timeout", "1")
+        deaf = Wyoming(server.wyoming)
+        with deaf.socket, self.assertRaises(ConnectionError):
+            while True:
+                deaf.send("ping", text="a" * 60000)
+        server.wait_for(r"\(timeout\): The results were not read")
+        self.stop(server)
+
     def test_any_cutting_gives_the_same_events_and_any_damage_a_proper_end(self):
         server = self.serve()
         chance = random.Random(1)
