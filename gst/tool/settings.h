@@ -7,6 +7,9 @@
 
 #include "gst/tool/formats/writer.h"
 
+/* Nobody waits for a file's first word, and whole windows cost the least. */
+#define STENO_FILE_LATENCY_MS "30000"
+
 typedef struct {
   GHashTable *properties;       /* name to value, both strings */
   GPtrArray *models;            /* every --model, in order; the property is the last */

@@ -8,8 +8,6 @@
 
 #include "gst/tool/commands.h"
 
-/* Nobody waits for a file's first word, and whole windows cost the least. */
-#define FILE_LATENCY_MS "30000"
 #define DEFAULT_JOBS 4
 #define LONGEST_TIME_US (G_TIME_SPAN_DAY * 1000)
 
@@ -56,7 +54,7 @@ parse_options (StenoRequest *self, Texts *texts, gchar **args)
 
   g_option_context_set_summary (context,
       "Transcribes audio or video files, http(s) addresses, standard input (-), or live sound.\n"
-      "The latency is " FILE_LATENCY_MS " ms for files, and 1500 ms for live sound.");
+      "The latency is " STENO_FILE_LATENCY_MS " ms for files, and 1500 ms for live sound.");
   steno_tool_settings_add_options (&self->settings, context);
   g_option_context_add_main_entries (context, entries, NULL);
   return steno_parse_arguments (context, args);
@@ -151,7 +149,7 @@ steno_request_parse (StenoRequest *self, gchar **args)
   self->has_short_latency =
       !self->inputs || g_hash_table_contains (self->settings.properties, "latency");
   if (self->inputs)
-    steno_tool_settings_set_default (&self->settings, "latency", FILE_LATENCY_MS);
+    steno_tool_settings_set_default (&self->settings, "latency", STENO_FILE_LATENCY_MS);
   if (misuse)
     return steno_usage_error ("%s", misuse);
   return is_parsed ? STENO_EXIT_OK : STENO_EXIT_USAGE;

@@ -9,7 +9,6 @@
 #include "gst/tool/serve/http/routes.h"
 #include "gst/tool/transcription.h"
 
-#define FILE_LATENCY_MS "30000"
 #define EVENT_BLOCK_BYTES (16 * 1024)
 
 typedef struct {
@@ -100,7 +99,7 @@ read_fields (Upload *self, GError **error)
   if (translates && !hints.language && !hints.languages[0])
     hints.language = g_strdup ("auto");
   steno_tool_settings_copy (&model->settings, &self->settings);
-  steno_tool_settings_set (&self->settings, "latency", FILE_LATENCY_MS);
+  steno_tool_settings_set (&self->settings, "latency", STENO_FILE_LATENCY_MS);
   steno_tool_settings_set (
       &self->settings, "language-code", steno_hints_get_language (&hints, model));
   steno_tool_settings_set (&self->settings, "initial-prompt", prompt);
