@@ -166,6 +166,8 @@ class Case(unittest.TestCase):
 
     def start(self, *command, **options):
         process = Process(self.folder, command, **options)
+        # A race halts the program, and its clients' errors would not say why.
+        self.addCleanup(lambda: self.assertFalse("ThreadSanitizer" in process.err(), process.err()))
         self.addCleanup(process.close)
         return process
 

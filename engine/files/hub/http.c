@@ -50,7 +50,12 @@ typedef struct {
   gchar cause[CURL_ERROR_SIZE];
 } Transfer;
 
-G_DEFINE_QUARK (steno_http_error, steno_http_error)
+/* Not G_DEFINE_QUARK, whose cache two threads may race to fill. */
+GQuark
+steno_http_error_quark (void)
+{
+  return g_quark_from_static_string ("steno_http_error");
+}
 
 /* The library stays loaded, since an abandoned name lookup may still be running in it. */
 static gpointer

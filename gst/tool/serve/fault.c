@@ -29,7 +29,12 @@ static const struct {
   [STENO_FAULT_BAD_METHOD] = { "bad-method", 405, INVALID },
 };
 
-G_DEFINE_QUARK (steno_fault, steno_fault)
+/* Not G_DEFINE_QUARK, whose cache two threads may race to fill. */
+GQuark
+steno_fault_quark (void)
+{
+  return g_quark_from_static_string ("steno_fault");
+}
 
 gboolean
 steno_fail (GError **error, StenoFault fault, const gchar *format, ...)
