@@ -60,8 +60,7 @@ steno_placement_spills (StenoDistribution strategy)
 }
 
 /* Of the devices that are a @reserve, or are not, the least loaded with the stream, if that is
- * below
- * @to_beat. Otherwise @current. */
+ * below @to_beat. Otherwise @current. */
 static guint
 find_relief (const StenoCardStatus *devices, guint n_devices, const StenoDemand *demand,
     gboolean reserve, gdouble to_beat, guint current)

@@ -134,8 +134,7 @@ wait_for_free (Free *call)
   return call->is_done;
 }
 
-/* Another lane's work may hang while the driver waits for it, which no check beforehand can tell.
- */
+/* Another lane's work may hang while the driver waits for it, which no earlier check can tell. */
 static void
 free_with_deadline (gpointer data)
 {
