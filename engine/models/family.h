@@ -33,6 +33,8 @@ typedef struct {
   StenoTranscript *transcript;
   StenoStats *stats; /* for the passes and rows of the encoder and the decoder */
   guint latency_ms;
+  StenoWarningFunc warning; /* may be NULL */
+  gpointer user_data;
 } StenoRecognizerHost;
 
 /* What to listen for. The strings are borrowed for the call, and may be NULL. */

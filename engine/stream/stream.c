@@ -179,6 +179,8 @@ steno_stream_new_for_model (StenoContext *context, const StenoModel *model,
     .transcript = &stream->transcript,
     .stats = &stream->running_stats,
     .latency_ms = options->latency_ms,
+    .warning = options->warning,
+    .user_data = options->user_data,
   };
   g_mutex_init (&stream->stats_lock);
   steno_transcript_init (&stream->transcript);

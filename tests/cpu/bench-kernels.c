@@ -10,11 +10,12 @@
 #include "machine.h"
 #include "models/family.h"
 #include "models/parakeet/model.h"
+#include "models/parakeet/policy.h"
 #include "models/whisper/model.h"
 
 #include <stdlib.h>
 
-#define MAX_PASSES 4
+#define MAX_PASSES 5
 #define MAX_PARTS 24
 /* A model that has read one token many times is sure of the next, as it is in speech. */
 #define REPEATED_TOKEN 1002
@@ -261,9 +262,14 @@ choose_passes (const StenoModel *model, GError **error)
     add_pass ("decoder", STENO_WHISPER_DECODER, 6, N_TOKENS - 6, 4);
     add_pass ("decoder", STENO_WHISPER_DECODER, 1, N_TOKENS, 1);
   } else {
-    add_pass ("encoder", STENO_PARAKEET_ENCODER, n_frames, STENO_PARAKEET_N_PAST, 0);
+    const StenoParakeetPolicy policy = steno_parakeet_policy_for_latency (STENO_DEFAULT_LATENCY_MS);
+    const gint n_settled = (gint) ((policy.redo - policy.lower_redo) / STENO_PARAKEET_ROW_FRAMES);
+    const gint n_lower = MAX (n_frames - n_settled, 1);
+
+    add_pass ("upper encoder", STENO_PARAKEET_UPPER_ENCODER, n_frames, STENO_PARAKEET_N_PAST, 0);
+    add_pass ("lower encoder", STENO_PARAKEET_LOWER_ENCODER, n_lower, STENO_PARAKEET_N_PAST, 0);
     add_pass (
-        "subsampler", STENO_PARAKEET_SUBSAMPLER, MIN (n_frames, STENO_PARAKEET_MAX_PATCHES), 1, 0);
+        "subsampler", STENO_PARAKEET_SUBSAMPLER, MIN (n_lower, STENO_PARAKEET_MAX_PATCHES), 1, 0);
     add_pass ("joint", STENO_PARAKEET_JOINT, 1, 0, 0);
     add_pass ("predictor", STENO_PARAKEET_PREDICTOR, 1, 0, 0);
   }

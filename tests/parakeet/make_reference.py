@@ -22,10 +22,12 @@ SPEECH = Path("/usr/share/pocketsphinx/test/data/librivox")
 ROW_SAMPLES = 1280
 N_VALUES = 600
 N_PAST = 128
-# Each pass's rows, and how many of them are then frozen: a warm-up, the default latency's steps,
-# the most that a pass can freeze, and passes shorter than the convolution's reach.
-PASSES = [(9, 0), (35, 20), (20, 5), (20, 5), (120, 64), (1, 1), (2, 2), (64, 64), (20, 5)]
-PASSES += [(20, 20), (15, 3), (23, 8), (90, 60), (20, 0), (25, 5), (47, 0)]
+# Each pass's rows, how many of them are then frozen, and how many in the lower half of the layers:
+# a warm-up, the default latency's steps, the most that a pass can freeze, and passes shorter than
+# the convolution's reach.
+PASSES = [(9, 0, 0), (35, 17, 29), (23, 5, 17), (23, 5, 17), (120, 64, 64), (1, 1, 1), (2, 2, 2)]
+PASSES += [(64, 64, 64), (20, 0, 14), (20, 20, 20), (15, 3, 3), (23, 8, 22), (90, 50, 64)]
+PASSES += [(20, 0, 14), (25, 5, 19), (47, 0, 14)]
 
 
 def print_list(key: str, values: Iterable[object]) -> None:
@@ -63,19 +65,25 @@ def attend(attention: Module, x: torch.Tensor, past: torch.Tensor) -> torch.Tens
 
 def encode_with_past(model: ParakeetForTDT, rows: torch.Tensor) -> Iterator[torch.Tensor]:
     """Yields each pass's output. A layer's past is a plain list of its frozen rows' inputs."""
-    pasts = [(rows[:0], rows[:0]) for _ in model.encoder.layers]
+    layers = model.encoder.layers
+    n_lower = (len(layers) + 1) // 2
+    pasts = [(rows[:0], rows[:0], rows[:0]) for _ in layers]
     position = 0
-    for n_rows, n_frozen in PASSES:
+    for n_rows, n_frozen, n_lower_frozen in PASSES:
         x = rows[position : position + n_rows]
-        for index, layer in enumerate(model.encoder.layers):
-            attended, convolved = pasts[index]
+        for index, layer in enumerate(layers):
+            attended, convolved, outputs = pasts[index]
+            x = x[len(outputs) - position :]
             x = x + layer.feed_forward1(layer.norm_feed_forward1(x)) / 2
             a = layer.norm_self_att(x)
             x = x + attend(layer.self_attn, a, attended)
             c = layer.norm_conv(x)
-            x = x + layer.conv(torch.cat([convolved, c])[None])[0, position:]
+            x = x + layer.conv(torch.cat([convolved, c])[None])[0, len(convolved) :]
             x = layer.norm_out(x + layer.feed_forward2(layer.norm_feed_forward2(x)) / 2)
-            pasts[index] = torch.cat([attended, a[:n_frozen]]), torch.cat([convolved, c[:n_frozen]])
+            attended, convolved, outputs = map(torch.cat, zip(pasts[index], (a, c, x), strict=True))
+            end = position + (n_lower_frozen if index < n_lower else n_frozen)
+            pasts[index] = attended[:end], convolved[:end], outputs[:end]
+            x = outputs[position:]
         position += n_frozen
         yield model.encoder_projector(x)
 
@@ -115,8 +123,10 @@ def main() -> None:
     if is_generated:
         subsampled = model.encoder.subsampling(features)[0] * model.encoder.input_scale
         print_tensor("frozen", torch.cat(list(encode_with_past(model, subsampled))))
-        print_list("rows", (n_rows for n_rows, _ in PASSES))
-        print_list("frozen-rows", (n_frozen for _, n_frozen in PASSES))
+        for key, values in zip(
+            ("rows", "frozen-rows", "lower-frozen-rows"), zip(*PASSES, strict=True), strict=True
+        ):
+            print_list(key, values)
 
 
 if __name__ == "__main__":

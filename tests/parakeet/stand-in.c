@@ -30,7 +30,7 @@ static struct {
 } heard; /* the last encoder pass */
 static struct {
   gint64 start;
-  guint position, n_rows;
+  guint position, n_settled, n_rows;
 } stored;            /* the last one that wrote the caches */
 static guint chosen; /* the N_WRITTEN that the last joint pass leads to */
 static struct {
@@ -57,7 +57,7 @@ succeeds (guint failure_odds, GError **error)
 static gboolean
 move (void)
 {
-  stored.position = stored.n_rows = 0;
+  stored.position = stored.n_settled = stored.n_rows = 0;
   return TRUE;
 }
 
@@ -148,14 +148,19 @@ steno_parakeet_runner_free (StenoParakeetRunner *runner)
 static void
 check_past (const StenoParakeetPass *pass, guint n_rows)
 {
-  if (pass->position > 0) {
+  const guint lower_position = pass->position + pass->n_settled;
+
+  g_assert_cmpuint (pass->n_settled, <, n_rows);
+  if (lower_position > 0) {
     g_assert_cmpuint (pass->position, >=, stored.position);
-    g_assert_cmpuint (pass->position, <=, stored.position + stored.n_rows);
-    if (pass->has_lead)
+    g_assert_cmpuint (lower_position, >=, stored.position + stored.n_settled);
+    g_assert_cmpuint (lower_position, <=, stored.position + stored.n_rows);
+    if (pass->has_lead || pass->n_settled > 0)
       g_assert_cmpint (heard.start - stored.start, ==, (pass->position - stored.position) * ROW);
   }
   stored.start = heard.start;
   stored.position = pass->position;
+  stored.n_settled = pass->n_settled;
   stored.n_rows = MIN (n_rows, STENO_PARAKEET_N_KEPT);
 }
 
@@ -225,8 +230,9 @@ find_next (guint n_written)
     const gboolean is_skipped = n_written > 0
         ? token->span && token->span != token_at (n_written - 1)->span
         : token->is_mark;
+    const gboolean has_faded = !heard.is_alone && token->fades_at && heard.end >= token->fades_at;
 
-    if (!is_skipped && token->frame + STAND_IN_TOKEN_FRAMES > heard.start)
+    if (!is_skipped && !has_faded && token->frame + STAND_IN_TOKEN_FRAMES > heard.start)
       return i + 1;
   }
   return 0;

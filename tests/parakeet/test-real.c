@@ -6,6 +6,13 @@
 #include "support.h"
 
 static StenoContext *context;
+static guint n_language_warnings;
+
+static void
+count_warning (const GError *warning, gpointer user_data)
+{
+  n_language_warnings += g_error_matches (warning, STENO_ERROR, STENO_ERROR_LANGUAGE);
+}
 
 /* Sets @worst_delay_ns to the longest time from a word's start to its result. */
 static gchar *
@@ -24,6 +31,8 @@ transcribe (const StenoTestSpeech *speech, guint latency_ms, const gchar *langua
   options.latency_ms = latency_ms;
   options.language = language;
   options.initial_prompt = prompt;
+  options.warning = count_warning;
+  n_language_warnings = 0;
   stream = steno_stream_new (context, &options, NULL, &error);
   g_assert_no_error (error);
   steno_stream_feed (stream, speech->samples, speech->n_samples);
@@ -61,14 +70,17 @@ test_file (void)
   g_autofree gchar *text = transcribe (speech, 30000, "en", NULL, NULL);
 
   g_assert_cmpuint (steno_test_count_word_errors (speech->text, text), <=, 2);
+  g_assert_cmpuint (n_language_warnings, ==, 0);
 }
 
 static void
 test_language_keeps_to_its_script (void)
 {
-  g_autoptr (StenoTestSpeech) speech = steno_test_speech_load (1);
+  g_autoptr (StenoTestSpeech) speech = steno_test_speech_join (0, STENO_TEST_N_SENTENCES, 1000);
   g_autofree gchar *text = transcribe (speech, 30000, "ru", NULL, NULL);
 
+  g_assert_cmpuint (n_language_warnings, ==, 1);
+  g_assert_true (g_regex_match_simple ("\\p{Cyrillic}", text, 0, 0));
   g_assert_false (g_regex_match_simple ("\\p{Latin}", text, 0, 0));
 }
 

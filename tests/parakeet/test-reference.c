@@ -82,7 +82,7 @@ make_frames (void)
 
 /* Appends the pass's output to @encoded, unless that is NULL. */
 static void
-encode (guint position, guint n_rows, gboolean is_alone, GArray *encoded)
+encode (guint position, guint n_settled, guint n_rows, gboolean is_alone, GArray *encoded)
 {
   g_autoptr (GError) error = NULL;
   const StenoParakeetPass pass = {
@@ -92,6 +92,7 @@ encode (guint position, guint n_rows, gboolean is_alone, GArray *encoded)
     .has_lead = position > 0 && !is_alone,
     .is_alone = is_alone,
     .position = position,
+    .n_settled = n_settled,
   };
 
   steno_parakeet_runner_encode (runner, &pass, NULL, &error);
@@ -171,7 +172,7 @@ test_whole_clip (void)
   g_autofree gint *rows = get_list ("reference", "rows", &n_steps);
   g_autofree gint *tokens = get_list ("reference", "tokens", &n_steps);
 
-  encode (0, frames->end / ROW, TRUE, encoded);
+  encode (0, 0, frames->end / ROW, TRUE, encoded);
   compare ("encoder", encoded, ENCODER_TOLERANCE);
   check_logits (rows, tokens, n_steps);
   check_greedy_path (rows, tokens, n_steps);
@@ -185,14 +186,17 @@ test_frozen_past (void)
   gsize n_passes;
   g_autofree gint *n_rows = get_list ("frozen", "rows", &n_passes);
   g_autofree gint *n_frozen = get_list ("frozen", "frozen-rows", &n_passes);
+  g_autofree gint *n_lower_frozen = get_list ("frozen", "lower-frozen-rows", &n_passes);
   guint position = 0;
 
   for (gsize i = 0; i < n_passes; position += n_frozen[i++]) {
+    const guint n_settled = i > 0 ? n_lower_frozen[i - 1] - n_frozen[i - 1] : 0;
+
     if (i % 4 == 0)
-      encode (position, n_rows[i], FALSE, NULL);
-    encode (position, n_rows[i], FALSE, encoded);
+      encode (position, n_settled, n_rows[i], FALSE, NULL);
+    encode (position, n_settled, n_rows[i], FALSE, encoded);
     if (i % 4 == 2)
-      encode (i, 10, TRUE, NULL);
+      encode (i, 0, 10, TRUE, NULL);
   }
   g_assert_cmpuint (position, >, model->network.caches[0].n_rows); /* the ring has wrapped */
   compare ("frozen", encoded, ENCODER_TOLERANCE);

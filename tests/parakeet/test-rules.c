@@ -25,9 +25,9 @@ typedef struct {
   guint n_frames;
   gboolean is_scripted;
   gboolean drops_spans;
+  gboolean loses_words;        /* live passes, at the default latency */
   gboolean cuts_between_words; /* by ending turns and changing options */
   gboolean cuts_anywhere;
-  guint known_fault; /* if not 0, a seed that is left out unless STENO_TEST_SEED names it */
 } Property;
 
 typedef struct {
@@ -109,21 +109,21 @@ draw_text (const Talk *talk, GRand *rand, gchar *text)
 
   for (gint i = 0; i < n_letters; i++)
     text[i] = (gchar) g_rand_int_range (rand, 'a', 'z' + 1);
+  /* A lone "hm" or "uh" is refused on purpose. */
+  text[0] += strchr ("hmu", text[0]) != NULL;
   if (kind < 2 && talk->words->len > 0)
     memcpy (text, g_array_index (talk->words, Word, talk->words->len - 1).text, kind ? 1 : 8);
 }
 
 static void
-add_word (Talk *talk, GRand *rand, guint span)
+add_spelt_word (Talk *talk, const gchar *text, guint span)
 {
   Word word = { .start = get_length (talk) };
   ScriptedToken token = { .frame = word.start + WORD_LEAD, .span = span };
-  g_autofree gchar *spaced = NULL;
-  g_autoptr (GArray) tokens = NULL;
+  g_autofree gchar *spaced = g_strconcat (" ", text, NULL);
+  g_autoptr (GArray) tokens = encode (spaced);
 
-  draw_text (talk, rand, word.text);
-  spaced = g_strconcat (" ", word.text, NULL);
-  tokens = encode (spaced);
+  g_strlcpy (word.text, text, sizeof word.text);
   for (guint i = 0; i < tokens->len; i++, token.frame += STAND_IN_TOKEN_FRAMES) {
     token.token = g_array_index (tokens, guint, i);
     token.flicker = token.token + 1;
@@ -153,9 +153,29 @@ static void
 add_phrase (Talk *talk, GRand *rand, gint n_words, guint span)
 {
   for (gint i = 0; i < n_words; i++) {
-    add_word (talk, rand, span);
+    Word word = { 0 };
+
+    draw_text (talk, rand, word.text);
+    add_spelt_word (talk, word.text, span);
     add_gap (talk, rand, g_rand_int_range (rand, 5, 12));
   }
+}
+
+/* Either a sentence that no live pass hears, or a last word that only the first ones do. */
+static void
+add_lost_words (Talk *talk, GRand *rand)
+{
+  const gboolean is_sentence = g_rand_boolean (rand);
+  const guint first = talk->script->len;
+  gint64 fades_at;
+
+  if (is_sentence)
+    add_phrase (talk, rand, g_rand_int_range (rand, 20, 40), 0);
+  add_spelt_word (talk, "final", 0);
+  fades_at = is_sentence ? 1 : get_length (talk) + 24;
+  for (guint i = first; i < talk->script->len; i++)
+    g_array_index (talk->script, ScriptedToken, i).fades_at = fades_at;
+  add_silence (talk, g_rand_int_range (rand, 130, 200));
 }
 
 /* Phrases of any length, between pauses and stretches of sound without words. */
@@ -174,6 +194,10 @@ make_talk (GRand *rand, const Property *property)
     add_phrase (&talk, rand, g_rand_int_range (rand, 1, g_rand_boolean (rand) ? 5 : 50), 0);
     if (property->drops_spans && g_rand_boolean (rand)) {
       add_phrase (&talk, rand, MIN_SPAN_WORDS + g_rand_int_range (rand, 0, 20), ++talk.n_spans);
+      continue;
+    }
+    if (property->loses_words) {
+      add_lost_words (&talk, rand);
       continue;
     }
     if (g_rand_boolean (rand))
@@ -282,6 +306,8 @@ open_stream (GRand *rand, const Property *property)
   options.latency_ms = g_rand_boolean (rand)
       ? latencies_ms[g_rand_int_range (rand, 0, G_N_ELEMENTS (latencies_ms))]
       : (guint) g_rand_int_range (rand, 1000, g_rand_boolean (rand) ? 5000 : 30001);
+  if (property->loses_words)
+    options.latency_ms = STENO_DEFAULT_LATENCY_MS;
   if (property->cuts_between_words && g_rand_int_range (rand, 0, 4) == 0)
     options.end_of_turn_ms = g_rand_int_range (rand, 100, 3000);
   stream = steno_stream_new (context, &options, NULL, NULL);
@@ -373,11 +399,11 @@ try_seed (const Property *property, guint seed)
   g_autoptr (GRand) rand = g_rand_new_with_seed (seed);
   g_auto (Talk) talk = make_talk (rand, property);
   g_autoptr (GArray) words = g_array_new (FALSE, FALSE, sizeof (Word));
-  const gint max_piece = g_rand_boolean (rand) ? 4000 : 200000;
+  const gint max_piece = g_rand_boolean (rand) || property->loses_words ? 4000 : 200000;
   const gsize n_rows = get_length (&talk) / STENO_PARAKEET_ROW_FRAMES;
-  Hearing hearing = {
-    .spoken = property->cuts_anywhere || property->drops_spans ? NULL : talk.words, .words = words
-  };
+  const gboolean has_holes =
+      property->cuts_anywhere || property->drops_spans || property->loses_words;
+  Hearing hearing = { .spoken = has_holes ? NULL : talk.words, .words = words };
   gsize heap_bytes;
   guint n_cut = 0;
 
@@ -426,12 +452,8 @@ try_seeds (gconstpointer data)
 
   if (only)
     try_seed (property, (guint) g_ascii_strtoull (only, NULL, 10));
-  for (guint seed = 0; !only && seed < property->n_seeds * (g_test_thorough () ? 10 : 1); seed++) {
-    if (seed > 0 && seed == property->known_fault)
-      g_test_message ("seed %u is left out, for a known fault", seed);
-    else
-      try_seed (property, seed);
-  }
+  for (guint seed = 0; !only && seed < property->n_seeds * (g_test_thorough () ? 10 : 1); seed++)
+    try_seed (property, seed);
 }
 
 static void
@@ -443,9 +465,7 @@ int
 main (int argc, char **argv)
 {
   static const Property properties[] = {
-    /* At a latency of 1000 and a drift of 19, seed 3 gives the end of a repeated word twice. */
     { .name = "/rules/every-word-comes-once",
-        .known_fault = 3,
         .n_seeds = 60,
         .n_frames = 3000,
         .is_scripted = TRUE,
@@ -455,6 +475,11 @@ main (int argc, char **argv)
         .n_frames = 3000,
         .is_scripted = TRUE,
         .drops_spans = TRUE },
+    { .name = "/rules/words-that-live-passes-lose-are-found",
+        .n_seeds = 15,
+        .n_frames = 2000,
+        .is_scripted = TRUE,
+        .loses_words = TRUE },
     { .name = "/rules/a-cut-harms-only-its-word",
         .n_seeds = 15,
         .n_frames = 1500,

@@ -119,44 +119,63 @@ test_words_depend_on_the_audio_alone (void)
   }
 }
 
-/* A move costs the frozen past. This model has no use for one, so its words must stay the same. */
+typedef struct {
+  guint latency_ms;
+  guint speech_ms;
+  gboolean freezes_rows;
+} Loss;
+
+/* The card is lost after @lost_at runs, and the stream goes to another, or to the CPU. */
 static void
-test_card_lost_in_mid_sentence (gconstpointer latency_ms)
+listen_through_loss (
+    Listener *listener, const gchar *folder, const Loss *loss, gint lost_at, gboolean to_cpu)
 {
-  g_autoptr (StenoTestFolder) folder = write_model ("parakeet-mini-64", TRUE);
-  const gsize n_samples = (gsize) 5 * STENO_SAMPLE_RATE;
   RigWarnings warnings = { 0 };
   const StenoStreamOptions options =
-      make_options (folder, STENO_BACKEND_AUTO, *(const guint *) latency_ms, &warnings);
+      make_options (folder, STENO_BACKEND_AUTO, loss->latency_ms, &warnings);
   MockCard *cards = rig_reset_cards ();
-  Listener unharmed;
+
+  cards[1].free_bytes = cards[2].free_bytes = 0;
+  listener_open (listener, NULL, &options, speech->samples,
+      (gsize) loss->speech_ms * STENO_SAMPLE_RATE / 1000);
+  cards[0].runs_until_lost = lost_at;
+  cards[1].lost = cards[2].lost = to_cpu;
+  listener_transcribe (listener);
+  g_assert_cmpuint (warnings.count, ==, 1);
+  g_assert_true (g_str_has_prefix (listener_get_stats (listener).device, to_cpu ? "cpu" : "other"));
+  listener_close (listener);
+}
+
+/* A move costs the frozen past. This model has no use for one, so its words stay the same, unless
+ * rows that its lower layers had frozen are encoded again with newer statistics. */
+static void
+test_card_lost_in_mid_sentence (gconstpointer data)
+{
+  const Loss *loss = data;
+  g_autoptr (StenoTestFolder) folder = write_model ("parakeet-mini-64", TRUE);
+  const StenoStreamOptions options =
+      make_options (folder, STENO_BACKEND_AUTO, loss->latency_ms, NULL);
+  MockCard *cards = rig_reset_cards ();
+  Listener unharmed, on_card, on_cpu;
   gint n_runs;
 
   cards[1].free_bytes = cards[2].free_bytes = 0;
-  listener_open (&unharmed, NULL, &options, speech->samples, n_samples);
+  listener_open (&unharmed, NULL, &options, speech->samples,
+      (gsize) loss->speech_ms * STENO_SAMPLE_RATE / 1000);
   cards[0].n_runs = 0;
   listener_transcribe (&unharmed);
   n_runs = cards[0].n_runs;
   listener_close (&unharmed);
   g_assert_cmpint (n_runs, >, 20);
-  g_assert_cmpuint (steno_test_count_words (unharmed.text), >=, 6);
+  g_assert_cmpuint (steno_test_count_words (unharmed.text), >=, 5);
 
-  for (gint lost_at = n_runs, i = 0; lost_at > 0;
-       lost_at -= g_test_thorough () ? 1 : n_runs / 8, i++) {
-    g_auto (Listener) listener = { 0 };
-
-    cards = rig_reset_cards ();
-    cards[1].free_bytes = cards[2].free_bytes = 0;
-    warnings.count = 0;
-    listener_open (&listener, NULL, &options, speech->samples, n_samples);
-    cards[0].runs_until_lost = lost_at;
-    cards[1].lost = cards[2].lost = i % 2;
-    listener_transcribe (&listener);
-
-    g_assert_cmpuint (warnings.count, ==, 1);
-    g_assert_true (
-        g_str_has_prefix (listener_get_stats (&listener).device, i % 2 ? "cpu" : "other"));
-    g_assert_cmpstr (listener.text, ==, unharmed.text);
+  for (gint lost_at = n_runs; lost_at > 0; lost_at -= g_test_thorough () ? 1 : n_runs / 4) {
+    listen_through_loss (&on_card, folder, loss, lost_at, FALSE);
+    listen_through_loss (&on_cpu, folder, loss, lost_at, TRUE);
+    g_assert_cmpstr (on_cpu.text, ==, on_card.text);
+    g_assert_cmpuint (on_cpu.end_ns + 1000000000, >, unharmed.end_ns);
+    if (!loss->freezes_rows)
+      g_assert_cmpstr (on_cpu.text, ==, unharmed.text);
   }
 }
 
@@ -228,10 +247,14 @@ main (int argc, char **argv)
   g_test_add_func ("/streams/company-changes-no-word", test_company_changes_no_word);
   g_test_add_func (
       "/streams/words-depend-on-the-audio-alone", test_words_depend_on_the_audio_alone);
-  g_test_add_data_func (
-      "/streams/card-lost/live", &latencies_ms[0], test_card_lost_in_mid_sentence);
-  g_test_add_data_func (
-      "/streams/card-lost/file", &latencies_ms[1], test_card_lost_in_mid_sentence);
+  g_test_add_data_func ("/streams/card-lost/warming-up",
+      &(Loss){ .latency_ms = STENO_DEFAULT_LATENCY_MS, .speech_ms = 2700 },
+      test_card_lost_in_mid_sentence);
+  g_test_add_data_func ("/streams/card-lost/live",
+      &(Loss){ .latency_ms = STENO_DEFAULT_LATENCY_MS, .speech_ms = 5000, .freezes_rows = TRUE },
+      test_card_lost_in_mid_sentence);
+  g_test_add_data_func ("/streams/card-lost/file",
+      &(Loss){ .latency_ms = 30000, .speech_ms = 5000 }, test_card_lost_in_mid_sentence);
   g_test_add_func ("/streams/memory-is-flat", test_memory_is_flat);
   return g_test_run ();
 }

@@ -74,6 +74,7 @@ test_match (void)
   static const struct {
     const gchar *out, *guess;
     guint n_out;
+    const gchar *next;
   } cases[] = {
     { "", "_one@0", 0 },
     { "_one@0", "", 0 },
@@ -84,6 +85,8 @@ test_match (void)
     { "_over@0 _their@16", "_over@0 _there@20 _is@30", 2 },
     { "_see@0 _any@12 _one@20", "_see@0 _anyone@14 _here@36", 2 },
     { "_see@0 _anyone@12", "_see@0 _any@12 _one@24 _here@36", 3 },
+    { "_kissing@0 _Mr@20", "_kissing@4 _mister@24 _Jameson@40", 2, "_James@32" },
+    { "_is@0 _going@8", "_is@4 _going@12 _on@24 _to@32", 2, "_to@20" },
     /* Gone, and a new word before it. */
     { "_well@0 _uh@20", "_well@0 _tomorrow@36", 1 },
     { "_went@0 _home@30", "_went@0 _back@16 _home@34 _then@50", 3 },
@@ -97,12 +100,14 @@ test_match (void)
 
   for (gsize i = 0; i < G_N_ELEMENTS (cases); i++) {
     g_autoptr (GArray) out = split (cases[i].out), guess = split (cases[i].guess);
+    g_autoptr (GArray) after = split (cases[i].next ? cases[i].next : "");
+    const StenoGuessedWord *next = after->len ? (const StenoGuessedWord *) after->data : NULL;
     StenoWordHistory history = { 0 };
 
     g_test_message ("%s", cases[i].guess);
     for (guint j = 0; j < out->len; j++)
       steno_word_history_add (&history, &g_array_index (out, StenoGuessedWord, j));
-    g_assert_cmpuint (steno_word_history_match (&history, guess), ==, cases[i].n_out);
+    g_assert_cmpuint (steno_word_history_match (&history, next, guess), ==, cases[i].n_out);
   }
 }
 
@@ -122,9 +127,11 @@ wins (const StenoBias *bias, guint *node, const gchar *rival, const gchar *best,
   float logits[N_TOKENS] = { [N_TOKENS - 1] = 200 };
   guint token;
 
+  /* A digit must not take the place of a banned letter. */
+  logits[find_token ("1")] = margin > 50 ? 99 : 0;
   logits[find_token (best)] = 100;
   logits[find_token (rival)] = 100 - margin;
-  token = steno_bias_choose (bias, logits, node);
+  token = steno_bias_choose (bias, logits, find_token (best), node);
   g_assert_true (token == find_token (best) || token == find_token (rival));
   return token == find_token (rival);
 }

@@ -11,6 +11,9 @@
 #define LATER_BONUS 5.0f
 #define SCRIPT_PENALTY 4.0f
 #define EVIDENT_TOKENS 8
+/* A word that the ban has changed counts this much against the language, and any other 1 for it. */
+#define MISFIT 2
+#define EVIDENT_MISFIT 8
 
 typedef struct {
   guint token;
@@ -113,23 +116,48 @@ steno_bias_forget (StenoBias *self)
     self->script = G_UNICODE_SCRIPT_COMMON;
 }
 
+gboolean
+steno_bias_misfits (StenoBias *self, const StenoToken *token)
+{
+  /* No bonus makes up for so much. */
+  const gboolean was_banned = logf (token->probability / token->unbanned) < -FIRST_BONUS;
+
+  if (!self->is_strict || self->misfit < 0)
+    return FALSE;
+  self->misfit = MAX (self->misfit + (was_banned ? MISFIT : -1), 0);
+  if (self->misfit >= EVIDENT_MISFIT)
+    self->misfit = -1;
+  return self->misfit < 0;
+}
+
 typedef struct {
   guint token;
   float score;
+  gboolean needs_letters;
 } Choice;
+
+static gboolean
+is_foreign (const StenoBias *self, guint token)
+{
+  const GUnicodeScript script = self->model->scripts[token];
+
+  return script != self->script && script != G_UNICODE_SCRIPT_COMMON &&
+      self->script != G_UNICODE_SCRIPT_COMMON;
+}
 
 static void
 consider (const StenoBias *self, guint token, float score, Choice *best)
 {
   const GUnicodeScript script = self->model->scripts[token];
 
-  if (score <= best->score)
+  if (score <= best->score || (best->needs_letters && script == G_UNICODE_SCRIPT_COMMON))
     return;
-  if (script != self->script && script != G_UNICODE_SCRIPT_COMMON &&
-      self->script != G_UNICODE_SCRIPT_COMMON)
+  if (is_foreign (self, token))
     score -= self->is_strict ? INFINITY : SCRIPT_PENALTY;
-  if (score > best->score)
-    *best = (Choice){ .token = token, .score = score };
+  if (score > best->score) {
+    best->token = token;
+    best->score = score;
+  }
 }
 
 static void
@@ -144,9 +172,10 @@ consider_children (const StenoBias *self, guint parent, const float *logits, Cho
 }
 
 guint
-steno_bias_choose (const StenoBias *self, const float *logits, guint *node)
+steno_bias_choose (const StenoBias *self, const float *logits, guint wanted, guint *node)
 {
-  Choice best = { .score = -INFINITY };
+  /* Letters that are banned must not turn into digits or punctuation. */
+  Choice best = { .score = -INFINITY, .needs_letters = is_foreign (self, wanted) };
   guint child;
 
   for (guint token = 0; token + 1 < self->model->config.n_tokens; token++)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "models/parakeet/model.h"
+#include "text/token.h"
 
 #define STENO_BIAS_MAX_PROMPT_BYTES 16384
 
@@ -16,6 +17,7 @@ typedef struct {
   gboolean is_strict;    /* other scripts are banned, and not just unlikely */
   GUnicodeScript recent; /* the script of the last final tokens, and how many they are */
   guint n_recent;
+  gint misfit; /* evidence that the speech is of a banned script; -1 once it has been reported */
 } StenoBias;
 
 /* @language and @prompt may be NULL. Commas, semicolons and line ends part the prompt's phrases. */
@@ -26,6 +28,10 @@ void steno_bias_clear (StenoBias *self);
 /* Without a language, the script follows the final tokens, until it is forgotten. */
 void steno_bias_note_final (StenoBias *self, guint token);
 void steno_bias_forget (StenoBias *self);
+/* Notes a word's first token. Returns TRUE, once, when too many have had to replace a banned one.
+ */
+gboolean steno_bias_misfits (StenoBias *self, const StenoToken *token);
 
-/* Returns a token other than blank, and moves @node, which starts at 0, through the trie. */
-guint steno_bias_choose (const StenoBias *self, const float *logits, guint *node);
+/* Returns a token other than blank in place of the likeliest, @wanted. Moves @node, which starts at
+ * 0, through the trie. */
+guint steno_bias_choose (const StenoBias *self, const float *logits, guint wanted, guint *node);

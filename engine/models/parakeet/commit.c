@@ -17,7 +17,7 @@
 #define LONE_SOUND 10
 #define MAX_SECOND_LOOK 500
 #define SETTLED_EARLINESS (-2) /* with all the audio after it heard */
-#define FROZEN_EARLINESS 3
+#define SETTLED_AGE 110
 #define MAX_ONSET_SHIFT 20
 #define SURE_MARK 0.5f
 /* Words this far apart are not of one phrase. */
@@ -73,15 +73,39 @@ steno_parakeet_guess_alone (StenoParakeetRecognizer *self, StenoParakeetDecoder 
       steno_parakeet_decoder_guess (decoder, from, to, cancellable, error);
 }
 
+/* Compares the words that are not out with the @n_pending that were not in the guess before. */
+static void
+compare_guesses (StenoParakeetRecognizer *self, const StenoGuessedWord *pending, guint n_pending)
+{
+  if (n_pending > 0 && self->n_out == self->words->len)
+    self->lost = pending->last_frame;
+  for (guint i = 0; i < MIN (n_pending, self->words->len - self->n_out); i++) {
+    StenoGuessedWord *word = &g_array_index (self->words, StenoGuessedWord, self->n_out + i);
+
+    word->is_agreed = steno_guessed_word_equal (word, &pending[i]);
+    word->moved = word->is_agreed ? word->frame - pending[i].frame : 0;
+  }
+}
+
 void
 steno_parakeet_take_guess (StenoParakeetRecognizer *self, gint64 end)
 {
+  const guint n_pending = self->words->len - self->n_out;
+  const StenoGuessedWord *pending = n_pending ? steno_parakeet_get_word (self, self->n_out) : NULL;
   GArray *words = self->earlier;
 
   self->earlier = self->words;
   self->words = words;
   steno_guessed_words_split (words, self->decoder.tokens);
-  self->n_out = self->has_history ? steno_word_history_match (&self->history, words) : 0;
+  self->n_out = self->has_history ? steno_word_history_match (&self->history, pending, words) : 0;
+  compare_guesses (self, pending, n_pending);
+  if (self->n_out > 0) {
+    const StenoGuessedWord *last = steno_parakeet_get_word (self, self->n_out - 1);
+
+    /* The last word that left has moved since, and a second look must not hear its end. */
+    if (last->frame < self->explained)
+      self->explained = MAX (self->explained, last->last_frame + WORD_TAIL);
+  }
   self->end = end;
 }
 
@@ -99,19 +123,20 @@ word_at (const Guess *guess, guint index)
 }
 
 /* How many frames before its true time word @index was written. Near the newest audio the model
- * runs ahead of the speech, by about 0.2 s, and less so where it then had to wait for the next
- * word. */
+ * runs ahead of the speech, by about 0.2 s. It does less so where it then had to wait for the next
+ * word, or has already moved the word. The weights are a regression on aligned LibriSpeech. */
 static gint64
 get_earliness (const Guess *guess, guint index)
 {
-  const gint64 frame = word_at (guess, index)->frame, behind = guess->end - frame;
-  gint64 near;
+  const StenoGuessedWord *word = word_at (guess, index);
+  const gint64 next = index + 1 < guess->words->len ? word[1].frame : word->last_frame + PHRASE_GAP;
 
-  if (guess->end == G_MAXINT64 || index + 1 == guess->words->len)
+  if (guess->end - SETTLED_AGE > word->frame)
     return SETTLED_EARLINESS;
-  near = 11 + CLAMP ((70 - behind) / 5, -1, 4) -
-      MIN (word_at (guess, index + 1)->frame - frame, 30) / 3;
-  return near + (FROZEN_EARLINESS - near) * CLAMP (behind - 70, 0, 40) / 40;
+  return lrint (20 - 0.35 * (double) MIN (next - word->frame, 30) -
+      0.3 * (double) MIN (next - word->last_frame, 30) -
+      0.52 * (double) CLAMP (word->moved, -8, 24) -
+      0.26 * (double) MAX (guess->end - word->frame - 60, 0));
 }
 
 static gint64
@@ -220,7 +245,7 @@ look_again (StenoParakeetRecognizer *self, gint64 from, gint64 to, GCancellable 
     return FALSE;
   steno_guessed_words_split (words, guess.tokens);
   if (from < self->explained) {
-    guint n_old = steno_word_history_match (&self->history, words);
+    guint n_old = steno_word_history_match (&self->history, NULL, words);
 
     while (n_old < words->len && word_at (&guess, n_old)->frame < earliest)
       n_old++;
@@ -260,7 +285,8 @@ steno_parakeet_explain (
   /* Sound that runs on past @frame with no word is one piece of a longer stretch. */
   const gboolean is_cut = !is_before_word &&
       steno_frames_count_voice (frames, frame, frame + WORD_LEAD) > WORD_LEAD / 2;
-  const gint64 least = has_words && !is_cut ? SKIPPED_SOUND : LONE_SOUND;
+  const gboolean has_lost_word = self->lost > self->explained - 2 * WORD_TAIL && self->lost < frame;
+  const gint64 least = has_words && !is_cut && !has_lost_word ? SKIPPED_SOUND : LONE_SOUND;
 
   self->explained = MAX (self->explained, frames->first);
   while (self->explained < frame) {
@@ -304,6 +330,23 @@ put_late_rest (StenoParakeetRecognizer *self, const Guess *guess)
     *before = *word;
 }
 
+/* Held to the wrong script, the model writes little, and most of that is refused. */
+static void
+check_script (StenoParakeetRecognizer *self, const StenoGuessedWord *word)
+{
+  g_autoptr (GError) warning = NULL;
+
+  if (!steno_bias_misfits (
+          &self->bias, &g_array_index (self->decoder.tokens, StenoToken, word->first)) ||
+      !self->warning)
+    return;
+  warning = g_error_new (STENO_ERROR, STENO_ERROR_LANGUAGE,
+      "The speech does not seem to be in the language that was given, %s, and words are being "
+      "lost. Give its own language, or auto.",
+      self->language);
+  self->warning (warning, self->user_data);
+}
+
 gboolean
 steno_parakeet_commit (StenoParakeetRecognizer *self, guint n_words, gboolean is_last,
     GCancellable *cancellable, GError **error)
@@ -324,6 +367,7 @@ steno_parakeet_commit (StenoParakeetRecognizer *self, guint n_words, gboolean is
     const gboolean has_doubtful_marks =
         !is_last && self->n_out + 1 == self->words->len && last->probability < SURE_MARK;
 
+    check_script (self, word);
     if (!steno_parakeet_is_doubtful (self, self->n_out)) {
       if (!steno_parakeet_explain (self, word->frame - WORD_LEAD, cancellable, error))
         return FALSE;

@@ -165,7 +165,7 @@ steno_parakeet_decoder_guess (
     if (token != blank) {
       const float largest = logits[token];
 
-      token = steno_bias_choose (self->bias, logits, &node);
+      token = steno_bias_choose (self->bias, logits, token, &node);
       add_token (self, token, frame, largest);
       if (!predict (self, n_steps, token, cancellable, error))
         return FALSE;

@@ -65,7 +65,10 @@ create (const StenoRecognizerHost *host)
 
   self->frames = host->frames;
   self->last_sure = -1;
+  self->lost = G_MININT64;
   self->transcript = host->transcript;
+  self->warning = host->warning;
+  self->user_data = host->user_data;
   self->runner = steno_parakeet_runner_new (
       (const StenoParakeet *) host->model->network, host->seat, host->stats);
   self->policy = steno_parakeet_policy_for_latency (host->latency_ms);
@@ -90,14 +93,6 @@ destroy (StenoRecognizer data)
   g_free (self);
 }
 
-/* Forgets all that came before the frozen edge but its words. */
-static void
-drop_past (StenoParakeetRecognizer *self)
-{
-  self->position = 0;
-  self->is_primed = FALSE;
-}
-
 static void
 configure (StenoRecognizer data, const StenoRecognizerOptions *options)
 {
@@ -109,7 +104,7 @@ configure (StenoRecognizer data, const StenoRecognizerOptions *options)
   steno_bias_init (&self->bias, model, self->language, options->prompt);
   steno_parakeet_decoder_restart (&self->decoder, self->frozen);
   g_array_set_size (self->words, self->n_out = 0);
-  drop_past (self);
+  steno_parakeet_drop_past (self);
 }
 
 static gboolean
@@ -117,7 +112,7 @@ restore (StenoRecognizer data, GCancellable *cancellable, GError **error)
 {
   StenoParakeetRecognizer *self = data;
 
-  drop_past (self);
+  steno_parakeet_drop_past (self);
   self->is_stale = self->end > self->frozen;
   return TRUE;
 }
@@ -140,7 +135,7 @@ open_window (StenoRecognizer data, gint64 start)
     steno_parakeet_decoder_resume (&self->decoder, start);
   } else {
     steno_parakeet_decoder_restart (&self->decoder, start);
-    drop_past (self);
+    steno_parakeet_drop_past (self);
   }
 }
 
@@ -162,10 +157,11 @@ reset (StenoRecognizer data)
 {
   StenoParakeetRecognizer *self = data;
 
-  drop_past (self);
+  steno_parakeet_drop_past (self);
   steno_bias_forget (&self->bias);
   self->features.n_rows = self->features.end = 0;
   self->last_sure = -1;
+  self->lost = G_MININT64;
   self->history.n_words = 0;
   self->ended_sentence = FALSE;
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
  * Streaming a model that attends to whole utterances. An update encodes the new rows and a few
- * before them; older ones are frozen, and keep their keys, values and convolution input.
+ * before them; older ones are frozen, and keep their keys, values and convolution input. The lower
+ * layers hear less far ahead than the upper ones, so their rows are frozen sooner.
  */
 #include "models/parakeet/recognizer.h"
 
@@ -13,6 +14,9 @@
 #define REACH 160  /* a window without words keeps this much */
 #define RINGING 25 /* after a sound, the model may still find words in it */
 #define DOUBT 100  /* a doubtful word waits this long for a sure one to follow */
+/* A word under this probability that only one guess has is held this much longer. */
+#define LIKELY_WORD 0.8f
+#define SECOND_THOUGHT 20
 #define AFTER_WORD 16
 /* The audio before a window that counts in the features' statistics. */
 #define STATISTICS_LEAD 400
@@ -20,6 +24,13 @@
 #define MAX_FREEZE (STENO_PARAKEET_N_KEPT * ROW)
 #define COMPUTE_TIME 10 /* of a word's latency, kept for the update itself */
 #define MAX_POSITION (1u << 30)
+
+void
+steno_parakeet_drop_past (StenoParakeetRecognizer *self)
+{
+  self->position = self->n_settled = 0;
+  self->is_primed = FALSE;
+}
 
 /* Starts a window with no past and a fresh predictor. */
 static void
@@ -30,8 +41,7 @@ restart (StenoParakeetRecognizer *self, gint64 frame, const gchar *reason)
   steno_parakeet_start_window (self, frame, reason);
   steno_parakeet_decoder_restart (&self->decoder, frame);
   self->end = end;
-  self->position = 0;
-  self->is_primed = FALSE;
+  steno_parakeet_drop_past (self);
 }
 
 static gboolean
@@ -44,6 +54,7 @@ guess (StenoParakeetRecognizer *self, gint64 end, GCancellable *cancellable, GEr
     .n_mel_frames = 2 * (end - self->frozen),
     .has_lead = self->frozen > self->start,
     .position = self->position,
+    .n_settled = self->n_settled,
   };
 
   steno_normalizer_init_running (&normalizer, self->frames, self->frozen, end, &self->features,
@@ -63,31 +74,35 @@ static guint
 count_ready (const StenoParakeetRecognizer *self)
 {
   const StenoParakeetPolicy *policy = &self->policy;
-  guint before = self->has_history ? steno_word_history_match (&self->history, self->earlier) : 0,
-        n = self->n_out;
+  guint n = self->n_out;
 
-  for (; n < self->words->len; n++, before++) {
+  for (; n < self->words->len; n++) {
     const StenoGuessedWord *word = steno_parakeet_get_word (self, n);
     const gboolean has_next = n + 1 < self->words->len;
-    const gboolean is_agreed = before < self->earlier->len &&
-        steno_guessed_word_equal (word, &g_array_index (self->earlier, StenoGuessedWord, before));
     const gboolean is_due = word->frame + policy->latency - COMPUTE_TIME < self->end + policy->step;
+    const gboolean is_hasty = !word->is_agreed && word->probability < LIKELY_WORD;
     const gint64 age = self->end - word->last_frame;
 
     if (steno_parakeet_is_doubtful (self, n)
             ? age < MAX (DOUBT, policy->hold)
-            : !(has_next && is_agreed && (is_due || word[1].frame <= self->end - policy->edge)) &&
-                age < policy->hold)
+            : !(has_next && word->is_agreed &&
+                  (is_due || word[1].frame <= self->end - policy->edge)) &&
+                age < policy->hold + (is_hasty ? SECOND_THOUGHT : 0))
       break;
   }
   return n;
 }
 
+/* Freezes the rows before @frame, and in the lower layers those before @lower_frame. */
 static void
-freeze (StenoParakeetRecognizer *self, gint64 frame)
+freeze (StenoParakeetRecognizer *self, gint64 frame, gint64 lower_frame)
 {
+  const gint64 settled = self->frozen + self->n_settled * ROW;
+
   frame = CLAMP (frame, self->frozen, self->kept_end);
+  lower_frame = CLAMP (lower_frame, MAX (frame, settled), self->kept_end);
   self->position += (frame - self->frozen) / ROW;
+  self->n_settled = (lower_frame - frame) / ROW;
   self->frozen = frame;
 }
 
@@ -96,6 +111,27 @@ static gint64
 snap (const StenoParakeetRecognizer *self, gint64 frame)
 {
   return self->end - (self->end - frame + ROW - 1) / ROW * ROW;
+}
+
+/* Starts a window without words again at @start. The model can stay deaf to a sentence that it came
+ * in on, so what is left behind gets a second look, with as much as there is after it. */
+static gboolean
+drop_wordless (
+    StenoParakeetRecognizer *self, gint64 start, GCancellable *cancellable, GError **error)
+{
+  const guint n_final = self->transcript->n_final;
+
+  if (start > self->explained) {
+    const gint64 cut = steno_frames_find_quietest (
+        self->frames, MAX (start, self->end - 3 * RINGING), self->end - RINGING);
+
+    if (!steno_parakeet_explain (self, cut, cancellable, error))
+      return FALSE;
+    if (self->transcript->n_final > n_final)
+      start = snap (self, cut);
+  }
+  restart (self, start, "it gave no words");
+  return TRUE;
 }
 
 /* Freezes rows, or starts a new window where this one has stopped giving words. */
@@ -111,7 +147,7 @@ move_on (StenoParakeetRecognizer *self, GCancellable *cancellable, GError **erro
     last = MAX (last, self->history.words[self->history.n_words - 1].last_frame);
   if (last >= 0 && self->end - last < MAX (STALL, self->policy.hold)) {
     if (self->end - self->first_word >= WARM_UP || self->end - self->frozen > 2 * MAX_FREEZE) {
-      freeze (self, self->end - self->policy.redo);
+      freeze (self, self->end - self->policy.redo, self->end - self->policy.lower_redo);
       steno_parakeet_decoder_freeze (&self->decoder, self->frozen);
     }
   } else if (last >= 0) {
@@ -123,8 +159,8 @@ move_on (StenoParakeetRecognizer *self, GCancellable *cancellable, GError **erro
       return FALSE;
     restart (self, start, "the words stopped");
   } else if (self->is_primed ? self->end - self->start >= STALL : self->start < earliest) {
-    restart (self, snap (self, MAX (self->start, earliest + ROW - 1)), "it gave no words");
-    self->explained = MAX (self->explained, self->start);
+    return drop_wordless (
+        self, snap (self, MAX (self->start, earliest + ROW - 1)), cancellable, error);
   }
   return TRUE;
 }
@@ -137,7 +173,7 @@ keep_as_past (StenoParakeetRecognizer *self, gint64 end)
 
   self->is_primed = self->words->len > 0 && whole_end <= self->kept_end;
   if (self->is_primed)
-    freeze (self, whole_end);
+    freeze (self, whole_end, whole_end);
 }
 
 /* Whether the audio up to @now is worth a pass. */
@@ -164,7 +200,7 @@ steno_parakeet_update_live (
     const gint64 end = MIN (now, self->end + MAX_STEP);
 
     if (self->position > MAX_POSITION)
-      self->position = 0;
+      steno_parakeet_drop_past (self);
     if (!guess (self, end, cancellable, error))
       return FALSE;
     self->is_stale = FALSE;

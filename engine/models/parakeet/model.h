@@ -22,8 +22,9 @@
 
 typedef enum {
   STENO_PARAKEET_SUBSAMPLER,    /* in: patches of features; out: rows */
-  STENO_PARAKEET_ENCODER,       /* in: rows; out: the joint's audio input */
-  STENO_PARAKEET_ENCODER_ALONE, /* the same at position 0, leaving the caches as they are */
+  STENO_PARAKEET_LOWER_ENCODER, /* the first half of the layers. in and out: rows */
+  STENO_PARAKEET_UPPER_ENCODER, /* the rest. in: rows; out: the joint's audio input */
+  STENO_PARAKEET_ENCODER_ALONE, /* both at position 0, leaving the caches as they are */
   STENO_PARAKEET_PREDICTOR, /* in: a token, each layer's h and c; out: the joint's text input, then
                                h and c a layer */
   STENO_PARAKEET_JOINT,     /* in: audio, text; out: the logits of tokens, then of durations */

@@ -8,7 +8,7 @@
 #include <math.h>
 
 /* A live stream encodes this many rows a second at the default latency. */
-#define USES_PER_S 57
+#define USES_PER_S 45
 
 static gint
 linear (StenoGraph *graph, gint x, StenoParakeetAffine affine)
@@ -100,34 +100,57 @@ convolution (StenoGraph *graph, gint x, const StenoParakeet *model, guint index,
   return steno_graph_add (graph, linear (graph, y, layer->convolution_out), x);
 }
 
-static StenoGraph *
-build_conformer (const StenoNetwork *network, guint n_rows, gboolean stores)
+static gint
+conformer (StenoGraph *graph, const StenoParakeet *model, guint first, guint end, gboolean stores)
 {
-  const StenoParakeet *model = (const StenoParakeet *) network;
-  StenoGraph *graph = new_graph (network, n_rows);
   gint x = steno_graph_input (graph, STENO_ROWS_RUN, 0, model->config.width);
 
-  for (guint i = 0; i < model->config.n_layers; i++) {
+  for (guint i = first; i < end; i++) {
     x = feed_forward (graph, x, &model->layers[i].feed_forward[0]);
     x = attention (graph, x, model, i, stores);
     x = convolution (graph, x, model, i, stores);
     x = feed_forward (graph, x, &model->layers[i].feed_forward[1]);
     x = norm (graph, x, model->layers[i].norm);
   }
+  return x;
+}
+
+static guint
+count_lower_layers (const StenoParakeet *model)
+{
+  return (model->config.n_layers + 1) / 2;
+}
+
+static StenoGraph *
+build_lower_encoder (const StenoNetwork *network, guint n_rows, guint n_picks)
+{
+  const StenoParakeet *model = (const StenoParakeet *) network;
+  StenoGraph *graph = new_graph (network, n_rows);
+
+  steno_graph_output (graph, conformer (graph, model, 0, count_lower_layers (model), TRUE));
+  return graph;
+}
+
+static StenoGraph *
+build_upper_encoder (const StenoNetwork *network, guint n_rows, guint n_picks)
+{
+  const StenoParakeet *model = (const StenoParakeet *) network;
+  StenoGraph *graph = new_graph (network, n_rows);
+  const gint x = conformer (graph, model, count_lower_layers (model), model->config.n_layers, TRUE);
+
   steno_graph_output (graph, linear (graph, x, model->audio_projection));
   return graph;
 }
 
 static StenoGraph *
-build_encoder (const StenoNetwork *network, guint n_rows, guint n_picks)
-{
-  return build_conformer (network, n_rows, TRUE);
-}
-
-static StenoGraph *
 build_encoder_alone (const StenoNetwork *network, guint n_rows, guint n_picks)
 {
-  return build_conformer (network, n_rows, FALSE);
+  const StenoParakeet *model = (const StenoParakeet *) network;
+  StenoGraph *graph = new_graph (network, n_rows);
+  const gint x = conformer (graph, model, 0, model->config.n_layers, FALSE);
+
+  steno_graph_output (graph, linear (graph, x, model->audio_projection));
+  return graph;
 }
 
 static StenoGraph *
@@ -182,7 +205,8 @@ steno_parakeet_describe_network (StenoParakeet *model)
   static const guint steps[] = { 4, STENO_MAX_SEGMENTS };
   static const StenoStage stages[STENO_PARAKEET_N_STAGES] = {
     [STENO_PARAKEET_SUBSAMPLER] = STAGE (patches, build_subsampler),
-    [STENO_PARAKEET_ENCODER] = STAGE (rows, build_encoder),
+    [STENO_PARAKEET_LOWER_ENCODER] = STAGE (rows, build_lower_encoder),
+    [STENO_PARAKEET_UPPER_ENCODER] = STAGE (rows, build_upper_encoder),
     [STENO_PARAKEET_ENCODER_ALONE] = STAGE (rows, build_encoder_alone),
     [STENO_PARAKEET_PREDICTOR] = STAGE (steps, build_predictor),
     [STENO_PARAKEET_JOINT] = STAGE (steps, build_joint),

@@ -10,11 +10,16 @@
 
 /* Latencies between two rows take values between theirs. */
 static const StenoParakeetPolicy rows[] = {
-  { .latency = 50, .step = 12, .redo = 60, .edge = 0, .hold = 32 },
-  { .latency = 75, .step = 20, .redo = 60, .edge = 0, .hold = 48 },
-  { .latency = 100, .step = 24, .redo = 72, .edge = 24, .hold = 56 },
-  { .latency = 200, .step = 80, .redo = 100, .edge = 60, .hold = 80 },
-  { .latency = MIN_WINDOW_LATENCY, .step = 200, .redo = 150, .edge = 125, .hold = 125 },
+  { .latency = 50, .step = 12, .redo = 72, .lower_redo = 24, .edge = 0, .hold = 32 },
+  { .latency = 75, .step = 20, .redo = 72, .lower_redo = 24, .edge = 0, .hold = 48 },
+  { .latency = 100, .step = 24, .redo = 72, .lower_redo = 40, .edge = 24, .hold = 56 },
+  { .latency = 200, .step = 80, .redo = 100, .lower_redo = 48, .edge = 60, .hold = 80 },
+  { .latency = MIN_WINDOW_LATENCY,
+      .step = 200,
+      .redo = 150,
+      .lower_redo = 64,
+      .edge = 125,
+      .hold = 125 },
 };
 
 static gint64
@@ -44,6 +49,7 @@ steno_parakeet_policy_for_latency (guint latency_ms)
     .latency = latency,
     .step = whole_rows (BLEND (step)),
     .redo = whole_rows (BLEND (redo)),
+    .lower_redo = whole_rows (BLEND (lower_redo)),
     .edge = BLEND (edge),
     .hold = BLEND (hold),
   };

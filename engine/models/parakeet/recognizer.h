@@ -21,6 +21,8 @@ typedef struct {
   StenoParakeetPolicy policy;
   const gchar *language; /* NULL unless given */
   StenoBias bias;
+  StenoWarningFunc warning;
+  gpointer user_data;
 
   StenoParakeetDecoder decoder;
   StenoParakeetDecoder second_look;
@@ -36,12 +38,14 @@ typedef struct {
   gint64 start;     /* of the window */
   gint64 end;       /* of the last guess's audio */
   gint64 explained; /* the sound before this has given words, or has been given up */
+  gint64 lost;      /* the frame of the last word that a guess had and the next lacked */
 
   StenoFeatureHistory features;
   gint64 frozen;      /* the first frame that is encoded again */
   gint64 kept_end;    /* the caches hold the last pass's rows up to this frame */
-  guint position;     /* the rows before it that the caches hold */
-  gboolean is_primed; /* some of them are from before the window */
+  guint position;     /* the rows before frozen that the caches hold */
+  guint n_settled;    /* the rows from frozen on that are frozen in the lower layers */
+  gboolean is_primed; /* some of the past is from before the window */
   gboolean is_stale;  /* the caches were lost since the last guess, which must be made again */
   gint64 first_word;  /* the frame of the window's first, or -1 */
 } StenoParakeetRecognizer;
@@ -58,6 +62,9 @@ gboolean steno_parakeet_update_live (
 gboolean steno_parakeet_update_window (
     StenoParakeetRecognizer *self, gboolean closing, GCancellable *cancellable, GError **error);
 
+/* The next live pass sees nothing from before the frozen edge. */
+void steno_parakeet_drop_past (StenoParakeetRecognizer *self);
+
 /* In commit.c. */
 
 /* Starts a window at @frame, with no words. The decoder and the caches are the caller's concern. */
@@ -70,8 +77,7 @@ gboolean steno_parakeet_guess_alone (StenoParakeetRecognizer *self, StenoParakee
 /* Takes the decoder's new guess, of the audio up to @end. */
 void steno_parakeet_take_guess (StenoParakeetRecognizer *self, gint64 end);
 /* Makes words final until @n_words of the guess are out, and accounts for the sound before each.
- * With
- * @is_last no later guess will hear more of them. */
+ * With @is_last no later guess will hear more of them. */
 gboolean steno_parakeet_commit (StenoParakeetRecognizer *self, guint n_words, gboolean is_last,
     GCancellable *cancellable, GError **error);
 /* Looks again at any sound before @frame that has given no words, and then gives it up. */

@@ -20,6 +20,7 @@ steno_parakeet_runner_new (const StenoParakeet *model, StenoSeat *seat, StenoSta
     .patches = g_new (
         float, (gsize) STENO_PARAKEET_MAX_PATCHES *STENO_PARAKEET_PATCH_LINES * config->n_mels),
     .rows = g_new (float, (gsize) STENO_PARAKEET_MAX_ROWS * config->width),
+    .halfway = g_new (float, (gsize) STENO_PARAKEET_MAX_ROWS * config->width),
     .encoded = g_new (float, (gsize) STENO_PARAKEET_MAX_ROWS * config->decoder_width),
     .logits = g_new (float, config->n_tokens + config->n_durations),
   };
@@ -32,6 +33,7 @@ steno_parakeet_runner_free (StenoParakeetRunner *runner)
   g_free (runner->lines);
   g_free (runner->patches);
   g_free (runner->rows);
+  g_free (runner->halfway);
   g_free (runner->encoded);
   g_free (runner->logits);
   g_free (runner);
@@ -66,27 +68,53 @@ subsample (StenoParakeetRunner *runner, const StenoParakeetPass *pass, guint fir
   return steno_seat_run (runner->seat, &job, cancellable, error);
 }
 
+static gboolean
+run_lower_layers (StenoParakeetRunner *runner, const StenoParakeetPass *pass, guint n_rows,
+    GCancellable *cancellable, GError **error)
+{
+  const gsize width = runner->model->config.width, n_settled = pass->n_settled;
+  const StenoJob job = {
+    .stage = STENO_PARAKEET_LOWER_ENCODER,
+    .n_rows = n_rows - pass->n_settled,
+    .position = pass->position + pass->n_settled,
+    .inputs = { runner->rows + n_settled * width },
+    .outputs = { runner->halfway + n_settled * width },
+  };
+
+  if (n_settled > 0) {
+    const gsize n_dropped = pass->position - runner->halfway_position;
+
+    g_assert_cmpuint (n_dropped + n_settled, <=, STENO_PARAKEET_MAX_ROWS);
+    memmove (
+        runner->halfway, runner->halfway + n_dropped * width, n_settled * width * sizeof (float));
+  }
+  runner->halfway_position = pass->position;
+  return steno_seat_run (runner->seat, &job, cancellable, error);
+}
+
 gboolean
 steno_parakeet_runner_encode (StenoParakeetRunner *runner, const StenoParakeetPass *pass,
     GCancellable *cancellable, GError **error)
 {
   const StenoJob job = {
-    .stage = pass->is_alone ? STENO_PARAKEET_ENCODER_ALONE : STENO_PARAKEET_ENCODER,
+    .stage = pass->is_alone ? STENO_PARAKEET_ENCODER_ALONE : STENO_PARAKEET_UPPER_ENCODER,
     .n_rows = (pass->n_mel_frames + STRIDE - 1) / STRIDE,
     .position = pass->is_alone ? 0 : pass->position,
-    .inputs = { runner->rows },
+    .inputs = { pass->is_alone ? runner->rows : runner->halfway },
     .outputs = { runner->encoded },
   };
 
   g_assert_cmpuint (job.n_rows, <=, STENO_PARAKEET_MAX_ROWS);
-  for (guint row = 0; row < job.n_rows; row += STENO_PARAKEET_MAX_PATCHES) {
+  g_assert_cmpuint (pass->n_settled, <, pass->is_alone ? 1 : job.n_rows);
+  for (guint row = pass->n_settled; row < job.n_rows; row += STENO_PARAKEET_MAX_PATCHES) {
     if (!subsample (runner, pass, row, MIN (job.n_rows - row, STENO_PARAKEET_MAX_PATCHES),
             cancellable, error))
       return FALSE;
   }
   runner->stats->encoder_passes++;
-  runner->stats->encoder_rows += job.n_rows;
-  return steno_seat_run (runner->seat, &job, cancellable, error);
+  runner->stats->encoder_rows += job.n_rows - pass->n_settled / 2;
+  return (pass->is_alone || run_lower_layers (runner, pass, job.n_rows, cancellable, error)) &&
+      steno_seat_run (runner->seat, &job, cancellable, error);
 }
 
 gsize

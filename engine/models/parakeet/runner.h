@@ -13,10 +13,13 @@ typedef struct {
   const StenoNormalizer *normalizer;
   const float *power; /* the mel frames from the first row's own first on */
   guint n_mel_frames; /* the last row is filled up with zeros */
-  gboolean
-      has_lead; /* a row's worth of mel frames comes before @power, and belongs to the window */
+  /* A row's worth of mel frames comes before @power, and belongs to the window. */
+  gboolean has_lead;
   gboolean is_alone; /* it sees no past and leaves the caches as they are */
   guint position;    /* otherwise, the rows that are frozen before it */
+  /* Its first rows that are frozen in the lower layers already. The last pass with a past had them,
+   * and position + n_settled does not go back while there is a past. */
+  guint n_settled;
 } StenoParakeetPass;
 
 typedef struct {
@@ -26,6 +29,8 @@ typedef struct {
   float *lines;
   float *patches;
   float *rows;
+  float *halfway; /* the lower layers' output, from the row at halfway_position on */
+  guint halfway_position;
   float *encoded; /* [rows, decoder_width] of the last encoder pass */
   float *logits;  /* of the last joint pass */
 } StenoParakeetRunner;

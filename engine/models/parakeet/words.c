@@ -109,8 +109,21 @@ get_edit_distance (const gunichar *a, guint n_a, const gunichar *b, guint n_b, g
   return least;
 }
 
+/* The edit distance from @word to the start of what @words spell. */
+static guint
+get_distance_ahead (const StenoGuessedWord *word, const StenoGuessedWord *words, guint n_words)
+{
+  gunichar letters[2 * STENO_GUESSED_MAX_LETTERS];
+  guint n = 0;
+
+  for (guint i = 0; i < n_words && n < word->n_letters; n += words[i++].n_letters)
+    memcpy (letters + n, words[i].letters, words[i].n_letters * sizeof *letters);
+  return get_edit_distance (word->letters, word->n_letters, letters, n, 0);
+}
+
 guint
-steno_word_history_match (const StenoWordHistory *history, const GArray *list)
+steno_word_history_match (
+    const StenoWordHistory *history, const StenoGuessedWord *next, const GArray *list)
 {
   const StenoGuessedWord *words = (const StenoGuessedWord *) list->data, *last;
   gunichar said[MAX_LETTERS], guessed[MAX_LETTERS];
@@ -139,6 +152,11 @@ steno_word_history_match (const StenoWordHistory *history, const GArray *list)
             (get_edit_distance (said, n_said, guessed + n_added, n_guessed - n_added, n_whole) +
                 (n_added > 0)) +
         (n > 0 ? MIN (ABS (words[n - 1].frame - last->frame), MAX_LATER) : MAX_LATER);
+    /* What follows shows that "mister" is "Mr" spelt anew. At a lower weight, it never pays for
+     * passing over a new word. */
+    if (next)
+      cost +=
+          FRAMES_A_LETTER * 3 / 4 * (gint64) get_distance_ahead (next, words + n, list->len - n);
     if (cost < least) {
       least = cost;
       best = n;

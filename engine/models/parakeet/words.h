@@ -13,10 +13,12 @@
 typedef struct {
   guint first; /* among the guess's tokens */
   guint n_tokens;
-  guint n_marks;     /* the tokens of punctuation at its end */
-  gint64 frame;      /* of its first letter */
-  gint64 last_frame; /* of its last */
-  float probability; /* the geometric mean of its letters' tokens, without the bias */
+  guint n_marks;      /* the tokens of punctuation at its end */
+  gint64 frame;       /* of its first letter */
+  gint64 last_frame;  /* of its last */
+  float probability;  /* the geometric mean of its letters' tokens, without the bias */
+  gboolean is_agreed; /* the guess before had it too, */
+  gint64 moved;       /* this many frames earlier */
   guint n_letters;
   gunichar letters[STENO_GUESSED_MAX_LETTERS]; /* the first ones, in lower case */
 } StenoGuessedWord;
@@ -36,5 +38,7 @@ gboolean steno_guessed_word_equal (const StenoGuessedWord *a, const StenoGuessed
 gboolean steno_guessed_word_extends (const StenoGuessedWord *word, const StenoGuessedWord *before);
 
 void steno_word_history_add (StenoWordHistory *history, const StenoGuessedWord *word);
-/* How many of the words in @list have left already. */
-guint steno_word_history_match (const StenoWordHistory *history, const GArray *list);
+/* How many of the words in @list have left already. @next is the word that followed them in the
+ * guess before, or NULL. */
+guint steno_word_history_match (
+    const StenoWordHistory *history, const StenoGuessedWord *next, const GArray *list);
