@@ -277,11 +277,20 @@ steno_tensor_set_find (const StenoTensorSet *set, const gchar *name)
   return g_hash_table_lookup (set->tensors, name);
 }
 
-void
-steno_tensor_set_fingerprint (const StenoTensorSet *set, GChecksum *checksum)
+gchar *
+steno_tensor_set_fingerprint (
+    const StenoTensorSet *set, const gchar *folder, const gchar *const *names)
 {
+  g_autoptr (GChecksum) checksum = g_checksum_new (G_CHECKSUM_SHA256);
+
+  for (; *names; names++) {
+    g_autofree gchar *path = g_build_filename (folder, *names, NULL);
+
+    steno_model_file_fingerprint (path, checksum);
+  }
   for (guint i = 0; i < set->shards->len; i++)
     steno_model_file_fingerprint (((const Shard *) set->shards->pdata[i])->path, checksum);
+  return g_strdup (g_checksum_get_string (checksum));
 }
 
 static gchar *

@@ -16,8 +16,10 @@ StenoTensorSet *steno_tensor_set_open (const gchar *folder, GError **error);
 void steno_tensor_set_free (StenoTensorSet *set);
 /* NULL if absent. */
 const StenoTensor *steno_tensor_set_find (const StenoTensorSet *set, const gchar *name);
-/* Adds to @checksum what changes when any of the set's files does. */
-void steno_tensor_set_fingerprint (const StenoTensorSet *set, GChecksum *checksum);
+/* A hash that changes when any of the set's files does, or of those in @folder with these @names.
+ */
+gchar *steno_tensor_set_fingerprint (
+    const StenoTensorSet *set, const gchar *folder, const gchar *const *names);
 /* The shards that @folder's index names, sorted. Each is a plain file name. */
 GStrv steno_tensor_set_list_shards (const gchar *folder, GError **error);
 

@@ -28,14 +28,10 @@ destroy (gpointer data)
 static gchar *
 take_fingerprint (const gchar *folder, const StenoTensorSet *tensors)
 {
-  g_autofree gchar *config = g_build_filename (folder, STENO_CONFIG_FILE, NULL);
-  g_autofree gchar *tokenizer = g_build_filename (folder, STENO_TOKENIZER_FILE, NULL);
-  g_autoptr (GChecksum) checksum = g_checksum_new (G_CHECKSUM_SHA256);
+  static const gchar *const files[] = { STENO_CONFIG_FILE, STENO_TOKENIZER_FILE, NULL };
+  g_autofree gchar *hash = steno_tensor_set_fingerprint (tensors, folder, files);
 
-  steno_model_file_fingerprint (config, checksum);
-  steno_model_file_fingerprint (tokenizer, checksum);
-  steno_tensor_set_fingerprint (tensors, checksum);
-  return g_strconcat ("parakeet-" LAYOUT_VERSION "-", g_checksum_get_string (checksum), NULL);
+  return g_strconcat ("parakeet-" LAYOUT_VERSION "-", hash, NULL);
 }
 
 static gboolean

@@ -133,25 +133,11 @@ check_shapes (const StenoWhisperCheckpoint *checkpoint, const gchar *folder, GEr
       check_stack (&checker, "decoder", &config->decoder);
 }
 
-static gchar *
-take_fingerprint (const gchar *folder, const StenoTensorSet *tensors)
-{
-  static const gchar *const files[] = { STENO_CONFIG_FILE, STENO_GENERATION_FILE,
-    STENO_TOKENIZER_FILE, STENO_VOCABULARY_FILE, STENO_MERGES_FILE, STENO_ADDED_TOKENS_FILE };
-  g_autoptr (GChecksum) checksum = g_checksum_new (G_CHECKSUM_SHA256);
-
-  for (guint i = 0; i < G_N_ELEMENTS (files); i++) {
-    g_autofree gchar *path = g_build_filename (folder, files[i], NULL);
-
-    steno_model_file_fingerprint (path, checksum);
-  }
-  steno_tensor_set_fingerprint (tensors, checksum);
-  return g_strdup (g_checksum_get_string (checksum));
-}
-
 StenoWhisperCheckpoint *
 steno_whisper_checkpoint_open (const gchar *folder, GCancellable *cancellable, GError **error)
 {
+  static const gchar *const files[] = { STENO_CONFIG_FILE, STENO_GENERATION_FILE,
+    STENO_TOKENIZER_FILE, STENO_VOCABULARY_FILE, STENO_MERGES_FILE, STENO_ADDED_TOKENS_FILE, NULL };
   g_autoptr (StenoWhisperCheckpoint) checkpoint = g_new0 (StenoWhisperCheckpoint, 1);
   StenoWhisperConfig *config = &checkpoint->config;
 
@@ -161,7 +147,7 @@ steno_whisper_checkpoint_open (const gchar *folder, GCancellable *cancellable, G
   if (!checkpoint->tensors || !check_shapes (checkpoint, folder, error) ||
       g_cancellable_set_error_if_cancelled (cancellable, error))
     return NULL;
-  checkpoint->fingerprint = take_fingerprint (folder, checkpoint->tensors);
+  checkpoint->fingerprint = steno_tensor_set_fingerprint (checkpoint->tensors, folder, files);
   checkpoint->tokenizer =
       steno_tokenizer_open (folder, checkpoint->fingerprint, cancellable, error);
   if (!checkpoint->tokenizer ||
