@@ -103,7 +103,7 @@ run_parakeet (const gchar *folder, GError **error)
   }
   logits = g_new0 (float, model->config.n_tokens);
   steno_bias_init (&bias, model, model->languages[0], "ab aa, да");
-  g_assert_cmpuint (steno_bias_choose (&bias, logits, &(guint){ 0 }), <, model->config.n_tokens);
+  g_assert_cmpuint (steno_bias_choose (&bias, logits, 0, &(guint){ 0 }), <, model->config.n_tokens);
   steno_bias_clear (&bias);
   return use_tokenizer (model->tokenizer);
 }
