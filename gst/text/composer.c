@@ -56,16 +56,6 @@ make_way (StenoComposer *self, const StenoTimedWord *word)
     g_array_set_size (self->shown, 0);
 }
 
-static gboolean
-has_letters (const gchar *text)
-{
-  for (; *text != '\0'; text = g_utf8_next_char (text)) {
-    if (g_unichar_isalnum (g_utf8_get_char (text)))
-      return TRUE;
-  }
-  return FALSE;
-}
-
 /* A fragment whose word has left is no buffer of its own. Punctuation would mislead in front of
  * the next word, but letters must be shown. */
 static void
@@ -76,7 +66,7 @@ keep_orphan (StenoComposer *self, const gchar *text)
   if (earlier != NULL)
     self->orphan = g_strconcat (earlier, text, NULL);
   else
-    self->orphan = has_letters (text) ? g_strdup (text) : NULL;
+    self->orphan = steno_text_has_letters (text) ? g_strdup (text) : NULL;
 }
 
 static void

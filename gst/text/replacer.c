@@ -105,16 +105,6 @@ find_group_end (const Passage *passage, guint first)
   return end;
 }
 
-static gboolean
-has_letters (const gchar *text)
-{
-  for (; *text != '\0'; text = g_utf8_next_char (text)) {
-    if (g_unichar_isalnum (g_utf8_get_char (text)))
-      return TRUE;
-  }
-  return FALSE;
-}
-
 /* The text from @start to @end with its matches replaced, or NULL if it has none. */
 static gchar *
 rewrite (const Passage *passage, gsize start, gsize end)
@@ -141,7 +131,7 @@ rewrite (const Passage *passage, gsize start, gsize end)
     return NULL;
   g_string_append_len (text, passage->text->str + copied, end - copied);
   /* A word that is removed takes its punctuation with it. */
-  return g_strdup (only_removes && !has_letters (text->str) ? "" : text->str);
+  return g_strdup (only_removes && !steno_text_has_letters (text->str) ? "" : text->str);
 }
 
 /* Appends the words of @text, which share the time of @whole evenly. */

@@ -67,3 +67,13 @@ steno_words_join (const GArray *words, guint first, guint n_words)
   }
   return g_string_free (text, FALSE);
 }
+
+gboolean
+steno_text_has_letters (const gchar *text)
+{
+  for (; *text != '\0'; text = g_utf8_next_char (text)) {
+    if (g_unichar_isalnum (g_utf8_get_char (text)))
+      return TRUE;
+  }
+  return FALSE;
+}

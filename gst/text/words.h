@@ -28,5 +28,7 @@ void steno_words_append (GArray *words, const StenoTimedWord *word);
 void steno_words_extend (GArray *words, const StenoTimedWord *word);
 /* The words' text, with spaces where they ask for one and none in front. */
 gchar *steno_words_join (const GArray *words, guint first, guint n_words);
+/* Whether @text has a letter or digit. */
+gboolean steno_text_has_letters (const gchar *text);
 
 G_END_DECLS
