@@ -169,6 +169,26 @@ test_no_invented_words (void)
   check_sentence_time (words, find_word (words, quiet_from), start);
 }
 
+/* A buzz at a voice's pitch, for one second in two. */
+static float
+buzz (gdouble seconds, GRand *random)
+{
+  return (gint) seconds % 2 * (fmod (seconds * 160, 1) - 0.5) / 5;
+}
+
+static void
+test_missed_time (void)
+{
+  g_autoptr (Rig) rig = rig_new_playing ("latency=30000", FALSE);
+
+  rig_push_sentence (rig, SHORT_SENTENCE);
+  rig_push_silence (rig, 2 * GST_SECOND);
+  push_noise (rig, buzz, 5);
+  rig_finish (rig);
+  rig_check_short_sentences (rig, 1);
+  g_assert_cmpfloat_with_epsilon (rig_get_stat (rig, "missed-time"), 2 * GST_SECOND, 300 * MS);
+}
+
 static guint
 count_word (const gchar *text, const gchar *word)
 {
@@ -323,6 +343,7 @@ add_speech_tests (void)
     g_test_add_data_func (path, &variants[i], test_variant);
   }
   g_test_add_func ("/pitfalls/no-invented-words", test_no_invented_words);
+  g_test_add_func ("/pitfalls/missed-time", test_missed_time);
   g_test_add_func ("/pitfalls/first-word-is-kept", test_first_word_is_kept);
   g_test_add_func ("/pitfalls/last-word-is-kept", test_last_word_is_kept);
   g_test_add_func ("/pitfalls/no-doubled-words", test_no_doubled_words);

@@ -78,6 +78,36 @@ test_shapes (void)
 }
 
 static void
+count_warning (const GError *warning, gpointer count)
+{
+  g_assert_error (warning, STENO_ERROR, STENO_ERROR_BAD_MODEL);
+  g_assert_nonnull (strstr (warning->message, "tokens added"));
+  ++*(guint *) count;
+}
+
+static void
+test_added_tokens_give_a_warning (void)
+{
+  StenoTestCheckpoint shape = mini_shape ();
+
+  for (shape.n_added_tokens = 0; shape.n_added_tokens <= 1; shape.n_added_tokens++) {
+    g_autoptr (StenoTestFolder) folder = write_checkpoint (&shape);
+    g_autoptr (StenoStream) stream = NULL;
+    StenoStreamOptions options;
+    guint n_warnings = 0;
+
+    steno_stream_options_init (&options);
+    options.model = folder;
+    options.device.mask = STENO_BACKEND_MASK_CPU;
+    options.warning = count_warning;
+    options.user_data = &n_warnings;
+    stream = steno_stream_new (NULL, &options, NULL, NULL);
+    g_assert_nonnull (stream);
+    g_assert_cmpuint (n_warnings, ==, shape.n_added_tokens);
+  }
+}
+
+static void
 open_and_close (const gchar *folder)
 {
   g_autoptr (GError) error = NULL;
@@ -280,6 +310,7 @@ void
 add_stream_tests (void)
 {
   g_test_add_func ("/stream/shapes", test_shapes);
+  g_test_add_func ("/stream/added-tokens-give-a-warning", test_added_tokens_give_a_warning);
   g_test_add_func ("/stream/types-compute-alike", test_types_compute_alike);
   g_test_add_func ("/stream/padding-is-kept-by-device", test_padding_is_kept_by_device);
   g_test_add_func ("/stream/cache-files", test_cache_files);

@@ -70,7 +70,7 @@ get_no_timestamps (const StenoTestCheckpoint *checkpoint)
 guint
 steno_test_checkpoint_get_n_vocabulary (const StenoTestCheckpoint *checkpoint)
 {
-  return get_no_timestamps (checkpoint) + 1 + N_TIMESTAMPS;
+  return get_no_timestamps (checkpoint) + 1 + N_TIMESTAMPS + checkpoint->n_added_tokens;
 }
 
 static gchar *

@@ -17,7 +17,8 @@ typedef struct {
   guint n_heads;
   guint n_encoder_layers;
   guint n_decoder_layers;
-  guint n_text_tokens; /* at least 256, or 0 for as many as OpenAI's models have */
+  guint n_text_tokens;  /* at least 256, or 0 for as many as OpenAI's models have */
+  guint n_added_tokens; /* after the timestamps, as a fine-tune's are */
   guint n_text_positions;
   guint n_languages; /* 99, or 100 as in large-v3 */
   gboolean english_only;
