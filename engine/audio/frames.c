@@ -12,6 +12,8 @@
 #define MAX_SAMPLE 4.0f
 /* Smaller ones become zero before they can reach the slow, denormal range. */
 #define MIN_SAMPLE 1e-9
+/* Frames of silence. A stop within a word is shorter. */
+#define PAUSE 6
 /* A high-pass at 10 Hz. */
 #define OFFSET_RATE (2 * G_PI * 10 / STENO_SAMPLE_RATE)
 
@@ -239,6 +241,16 @@ gint64
 steno_frames_count_pitch (const StenoFrames *frames, gint64 from, gint64 to)
 {
   return count_flagged (frames, from, to, G_STRUCT_OFFSET (StenoFrame, has_pitch));
+}
+
+gint64
+steno_frames_find_last_pause (const StenoFrames *frames, gint64 from, gint64 to)
+{
+  for (gint64 end = to; end - PAUSE >= from; end--) {
+    if (steno_frames_count_voice (frames, end - PAUSE, end) == 0)
+      return end;
+  }
+  return to;
 }
 
 gint64

@@ -65,5 +65,7 @@ float steno_frames_get_own_level_log10 (const StenoFrames *frames, gint64 from, 
 gint64 steno_frames_count_sound (const StenoFrames *frames, gint64 from, gint64 to);
 gint64 steno_frames_count_voice (const StenoFrames *frames, gint64 from, gint64 to);
 gint64 steno_frames_count_pitch (const StenoFrames *frames, gint64 from, gint64 to);
+/* Where the last silence between words ends, or @to if there is none. */
+gint64 steno_frames_find_last_pause (const StenoFrames *frames, gint64 from, gint64 to);
 /* @from if there are none. */
 gint64 steno_frames_find_quietest (const StenoFrames *frames, gint64 from, gint64 to);

@@ -293,6 +293,48 @@ test_digits (gconstpointer latency_ms)
   g_assert_cmpuint (count_matches ("2|two", heard), ==, 1);
 }
 
+/* Appends the @speech from @from_ms to @to_ms, and @pause_ms of silence. */
+static void
+append_part (
+    GArray *samples, const StenoTestSpeech *speech, guint from_ms, guint to_ms, guint pause_ms)
+{
+  const gsize per_ms = RATE / 1000, end = MIN (to_ms * per_ms, speech->n_samples);
+
+  g_array_append_vals (samples, speech->samples + from_ms * per_ms, end - from_ms * per_ms);
+  g_array_set_size (samples, samples->len + pause_ms * per_ms);
+}
+
+static void
+test_false_start_in_a_file (void)
+{
+  g_autoptr (StenoTestSpeech) speech = steno_test_speech_load (4);
+  g_autoptr (StenoStream) stream = open_stream (make_options ("en", 30000));
+  g_autoptr (GArray) samples = g_array_new (FALSE, TRUE, sizeof (float));
+  g_autoptr (Heard) heard = NULL;
+
+  append_part (samples, speech, 0, 950, 300);
+  append_part (samples, speech, 0, 9000, 0);
+  heard = hear (stream, (float *) samples->data, samples->len, 1600);
+  g_assert_cmpuint (count_matches ("he might even", heard), ==, 2);
+}
+
+/* The guess loops, and must be cut between words. */
+static void
+test_repeats_are_counted (void)
+{
+  g_autoptr (StenoTestSpeech) speech = steno_test_speech_load (2);
+  g_autoptr (StenoStream) stream = open_stream (make_options ("en", STENO_DEFAULT_LATENCY_MS));
+  g_autoptr (GArray) samples = g_array_new (FALSE, TRUE, sizeof (float));
+  g_autoptr (Heard) heard = NULL;
+
+  append_part (samples, speech, 0, 0, 300);
+  for (guint i = 1; i <= 6; i++)
+    append_part (samples, speech, 2900, 3500, i < 6 ? 200 : 1200);
+  heard = hear (stream, (float *) samples->data, samples->len, 1600);
+  g_assert_cmpuint (count_matches ("selfish", heard), ==, 6);
+  g_assert_cmpuint (heard->n_words, ==, 6);
+}
+
 static void
 test_one_word_replies (void)
 {
@@ -392,6 +434,8 @@ main (int argc, char **argv)
   g_test_add_data_func ("/stream/translation/file", GUINT_TO_POINTER (30000), test_translation);
   g_test_add_data_func ("/stream/losses/digits/live", GUINT_TO_POINTER (1500), test_digits);
   g_test_add_data_func ("/stream/losses/digits/file", GUINT_TO_POINTER (30000), test_digits);
+  g_test_add_func ("/stream/losses/false-start-in-a-file", test_false_start_in_a_file);
+  g_test_add_func ("/stream/losses/repeats-are-counted", test_repeats_are_counted);
   g_test_add_func ("/stream/losses/one-word-replies", test_one_word_replies);
   g_test_add_func ("/stream/losses/quiet-voice-in-a-file", test_quiet_voice_in_a_file);
   g_test_add_func (

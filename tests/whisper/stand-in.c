@@ -9,6 +9,7 @@
 #define N_POSITIONS STENO_WHISPER_N_POSITIONS
 /* The tokens below this are single bytes: marks, and pieces of characters. */
 #define N_BYTE_TOKENS 256
+#define FULL_STOP 13
 #define N_LANGUAGES 3
 #define MAX_UNFROZEN_FRAMES 70
 #define PAUSE_FRAMES 100
@@ -149,7 +150,13 @@ steno_whisper_runner_encode (StenoWhisperRunner *runner, const float *power, gui
   return !fails (error);
 }
 
-/* The first scripted word in the window that comes after @token, or NULL. */
+static gboolean
+is_in_window (const ScriptedWord *word)
+{
+  return word->frame >= encoded_start && word->frame < encoded_start + n_encoded;
+}
+
+/* The scripted word in the window that is written after @token, or NULL. */
 static const ScriptedWord *
 find_word (guint token)
 {
@@ -159,10 +166,42 @@ find_word (guint token)
   for (; word < end; word++) {
     if (word->token == token)
       next = NULL;
-    else if (!next && word->frame >= encoded_start)
+    else if (is_in_window (word) && (!next || (next->is_shy && !word->is_shy)))
       next = word;
   }
-  return next && next->frame < encoded_start + n_encoded ? next : NULL;
+  return next;
+}
+
+static gboolean
+ends_sentence (guint token)
+{
+  for (guint i = 0; i < stand_in.script->len; i++) {
+    const ScriptedWord *word = &g_array_index (stand_in.script, ScriptedWord, i);
+
+    if (word->token == token)
+      return word->ends_sentence;
+  }
+  return FALSE;
+}
+
+static StenoWhisperDetection
+weigh_languages (void)
+{
+  StenoWhisperDetection detection = { .no_speech = 0.1f };
+  float n_words = 0;
+
+  for (guint i = 0; i < stand_in.script->len; i++) {
+    const ScriptedWord *word = &g_array_index (stand_in.script, ScriptedWord, i);
+
+    if (!is_in_window (word))
+      continue;
+    n_words++;
+    if (++detection.languages[word->language] > detection.languages[detection.language])
+      detection.language = word->language;
+  }
+  for (guint i = 0; i < N_LANGUAGES; i++)
+    detection.languages[i] /= n_words;
+  return detection;
 }
 
 gboolean
@@ -171,7 +210,9 @@ steno_whisper_runner_detect (StenoWhisperRunner *runner, StenoWhisperDetection *
 {
   const ScriptedWord *word = stand_in.script ? find_word (STENO_NO_TOKEN) : NULL;
 
-  if (stand_in.script) {
+  if (word && stand_in.weighs_languages) {
+    *detection = weigh_languages ();
+  } else if (stand_in.script) {
     *detection = (StenoWhisperDetection){ word ? 0.1f : 0.9f, word ? word->language : 0 };
     detection->languages[detection->language] = word && !one_in (3) ? 0.99f : 0.5f;
   } else {
@@ -184,10 +225,13 @@ steno_whisper_runner_detect (StenoWhisperRunner *runner, StenoWhisperDetection *
 }
 
 static StenoPrediction
-predict_from_script (const StenoWhisperRunner *runner, guint token, float *attention)
+predict_from_script (const StenoWhisperRunner *runner, guint position, float *attention)
 {
+  const guint token = fed[position - (fed[position] < N_BYTE_TOKENS)];
   const ScriptedWord *word = find_word (token);
 
+  if (ends_sentence (fed[position]))
+    return (StenoPrediction){ FULL_STOP, 0.9f, 0.9f, 0.01f };
   if (!word || (word->starts_turn && token < runner->model->config->end))
     return (StenoPrediction){ .end = 1 };
   for (gint64 i = -2; i <= 2; i++)
@@ -229,9 +273,8 @@ steno_whisper_runner_decode (StenoWhisperRunner *runner, const guint32 *tokens, 
     float *attention =
         memset (runner->attention + i * N_POSITIONS, 0, N_POSITIONS * sizeof (float));
 
-    runner->predictions[i] = stand_in.script
-        ? predict_from_script (runner, fed[at - (fed[at] < N_BYTE_TOKENS)], attention)
-        : predict_at_random (runner, at, attention);
+    runner->predictions[i] = stand_in.script ? predict_from_script (runner, at, attention)
+                                             : predict_at_random (runner, at, attention);
     runner->predictions[i].attention = attention;
   }
   return fails (error) ? NULL : runner->predictions;

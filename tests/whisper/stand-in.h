@@ -11,7 +11,9 @@ typedef struct {
   gint64 frame;
   guint token;
   guint language;
-  gboolean starts_turn; /* like Whisper, the stand-in falls silent here if there is text before */
+  gboolean starts_turn;   /* like Whisper, the stand-in falls silent here if there is text before */
+  gboolean ends_sentence; /* a full stop follows */
+  gboolean is_shy;        /* it is jumped over if the window holds a later word that is not */
 } ScriptedWord;
 
 typedef struct {
@@ -19,6 +21,8 @@ typedef struct {
   const GArray *script; /* ScriptedWord, each with a token of its own; NULL answers at random */
   guint failure_odds;   /* one pass in this many fails as a lost device would; 0 for none */
   guint move_odds;      /* one offer to move in this many is taken */
+  gboolean
+      weighs_languages; /* each has its share of the window's words, not just the first word's */
   guint64 n_encoded_frames;
 } StandIn;
 

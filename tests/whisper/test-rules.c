@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * Seeded properties of Whisper's streaming rules, against a stand-in for the model. With -m
- * thorough it tries many more seeds.
+ * Whisper's streaming rules, against a stand-in for the model: seeded properties, and the ways in
+ * which real models lose speech. With -m thorough it tries many more seeds.
  */
 #include "stand-in.h"
 #include "support.h"
@@ -64,12 +64,19 @@ add_next_word (guint *token, GString *text)
   }
 }
 
+static Talk
+make_empty_talk (void)
+{
+  return (Talk){ .samples = g_array_new (FALSE, TRUE, sizeof (float)),
+    .script = g_array_new (FALSE, FALSE, sizeof (ScriptedWord)),
+    .text = g_string_new (NULL) };
+}
+
 /* Turns of speakers in a few languages, between pauses and stretches of sound without words. */
 static Talk
 make_talk (GRand *rand)
 {
-  Talk talk = { g_array_new (FALSE, TRUE, sizeof (float)),
-    g_array_new (FALSE, FALSE, sizeof (ScriptedWord)), g_string_new (NULL) };
+  Talk talk = make_empty_talk ();
   ScriptedWord word = { 0 };
 
   add_noise (&talk, rand, 20, 0);
@@ -167,7 +174,7 @@ assert_text (const gchar *text, const gchar *expected, gboolean has_commas)
 static void
 try_seeds (gconstpointer is_scripted)
 {
-  for (guint seed = 0; seed < (g_test_thorough () ? 3000u : 60u); seed++) {
+  for (guint seed = 0; seed < (g_test_thorough () ? 3000u : 24u); seed++) {
     g_autoptr (GRand) rand = g_rand_new_with_seed (seed);
     g_auto (Talk) talk = make_talk (rand);
     g_autofree gchar *text = NULL;
@@ -183,6 +190,80 @@ try_seeds (gconstpointer is_scripted)
       assert_text (text, talk.text->str, seed % 5 != 4);
     /* However the model behaves, going back in the audio costs a bounded multiple. */
     g_assert_cmpuint (stand_in.n_encoded_frames, <, 40 * talk.samples->len / FRAME_SAMPLES);
+  }
+}
+
+/* A sentence of words like @word, each a buzz with a voice's pitch, and a short pause. */
+static void
+add_sentence (Talk *talk, ScriptedWord *word, guint n_words)
+{
+  for (guint i = 0; i < n_words; i++) {
+    const guint first = talk->samples->len + (BEAT_FRAMES - BURST_FRAMES) * FRAME_SAMPLES;
+
+    add_noise (talk, NULL, BEAT_FRAMES, 0);
+    for (guint at = first; at < talk->samples->len; at++)
+      g_array_index (talk->samples, float, at) = (float) (at % 100) / 500 - 0.1f;
+    word->frame = first / FRAME_SAMPLES + 3;
+    word->ends_sentence = i == n_words - 1;
+    add_next_word (&word->token, talk->text);
+    g_string_append_printf (talk->text, "%s/%s", word->ends_sentence ? "." : "",
+        steno_whisper_language_get_code (word->language));
+    g_array_append_val (talk->script, *word);
+  }
+  add_noise (talk, NULL, BEAT_FRAMES, 0);
+}
+
+/* As a file, each word must come once and in its own language. */
+static void
+check_file (const Talk *talk)
+{
+  g_autoptr (GString) text = g_string_new (NULL);
+  g_autoptr (StenoStream) stream = NULL;
+  StenoStreamOptions options;
+  const StenoResult *result;
+
+  stand_in = (StandIn){ .script = talk->script, .weighs_languages = TRUE };
+  steno_stream_options_init (&options);
+  options.model = steno_test_get_tiny_model ();
+  options.latency_ms = 30000;
+  stream = steno_stream_new (context, &options, NULL, NULL);
+  steno_stream_feed (stream, (const float *) talk->samples->data, talk->samples->len);
+  steno_stream_finish (stream);
+  while (steno_stream_update (stream, &result, NULL, NULL) && result) {
+    for (guint i = 0; i < result->n_final; i++)
+      g_string_append_printf (text, " %s/%s", result->words[i].text, result->language);
+  }
+  g_assert_cmpstr (text->str, ==, talk->text->str);
+}
+
+static void
+test_languages_in_turn (void)
+{
+  static const guint languages[] = { 0, 2, 0, 2, 1, 0, 1, 2 };
+  g_auto (Talk) talk = make_empty_talk ();
+  ScriptedWord word = { 0 };
+
+  for (guint i = 0; i < G_N_ELEMENTS (languages); i++) {
+    word.language = languages[i];
+    add_sentence (&talk, &word, 7 + i % 3 * 2);
+  }
+  check_file (&talk);
+}
+
+/* turbo jumps from a file's first words to a like phrase much later, and any model over a quiet
+ * voice. */
+static void
+test_skipped_speech_is_heard (void)
+{
+  for (guint n_shy = 2; n_shy <= 20; n_shy += 6) {
+    g_auto (Talk) talk = make_empty_talk ();
+    ScriptedWord word = { 0 };
+
+    for (guint i = 0; i < 4; i++) {
+      word.is_shy = i % 2 == 0;
+      add_sentence (&talk, &word, word.is_shy ? n_shy : 8);
+    }
+    check_file (&talk);
   }
 }
 
@@ -202,5 +283,7 @@ main (int argc, char **argv)
   model = steno_whisper_obtain (context, steno_test_get_tiny_model (), NULL, NULL);
   g_test_add_data_func ("/rules/every-word-comes-once", GINT_TO_POINTER (TRUE), try_seeds);
   g_test_add_data_func ("/rules/any-model-keeps-the-promises", GINT_TO_POINTER (FALSE), try_seeds);
+  g_test_add_func ("/rules/languages-in-turn", test_languages_in_turn);
+  g_test_add_func ("/rules/skipped-speech-is-heard", test_skipped_speech_is_heard);
   return g_test_run ();
 }

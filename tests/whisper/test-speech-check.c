@@ -86,6 +86,58 @@ test_first_choice_is_provisional (void)
   g_assert_true (steno_speech_check_reconsider (&check, &certain, 100));
 }
 
+/* An accented greeting may be any of several languages. A file has the time to hear more. */
+static void
+test_file_awaits_a_leading_language (void)
+{
+  StenoWhisperDetection open = make_detection (0.1f, GERMAN, 0.3f);
+  StenoSpeechCheck check;
+
+  open.languages[ENGLISH] = 0.1f;
+  for (gboolean can_wait = FALSE; can_wait <= TRUE; can_wait++) {
+    steno_speech_check_init (&check, STENO_LANGUAGE_AUTO);
+    check.can_wait = can_wait;
+    g_assert_cmpint (count_held_frames (&check, open, 1), ==, can_wait ? 400 : 140);
+  }
+  g_assert_true (steno_speech_check_admit (&check, &open, STEP, STEP, TRUE));
+}
+
+static void
+test_spoken_language_returns (void)
+{
+  StenoSpeechCheck check;
+
+  steno_speech_check_init (&check, STENO_LANGUAGE_AUTO);
+  count_held_frames (&check, make_detection (0.1f, FRENCH, 0.99f), 1);
+  count_held_frames (&check, make_detection (0.1f, ENGLISH, 0.99f), 1);
+  count_held_frames (&check, make_detection (0.1f, GERMAN, 0.65f), 1);
+  g_assert_cmpint (check.language, ==, ENGLISH);
+  count_held_frames (&check, make_detection (0.1f, FRENCH, 0.65f), 1);
+  g_assert_cmpint (check.language, ==, FRENCH);
+}
+
+static void
+test_accent_is_suspected_once (void)
+{
+  const StenoWhisperDetection german = make_detection (0.1f, GERMAN, 0.3f);
+  const StenoWhisperDetection french = make_detection (0.1f, FRENCH, 0.3f);
+  StenoWhisperDetection vague = make_detection (0.1f, ENGLISH, 0.8f);
+  StenoSpeechCheck check;
+
+  vague.languages[GERMAN] = vague.languages[FRENCH] = 0.05f;
+  steno_speech_check_init (&check, STENO_LANGUAGE_AUTO);
+  count_held_frames (&check, make_detection (0.1f, ENGLISH, 0.99f), 1);
+  g_assert_false (steno_speech_check_suspects_turns (&check, &vague));
+  g_assert_true (steno_speech_check_suspects_turns (&check, &german));
+  g_assert_false (steno_speech_check_suspects_turns (&check, &german));
+  g_assert_true (steno_speech_check_suspects_turns (&check, &french));
+
+  /* This time it was a turn, so there may be more. */
+  count_held_frames (&check, make_detection (0.1f, FRENCH, 0.99f), 1);
+  count_held_frames (&check, make_detection (0.1f, ENGLISH, 0.99f), 1);
+  g_assert_true (steno_speech_check_suspects_turns (&check, &french));
+}
+
 /* @unbanned ends with 0. With @is_tag the model wanted to begin with a sound tag. */
 static gboolean
 believes (
@@ -166,6 +218,10 @@ main (int argc, char **argv)
   g_test_add_func ("/speech-check/language-is-awaited", test_language_is_awaited);
   g_test_add_func ("/speech-check/doubt-runs-out", test_doubt_runs_out);
   g_test_add_func ("/speech-check/first-choice-is-provisional", test_first_choice_is_provisional);
+  g_test_add_func (
+      "/speech-check/file-awaits-a-leading-language", test_file_awaits_a_leading_language);
+  g_test_add_func ("/speech-check/spoken-language-returns", test_spoken_language_returns);
+  g_test_add_func ("/speech-check/accent-is-suspected-once", test_accent_is_suspected_once);
   g_test_add_func ("/speech-check/first-words-need-proof", test_first_words_need_proof);
   g_test_add_func ("/speech-check/faint-sound-earns-its-gain", test_faint_sound_earns_its_gain);
   g_test_add_func ("/speech-check/script-is-primed", test_script_is_primed);

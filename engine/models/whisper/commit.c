@@ -13,6 +13,8 @@
 #define ONSET_LAG 2    /* from a word's start until the gate passes it */
 #define MAX_ONSET_SHIFT 25
 #define SURE_MARK 0.5f
+#define SURE_OPENING 0.6f
+#define OPENING_HOLD 60
 
 /* When the word that starts at token @index began. */
 static gint64
@@ -47,6 +49,10 @@ is_ready (const StenoWindow *window, guint length)
 
   if (!hypothesis->tokens[next - 1].is_spoken ||
       (!is_followed && hypothesis->tokens[next - 1].n_missing_bytes))
+    return FALSE;
+  /* The model follows its own lead: after "Bye," it hears no "five" for the rest of the window. */
+  if (hypothesis->n_committed == 0 && hypothesis->tokens[0].probability < SURE_OPENING &&
+      age < OPENING_HOLD && deadline >= now + policy->step)
     return FALSE;
   if (is_followed &&
       now - steno_word_get_frame (hypothesis->tokens + next, hypothesis->n_tokens - next) >=

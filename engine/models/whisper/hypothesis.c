@@ -27,11 +27,12 @@
 /* A token that comes again within so many attends to all its copies. Its own is the next one. */
 #define REPEAT_TOKENS 8
 #define REPEAT_FRAMES 12
+#define SHORTEST_WORD_FRAMES 8
 #define SURE_REPEAT 0.85f
 #define REPEAT_PEAK_SHARE 0.3f
 /* From the first to the second of these counts of words, ever shorter pauses earn a comma. */
-#define LONG_CLAUSE_WORDS 20
-#define LONGEST_CLAUSE_WORDS 45
+#define LONG_CLAUSE_WORDS 30
+#define LONGEST_CLAUSE_WORDS 48
 #define LAST_CYRILLIC_BYTE 0xD4 /* that starts a character in UTF-8 */
 #define MAX_LOOP_TOKENS 24
 #define MIN_UNORDERED_LOOP_TOKENS 4
@@ -210,6 +211,19 @@ count_looped_tokens (const StenoToken *tokens, guint n_tokens, guint min_period)
   return 0;
 }
 
+/* Drops the @length tokens that end with the one after the text's last, as far as they are not out
+ * yet. The first of them may end the word before, which stays whole. */
+static void
+drop_copy (StenoHypothesis *hypothesis, guint length)
+{
+  const guint last = hypothesis->n_tokens, first = MAX (last + 1 - length, hypothesis->n_committed);
+  guint word = first;
+
+  while (word <= last && !hypothesis->tokens[word].starts_word)
+    word++;
+  hypothesis->n_tokens = word <= last ? word : first;
+}
+
 typedef enum {
   VERDICT_GO_ON,
   VERDICT_LAST,  /* keep the token, and stop */
@@ -251,8 +265,13 @@ place (StenoHypothesis *hypothesis, const StenoHypothesisSpan *span, const float
     if (locate (attention, MAX (last - LOOK_BACK_FRAMES, 0), to, &peak) < MIN_ATTENTION &&
         token->starts_word)
       return FALSE;
-    if (copy && (token->starts_word || steno_token_count_digits (token) > 0))
+    if (copy && (token->starts_word || steno_token_count_digits (token) > 0)) {
       locate_repeat (attention, MAX (copy->frame - span->start + REPEAT_FRAMES, last), to, &peak);
+      /* Having written a few copies, Whisper adds more where the last one fades away. */
+      if (steno_frames_count_voice (span->frames, span->start + peak, span->end) <
+          SHORTEST_WORD_FRAMES)
+        return FALSE;
+    }
   }
   token->frame = span->start + peak;
   return TRUE;
@@ -310,8 +329,7 @@ consider (
         hypothesis->is_translation ? MIN_UNORDERED_LOOP_TOKENS : 1);
     if (n_looped > 0) {
       steno_debug ("guess cut: it loops at %.2f s", STENO_FRAMES_TO_S (token->frame));
-      /* The rest of the copy goes too, as far as it is not out yet. */
-      hypothesis->n_tokens = MAX (n_tokens + 1 - n_looped, hypothesis->n_committed);
+      drop_copy (hypothesis, n_looped);
       return VERDICT_ENDED;
     }
     if (needs_comma (hypothesis))

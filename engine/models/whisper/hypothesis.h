@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "audio/frames.h"
 #include "models/whisper/runner.h"
 #include "text/token.h"
 
@@ -20,6 +21,7 @@ steno_token_replaces_tag (const StenoToken *token)
 
 /* Where in the stream a guess looks. */
 typedef struct {
+  const StenoFrames *frames;
   gint64 start; /* the window's frames */
   gint64 end;
   gint64 stop;         /* a word that starts here or later ends the guess */

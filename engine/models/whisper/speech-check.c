@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "models/whisper/speech-check.h"
 
-#include "models/whisper/languages.h"
-
 #include <math.h>
 
 /* No-speech probabilities. Sentences reach 0.6 and digits 0.9, so this alone cannot decide. */
@@ -22,33 +20,56 @@
 #define FAINT_LOG10 1.0f
 #define MIN_LANGUAGE_FRAMES 50
 #define MAX_LANGUAGE_FRAMES 140
+#define MAX_OPEN_FRAMES 400 /* where the latency allows, and no language leads */
 /* On this much sound, a mere lead says more than certainty did on the first second. */
 #define AMPLE_LANGUAGE_FRAMES 300
 
 void
 steno_speech_check_init (StenoSpeechCheck *check, gint wanted)
 {
-  *check =
-      (StenoSpeechCheck){ .wanted = wanted, .language = wanted, .level_log10 = SOFT_VOICE_LOG10 };
+  *check = (StenoSpeechCheck){
+    .wanted = wanted,
+    .language = wanted,
+    .accent = STENO_LANGUAGE_AUTO,
+    .level_log10 = SOFT_VOICE_LOG10,
+  };
 }
 
+static void
+set_language (StenoSpeechCheck *check, guint language)
+{
+  if (check->language != (gint) language)
+    check->accent = STENO_LANGUAGE_AUTO;
+  check->language = (gint) language;
+}
+
+/* Returns FALSE if the words must wait for their language. */
 static gboolean
 choose_language (StenoSpeechCheck *check, const StenoWhisperDetection *detection, gboolean closing)
 {
-  const gboolean is_overdue = check->n_held_frames >= MAX_LANGUAGE_FRAMES;
-  const gboolean is_sure = detection->languages[detection->language] > SURE_LANGUAGE &&
-      check->n_sound_frames >= MIN_LANGUAGE_FRAMES;
+  const float lead = detection->languages[detection->language];
+  const gboolean has_heard_enough = check->n_sound_frames >= MIN_LANGUAGE_FRAMES;
+  /* People who change their language mostly go back to one that they have spoken. */
+  const gboolean is_sure = has_heard_enough &&
+      lead > (check->was_spoken[detection->language] ? LEADING_LANGUAGE : SURE_LANGUAGE);
+  const gboolean can_wait = !closing && check->can_wait && check->n_held_frames < MAX_OPEN_FRAMES;
 
-  if (check->wanted != STENO_LANGUAGE_AUTO || check->language == (gint) detection->language)
+  if (check->wanted != STENO_LANGUAGE_AUTO)
     return TRUE;
-  if (!is_sure && !closing && !is_overdue)
+  if (lead < LEADING_LANGUAGE && can_wait)
+    return FALSE;
+  if (lead > CERTAIN_LANGUAGE && has_heard_enough)
+    check->was_spoken[detection->language] = TRUE;
+  if (check->language == (gint) detection->language)
+    return TRUE;
+  if (!is_sure && !closing && check->n_held_frames < MAX_LANGUAGE_FRAMES)
     return FALSE;
   check->is_in_doubt = TRUE;
   /* In doubt, people go on in the language that they were speaking. */
   if (is_sure || check->language == STENO_LANGUAGE_AUTO ||
       (check->n_sound_frames >= 2 * MIN_LANGUAGE_FRAMES &&
           detection->languages[check->language] < PLAUSIBLE_LANGUAGE))
-    check->language = (gint) detection->language;
+    set_language (check, detection->language);
   return TRUE;
 }
 
@@ -115,6 +136,23 @@ steno_speech_check_accepts (const StenoSpeechCheck *check, const StenoToken *tok
   return log_sum >= (float) count * logf (least);
 }
 
+/* Another language's turn gives that language a share. An accent spreads the doubt thinly, or puts
+ * it on the same rival at every step, without the language ever changing. */
+gboolean
+steno_speech_check_suspects_turns (StenoSpeechCheck *check, const StenoWhisperDetection *detection)
+{
+  gint rival = check->language == 0;
+
+  for (gint i = 0; i < STENO_WHISPER_N_LANGUAGES; i++) {
+    if (i != check->language && detection->languages[i] > detection->languages[rival])
+      rival = i;
+  }
+  if (detection->languages[rival] < PLAUSIBLE_LANGUAGE || rival == check->accent)
+    return FALSE;
+  check->accent = rival;
+  return TRUE;
+}
+
 gboolean
 steno_speech_check_reconsider (
     StenoSpeechCheck *check, const StenoWhisperDetection *detection, gint64 n_sound_frames)
@@ -126,7 +164,7 @@ steno_speech_check_reconsider (
   const gint before = check->language;
 
   if (is_settled || (check->is_in_doubt && probability > SURE_LANGUAGE))
-    check->language = (gint) detection->language;
+    set_language (check, detection->language);
   check->is_in_doubt = check->language != before || (check->is_in_doubt && !is_settled);
   return check->language != before;
 }

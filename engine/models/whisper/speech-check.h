@@ -5,16 +5,20 @@
 #pragma once
 
 #include "models/whisper/hypothesis.h"
+#include "models/whisper/languages.h"
 
 typedef struct {
   gint wanted;          /* a language, or STENO_LANGUAGE_AUTO */
   gint language;        /* the one in use; STENO_LANGUAGE_AUTO until one is known */
   gint64 n_held_frames; /* for which speech has been waiting for its language to be known */
   gint64 n_sound_frames;
-  float no_speech;      /* of the last detection */
-  gboolean is_likely;   /* that detection alone says speech */
+  gint accent; /* the rival that last raised a false alarm; or STENO_LANGUAGE_AUTO */
+  guint8 was_spoken[STENO_WHISPER_N_LANGUAGES]; /* beyond doubt, in this stream */
+  float no_speech;                              /* of the last detection */
+  gboolean is_likely;                           /* that detection alone says speech */
   gboolean is_doubted;  /* it says not, and the window is decoded only for its pitch */
   gboolean has_pitch;   /* the window has a vowel's worth; set before admitting it */
+  gboolean can_wait;    /* the latency is long; set before admitting a window */
   gboolean is_remnant;  /* the window has restarted, and may begin with the tail of a sound */
   gboolean is_faint;    /* 10 dB or more below level_log10 */
   float level_log10;    /* the least that a window without words is taken to have */
@@ -30,6 +34,9 @@ gboolean steno_speech_check_admit (StenoSpeechCheck *check, const StenoWhisperDe
 /* Whether the window's first guess is speech, and not words put to a noise. */
 gboolean steno_speech_check_accepts (
     const StenoSpeechCheck *check, const StenoToken *tokens, guint n_tokens);
+/* Whether a big step may hold turns in other languages than the one in use. */
+gboolean steno_speech_check_suspects_turns (
+    StenoSpeechCheck *check, const StenoWhisperDetection *detection);
 /* Judges a window that kept words. Returns TRUE if the language has changed. */
 gboolean steno_speech_check_reconsider (
     StenoSpeechCheck *check, const StenoWhisperDetection *detection, gint64 n_sound_frames);

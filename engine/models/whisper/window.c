@@ -17,9 +17,10 @@
 #define SKIPPED 100 /* a guess that jumps over this much sound has left something out */
 /* Frames with a pitch say the same on less, since breath and clatter have none. */
 #define SKIPPED_PITCH 25
+#define FALSE_START_PITCH 20
+#define SURE_TOKEN 0.5f
 #define LEFT_OVER_PITCH 10
 #define VOWEL_PITCH 4
-#define ONE_LANGUAGE 0.9f /* of a big step; with less, it may hold several */
 #define TURN_GAP 25
 #define WORDLESS_KEEP 100
 #define CONTEXT_CHOICE 250 /* how much further back a restart may look for a better cut */
@@ -247,13 +248,18 @@ detect (StenoWindow *window, gboolean closing, gboolean *proceed, GCancellable *
   if (!steno_whisper_runner_detect (window->runner, &detection, cancellable, error))
     return FALSE;
   window->needs_detection = FALSE;
+  if (check->wanted == STENO_LANGUAGE_AUTO)
+    steno_debug ("up to %.2f s the likeliest language is %s (%.2f)",
+        STENO_FRAMES_TO_S (window->end), steno_whisper_language_get_code (detection.language),
+        detection.languages[detection.language]);
   window->hypothesis.n_cached = 0;
 
   if (!has_words) {
     check->has_pitch =
         steno_frames_count_pitch (window->frames, window->start, window->end) >= VOWEL_PITCH;
+    check->can_wait = window->policy.step > WORDLESS_STEP;
     *proceed = steno_speech_check_admit (check, &detection, n_new_frames, n_sound_frames, closing);
-  } else if (is_big_step && detection.languages[check->language] < ONE_LANGUAGE) {
+  } else if (is_big_step && steno_speech_check_suspects_turns (check, &detection)) {
     steno_debug ("languages may take turns before %.2f s", STENO_FRAMES_TO_S (window->end));
     window->mixed_until = window->end;
     window->encoded = window->end -= n_new_frames;
@@ -266,22 +272,47 @@ detect (StenoWindow *window, gboolean closing, gboolean *proceed, GCancellable *
   return TRUE;
 }
 
+/* Where the word that ends before the guess's token @index starts, if the model is unsure of it and
+ * it may still be taken back. Or else @index. */
+static guint
+find_unsure_word (const StenoHypothesis *hypothesis, guint index)
+{
+  gboolean is_unsure = FALSE;
+
+  for (guint i = index; i-- > hypothesis->n_committed;) {
+    const StenoToken *token = &hypothesis->tokens[i];
+
+    is_unsure |= !token->is_mark && token->probability < SURE_TOKEN;
+    if (token->starts_word)
+      return is_unsure ? i : index;
+  }
+  return index;
+}
+
 /* Whether there is speech between the guess's token @index and the one before, or the start. */
 static gboolean
 skips (const StenoWindow *window, guint index)
 {
   const StenoHypothesis *hypothesis = &window->hypothesis;
   const gint64 to = hypothesis->tokens[index].frame;
-  gint64 from;
+  gint64 reach, from;
 
   /* A first token that nothing follows yet may lie anywhere. */
   if (index == 0)
     return window->limit == 0 && to < window->end - 2 * STENO_TOKEN_FRAMES &&
         steno_frames_count_pitch (window->frames, window->start, to - STENO_TOKEN_FRAMES) >=
         SKIPPED_PITCH;
-  from = steno_hypothesis_get_reach (hypothesis, index) + 2 * STENO_TOKEN_FRAMES;
-  return steno_frames_count_sound (window->frames, from, to) >= SKIPPED ||
-      steno_frames_count_pitch (window->frames, from, to - STENO_TOKEN_FRAMES) >= SKIPPED_PITCH;
+  reach = steno_hypothesis_get_reach (hypothesis, index);
+  from = reach + 2 * STENO_TOKEN_FRAMES;
+  if (steno_frames_count_sound (window->frames, from, to) >= SKIPPED ||
+      steno_frames_count_pitch (window->frames, from, to - STENO_TOKEN_FRAMES) >= SKIPPED_PITCH)
+    return TRUE;
+  /* Whisper tidies a false start away if it hears the new start too, as it does in a big step. The
+   * next word then lies well after the pause at which the speech began again. */
+  from = steno_frames_find_last_pause (window->frames, reach, to);
+  return window->policy.step > WORDLESS_STEP &&
+      steno_frames_count_pitch (window->frames, from, to - STENO_TOKEN_FRAMES / 2) >=
+      FALSE_START_PITCH;
 }
 
 /* Ends the guess where it skips some speech, which then gets a window of its own. */
@@ -296,7 +327,7 @@ cut_at_skip (StenoWindow *window)
 
     if (skips (window, i)) {
       steno_debug ("guess cut: it skips the sound before %.2f s", STENO_FRAMES_TO_S (next));
-      hypothesis->n_tokens = i;
+      hypothesis->n_tokens = window->limit == 0 ? find_unsure_word (hypothesis, i) : i;
       hypothesis->has_ended = TRUE;
       if (window->limit == 0)
         window->skip_end = steno_frames_find_quietest (
@@ -326,17 +357,18 @@ cut_at_turn (StenoWindow *window)
   return FALSE;
 }
 
-/* What Whisper skips beside a louder voice or another language, it hears alone and at its own
- * level. */
+/* Whisper skips less at a window's start. What it skips even there, beside a louder voice or
+ * another language, it hears alone and at its own level. */
 static void
 look_again (StenoWindow *window)
 {
-  if (window->hypothesis.n_committed > 0)
+  if (window->hypothesis.n_committed > 0) {
     restart_after_words (window, "it skipped some speech");
-  else
+  } else {
     steno_window_restart (window, window->start, 0, "it skipped its start");
-  window->encoded = window->start;
-  window->limit = window->skip_end;
+    window->encoded = window->start;
+    window->limit = window->skip_end;
+  }
   window->skip_end = 0;
 }
 
@@ -382,7 +414,8 @@ steno_window_guess (
     return FALSE;
   follow_language (window);
   if (proceed) {
-    const StenoHypothesisSpan span = { .start = window->start,
+    const StenoHypothesisSpan span = { .frames = window->frames,
+      .start = window->start,
       .end = window->end,
       .stop =
           closing || hypothesis->is_translation ? G_MAXINT64 : window->end - window->policy.unread,
