@@ -13,6 +13,12 @@
 #define MAX_RADIX 32
 #define INNER_RADIX(n_points) ((n_points) == STENO_MEL_SPAN ? 20u : 32u)
 #define SPECIALISED static inline __attribute__ ((always_inline))
+/* Unrolled, the sums stay in registers. Under ASan that takes minutes to compile. */
+#ifdef __SANITIZE_ADDRESS__
+#define UNROLLED
+#else
+#define UNROLLED _Pragma ("GCC unroll 32")
+#endif
 
 typedef struct {
   float re[MAX_RADIX];
@@ -123,7 +129,7 @@ transform_column (
   for (guint i = 0; i < STENO_MEL_SPAN / outer; i++) {
     float x = samples[i * outer + j];
 
-#pragma GCC unroll 32
+    UNROLLED
     for (guint k = 0; k < inner; k++) {
       sum.re[k] += x * mel->inner_roots[i].re[k];
       sum.im[k] += x * mel->inner_roots[i].im[k];
@@ -145,7 +151,7 @@ combine_columns (
   for (guint j = 0; j < outer; j++) {
     float re = mel->outer_roots[group].re[j], im = mel->outer_roots[group].im[j];
 
-#pragma GCC unroll 32
+    UNROLLED
     for (guint k = 0; k < inner; k++) {
       sum.re[k] += re * columns[j].re[k] - im * columns[j].im[k];
       sum.im[k] += re * columns[j].im[k] + im * columns[j].re[k];
