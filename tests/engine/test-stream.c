@@ -284,12 +284,12 @@ test_translation (gconstpointer latency_ms)
 static void
 test_digits (gconstpointer latency_ms)
 {
-  g_autoptr (GArray) samples = synthesize ("en-us", "4, 8, 8, 2");
+  g_autoptr (GArray) samples = synthesize ("en-us", "2, 5, 5, 7");
   g_autoptr (StenoStream) stream = open_stream (make_options ("en", GPOINTER_TO_UINT (latency_ms)));
   g_autoptr (Heard) heard = hear (stream, (float *) samples->data, samples->len, 1600);
 
-  g_assert_cmpuint (count_matches ("4|four", heard), ==, 1);
-  g_assert_cmpuint (count_matches ("8|eight", heard), ==, 2);
+  g_assert_cmpuint (count_matches ("7|seven", heard), ==, 1);
+  g_assert_cmpuint (count_matches ("5|five", heard), ==, 2);
   g_assert_cmpuint (count_matches ("2|two", heard), ==, 1);
 }
 
