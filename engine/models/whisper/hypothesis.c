@@ -202,8 +202,10 @@ count_looped_tokens (const StenoToken *tokens, guint n_tokens, guint min_period)
     gint64 n_words = 0;
     guint same = 0;
 
+    /* A stammer, "t-t-t", is written as one word. */
     for (; same < period && copy[same].id == original[same].id; same++)
-      n_words += copy[same].starts_word || steno_token_count_digits (&copy[same]) > 0;
+      n_words += copy[same].starts_word || steno_token_count_digits (&copy[same]) > 0 ||
+          ((copy + same)[-1].is_mark && !copy[same].is_mark);
     if (same == period && n_words > 0 &&
         copy[period - 1].frame - original[period - 1].frame < 3 * n_words)
       return period;
