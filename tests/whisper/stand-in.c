@@ -9,6 +9,7 @@
 #define N_POSITIONS STENO_WHISPER_N_POSITIONS
 /* The tokens below this are single bytes: marks, and pieces of characters. */
 #define N_BYTE_TOKENS 256
+#define COMMA 11
 #define FULL_STOP 13
 #define N_LANGUAGES 3
 #define MAX_UNFROZEN_FRAMES 70
@@ -234,6 +235,9 @@ predict_from_script (const StenoWhisperRunner *runner, guint position, float *at
     return (StenoPrediction){ FULL_STOP, 0.9f, 0.9f, 0.01f };
   if (!word || (word->starts_turn && token < runner->model->config->end))
     return (StenoPrediction){ .end = 1 };
+  /* Like Whisper, it may take a comma for a sign that the clause's last word has been written. */
+  if (fed[position] == COMMA && find_word (word->token) && !find_word (word->token)->starts_turn)
+    word = find_word (word->token);
   for (gint64 i = -2; i <= 2; i++)
     attention[CLAMP (word->frame - encoded_start + i, 0, N_POSITIONS - 1)] += 0.2f;
   return (StenoPrediction){ word->token, 0.9f, 0.9f, 0.01f };

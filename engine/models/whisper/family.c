@@ -166,6 +166,7 @@ reset (StenoRecognizer self)
   StenoWindow *window = self;
 
   steno_window_drop (window);
+  steno_hypothesis_reset (&window->hypothesis);
   window->mixed_until = 0;
   steno_speech_check_init (&window->check, window->check.wanted);
 }

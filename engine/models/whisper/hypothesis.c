@@ -15,6 +15,8 @@
 #define MAX_TOKEN_FRAMES 30
 /* A token this close to the newest audio has hardly been heard. */
 #define CUT_OFF_FRAMES 2
+/* A word's vowel begins within this of its token. */
+#define VOWEL_LAG_FRAMES 6
 #define PEAK_RADIUS 2
 /* A word that attends less than this to the audio not yet transcribed is invented. */
 #define MIN_ATTENTION 0.2f
@@ -120,6 +122,13 @@ steno_hypothesis_restart (StenoHypothesis *hypothesis, guint n_dropped)
       hypothesis->n_tokens * sizeof *hypothesis->tokens);
   for (guint i = 0; i < hypothesis->n_tokens; i++)
     hypothesis->ids[hypothesis->n_prefix + i] = hypothesis->tokens[i].id;
+}
+
+void
+steno_hypothesis_reset (StenoHypothesis *hypothesis)
+{
+  hypothesis->n_unpunctuated = 0;
+  hypothesis->displaced = (StenoToken){ 0 };
 }
 
 guint
@@ -246,6 +255,18 @@ write_token (StenoHypothesis *hypothesis, guint32 id, gint64 frame, float probab
   return token;
 }
 
+/* For a window's first word, attention often rests on the silence before it. A restart after that
+ * place would hear the word again. */
+static gint64
+skip_to_first_vowel (const StenoHypothesisSpan *span, gint64 frame)
+{
+  for (gint64 at = frame; at < frame + MAX_TOKEN_FRAMES; at++) {
+    if (steno_frames_count_pitch (span->frames, span->start, at + VOWEL_LAG_FRAMES) > 0)
+      return at;
+  }
+  return frame;
+}
+
 /* Moves the token after the text's last to where it is heard. Returns FALSE if that is nowhere. */
 static gboolean
 place (StenoHypothesis *hypothesis, const StenoHypothesisSpan *span, const float *attention)
@@ -276,6 +297,8 @@ place (StenoHypothesis *hypothesis, const StenoHypothesisSpan *span, const float
     }
   }
   token->frame = span->start + peak;
+  if (hypothesis->n_tokens == 0)
+    token->frame = skip_to_first_vowel (span, token->frame);
   return TRUE;
 }
 
@@ -290,6 +313,18 @@ needs_comma (const StenoHypothesis *hypothesis)
   return hypothesis->n_tokens > 0 && token->space_before && n_words >= LONG_CLAUSE_WORDS &&
       MAX (token->frame - token[-1].frame, 0) >= 2 * (LONGEST_CLAUSE_WORDS - n_words) &&
       hypothesis->comma != STENO_NO_TOKEN && !hypothesis->is_translation;
+}
+
+/* After a comma that is not its own, the model may go on with the next clause, and leave out the
+ * word that it was about to write. */
+static gboolean
+skips_displaced (const StenoHypothesis *hypothesis)
+{
+  const StenoToken *token = &hypothesis->tokens[hypothesis->n_tokens];
+  const StenoToken *displaced = &hypothesis->displaced;
+
+  return hypothesis->n_tokens > 0 && token[-1].id == hypothesis->comma &&
+      displaced->frame > token[-1].frame && token->frame >= displaced->frame + STENO_TOKEN_FRAMES;
 }
 
 /* Whisper counts repeats badly: with more audio, it may drop one that it has heard. Says whether
@@ -334,8 +369,12 @@ consider (
       drop_copy (hypothesis, n_looped);
       return VERDICT_ENDED;
     }
-    if (needs_comma (hypothesis))
+    if (needs_comma (hypothesis)) {
+      hypothesis->displaced = *token;
       write_token (hypothesis, hypothesis->comma, last, 1);
+    } else if (skips_displaced (hypothesis)) {
+      *token = hypothesis->displaced;
+    }
   }
   /* Nothing after such a word could become final yet, and most of it would be guessed again. */
   stop = token->starts_word ? span->stop : MAX (span->stop, span->end - CUT_OFF_FRAMES);

@@ -37,6 +37,7 @@ typedef struct {
 
   StenoToken tokens[STENO_HYPOTHESIS_MAX_TOKENS];
   guint32 comma;
+  StenoToken displaced; /* by the last comma that was put in */
   guint n_unpunctuated; /* words since the last mark, before these tokens */
   guint n_committed;
   guint n_tokens;
@@ -50,6 +51,8 @@ void steno_hypothesis_init (
 void steno_hypothesis_set_language (StenoHypothesis *hypothesis, guint language);
 /* Drops the guess and the first @n_dropped committed tokens, and forgets the decoder's cache. */
 void steno_hypothesis_restart (StenoHypothesis *hypothesis, guint n_dropped);
+/* Forgets what is carried from one window's text to the next. */
+void steno_hypothesis_reset (StenoHypothesis *hypothesis);
 /* How many more tokens could be committed. */
 guint steno_hypothesis_get_room (const StenoHypothesis *hypothesis);
 
