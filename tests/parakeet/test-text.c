@@ -4,6 +4,7 @@
  */
 #include "models/parakeet/bias.h"
 #include "models/parakeet/languages.h"
+#include "models/parakeet/phrase.h"
 #include "models/parakeet/words.h"
 #include "parakeet.h"
 #include "support.h"
@@ -53,6 +54,61 @@ test_split (void)
   g_assert_true (words[1].first == 4 && words[1].n_tokens == 6 && words[1].n_marks == 2);
   g_assert_true (words[1].frame == 44 && words[1].last_frame == 52);
   g_assert_true (words[1].n_letters == 2 && words[1].letters[0] == 0x44F);
+}
+
+/* @sound has a character for each 0.2 s: a vowel, a noise, or . for silence. In @guess, "no@10=0.6"
+ * is a word with its frame and probability. Returns the words that are believed. */
+static gchar *
+believe (const gchar *sound, const gchar *guess, StenoHeard heard)
+{
+  g_autoptr (GArray) words = split (guess);
+  const StenoFrames frames = { .end = 10 * (gint64) strlen (sound),
+    .items = g_new0 (StenoFrame, 10 * strlen (sound)) };
+  GString *believed = g_string_new (NULL);
+
+  for (gint64 i = 0; i < frames.end; i++) {
+    frames.items[i].is_voice = sound[i / 10] != '.';
+    frames.items[i].has_pitch = sound[i / 10] == 'v';
+  }
+  for (guint i = 0; i < words->len; i++) {
+    guess = strchr (guess, '=') + 1;
+    g_array_index (words, StenoGuessedWord, i).probability = (float) g_ascii_strtod (guess, NULL);
+  }
+  for (guint i = 0; i < words->len; i++)
+    g_string_append_c (believed, steno_phrase_is_believed (words, i, &frames, heard) ? '+' : '-');
+  g_free (frames.items);
+  return g_string_free (believed, FALSE);
+}
+
+static void
+test_phrases (void)
+{
+  static const struct {
+    const gchar *sound, *guess;
+    StenoHeard heard;
+    const gchar *believed;
+  } cases[] = {
+    { ".nv.......", "_five@12=0.55", STENO_HEARD_AFTER_NO_SPEECH, "+" },
+    { ".nn.......", "_five@12=0.55", STENO_HEARD_AFTER_NO_SPEECH, "-" },
+    { ".nn.......", "_five@12=0.55", STENO_HEARD_AMID_SPEECH, "+" },
+    { ".nn.......", "_six@12=0.85", STENO_HEARD_AFTER_NO_SPEECH, "+" },
+    { ".nv.......", "_what@12=0.2", STENO_HEARD_AMID_SPEECH, "-" },
+    { ".vv.......", "_mm@12=0.95", STENO_HEARD_AFTER_NO_SPEECH, "-" },
+    { "vvvvvvvvvv", "_yeah@12=0.55", STENO_HEARD_AFTER_NO_SPEECH, "-" },
+    { "nnnnnnnn..", "_so@10=0.5 _break@25=0.8 _so@50=0.7", STENO_HEARD_AFTER_NO_SPEECH, "---" },
+    { "..........", "_thank@10=0.66 _you@20=0.97", STENO_HEARD_AMID_SPEECH, "--" },
+    { "..........", "_under@10=0.9 _the@20=0.99 _gate@30=0.95", STENO_HEARD_AMID_SPEECH, "+++" },
+    { ".vv.......", "_no@12=0.95 _is@50=0.1 _not@60=0.8", STENO_HEARD_AFTER_NO_SPEECH, "+--" },
+    { ".nv.......", "_never@12=0.67", STENO_HEARD_ON_A_SECOND_LOOK, "+" },
+    { "vvvvvvvvvv", "_going@10=0.2 _to@20=0.93 _do@30=0.1", STENO_HEARD_ON_A_SECOND_LOOK, "---" },
+  };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_autofree gchar *believed = believe (cases[i].sound, cases[i].guess, cases[i].heard);
+
+    g_test_message ("%s %s", cases[i].sound, cases[i].guess);
+    g_assert_cmpstr (believed, ==, cases[i].believed);
+  }
 }
 
 static void
@@ -254,6 +310,7 @@ main (int argc, char **argv)
   g_test_add_func ("/words/split", test_split);
   g_test_add_func ("/words/equal", test_equal);
   g_test_add_func ("/words/match", test_match);
+  g_test_add_func ("/words/phrases", test_phrases);
   g_test_add_func ("/bias/language-bans-scripts", test_language_bans_scripts);
   g_test_add_func ("/bias/script-follows-the-speech", test_script_follows_the_speech);
   g_test_add_func ("/bias/prompt-boosts-phrases", test_prompt_boosts_phrases);

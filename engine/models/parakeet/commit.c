@@ -3,6 +3,7 @@
  * From a guess's words to the transcript: their times and punctuation, the words that were put to a
  * noise, and the sound that gave none.
  */
+#include "models/parakeet/phrase.h"
 #include "models/parakeet/recognizer.h"
 
 #include <math.h>
@@ -16,27 +17,13 @@
 #define SKIPPED_SOUND 50
 #define LONE_SOUND 10
 #define MAX_SECOND_LOOK 500
+#define TIGHT_MARGIN 4
 #define SETTLED_EARLINESS (-2) /* with all the audio after it heard */
 #define SETTLED_AGE 110
 #define MAX_ONSET_SHIFT 20
 #define SURE_MARK 0.5f
-/* Words this far apart are not of one phrase. */
-#define PHRASE_GAP 50
-/* A word of this probability proves its phrase, and for this long after it a stream is amid speech.
- */
+/* For this long after a sure word a stream is amid speech. */
 #define SPEECH_MEMORY 250
-#define SURE_WORD 0.9f
-
-/* The probabilities that a phrase's words need otherwise. */
-typedef struct {
-  float best;
-  float mean;
-  gboolean needs_content; /* hesitations prove nothing */
-} Proof;
-
-static const Proof amid_speech = { .best = 0.45f };
-static const Proof after_no_speech = { .best = 0.8f, .mean = 0.65f, .needs_content = TRUE };
-static const Proof on_a_second_look = { .best = 0.8f, .mean = 0.65f, .needs_content = TRUE };
 
 void
 steno_parakeet_start_window (StenoParakeetRecognizer *self, gint64 frame, const gchar *reason)
@@ -129,7 +116,8 @@ static gint64
 get_earliness (const Guess *guess, guint index)
 {
   const StenoGuessedWord *word = word_at (guess, index);
-  const gint64 next = index + 1 < guess->words->len ? word[1].frame : word->last_frame + PHRASE_GAP;
+  const gint64 next =
+      index + 1 < guess->words->len ? word[1].frame : word->last_frame + STENO_PHRASE_GAP;
 
   if (guess->end - SETTLED_AGE > word->frame)
     return SETTLED_EARLINESS;
@@ -181,45 +169,12 @@ put_word (StenoParakeetRecognizer *self, const Guess *guess, guint index, guint 
     return;
   for (guint i = 0; i < n_tokens; i++)
     steno_bias_note_final (&self->bias, tokens[i].id);
-  if (word->probability >= SURE_WORD)
+  if (word->probability >= STENO_SURE_WORD)
     self->last_sure = word->last_frame;
   self->explained = MAX (self->explained, word->last_frame + WORD_TAIL);
   self->is_word_open = n_tokens == word->n_tokens - word->n_marks;
   self->ended_sentence =
       !self->is_word_open && !self->transcript->in_utterance && index + 1 == guess->words->len;
-}
-
-/* "Mm-hmm", "Uh", "Huh" and their like, which is how the model spells any hum or grunt. */
-static gboolean
-is_hesitation (const StenoGuessedWord *word)
-{
-  for (guint i = 0; i < word->n_letters; i++) {
-    if (!g_utf8_strchr ("hmu", -1, word->letters[i]))
-      return FALSE;
-  }
-  return TRUE;
-}
-
-/* "Yeah" and "Okay" come to a breath, and whole phrases to a dog or a clock. The model is seldom
- * sure of those, whereas it is of some word in nearly every real phrase. */
-static gboolean
-is_invented (const Guess *guess, guint index, Proof proof)
-{
-  guint first = index, end = index + 1;
-  float best = 0, sum = 0;
-
-  while (first > 0 &&
-      word_at (guess, first)->frame - word_at (guess, first - 1)->last_frame < PHRASE_GAP)
-    first--;
-  while (end < guess->words->len &&
-      word_at (guess, end)->frame - word_at (guess, end - 1)->last_frame < PHRASE_GAP)
-    end++;
-  for (guint i = first; i < end; i++) {
-    if (!(proof.needs_content && is_hesitation (word_at (guess, i))))
-      best = MAX (best, word_at (guess, i)->probability);
-    sum += word_at (guess, i)->probability;
-  }
-  return best < SURE_WORD && (best < proof.best || sum < proof.mean * (float) (end - first));
 }
 
 gboolean
@@ -228,8 +183,8 @@ steno_parakeet_is_doubtful (const StenoParakeetRecognizer *self, guint index)
   const gboolean is_amid_speech = self->last_sure >= 0 &&
       steno_parakeet_get_word (self, index)->frame - self->last_sure < SPEECH_MEMORY;
 
-  return is_invented (&(Guess){ .tokens = self->decoder.tokens, .words = self->words }, index,
-      is_amid_speech ? amid_speech : after_no_speech);
+  return !steno_phrase_is_believed (self->words, index, self->frames,
+      is_amid_speech ? STENO_HEARD_AMID_SPEECH : STENO_HEARD_AFTER_NO_SPEECH);
 }
 
 /* Transcribes the frames @from to @to - 1 as a file, for the words after those that have left. */
@@ -254,7 +209,7 @@ look_again (StenoParakeetRecognizer *self, gint64 from, gint64 to, GCancellable 
   steno_debug ("a second look at %.2f to %.2f s gave %u words", STENO_FRAMES_TO_S (from),
       STENO_FRAMES_TO_S (to), words->len);
   for (guint i = 0; i < words->len; i++) {
-    if (!is_invented (&guess, i, on_a_second_look)) {
+    if (steno_phrase_is_believed (words, i, self->frames, STENO_HEARD_ON_A_SECOND_LOOK)) {
       put_word (self, &guess, i, word_at (&guess, i)->n_tokens, TRUE);
       self->is_word_open = FALSE;
     }
@@ -263,15 +218,22 @@ look_again (StenoParakeetRecognizer *self, gint64 from, gint64 to, GCancellable 
 }
 
 /* The speech before it keeps a short stretch in its language, but can also be what silences the
- * model. So try with it, and then without. */
+ * model. So try with it, and then with the sound alone: silence round a word makes it less sure. */
 static gboolean
 look_twice (StenoParakeetRecognizer *self, gint64 to, GCancellable *cancellable, GError **error)
 {
-  const gint64 from = self->explained, lead = MAX (from - STENO_PARAKEET_LEAD, self->frames->first);
+  gint64 from = self->explained;
+  const gint64 lead = MAX (from - STENO_PARAKEET_LEAD, self->frames->first);
 
   if (self->last_sure > lead && !look_again (self, lead, to, cancellable, error))
     return FALSE;
-  return self->explained > from || look_again (self, from, to, cancellable, error);
+  if (self->explained > from)
+    return TRUE;
+  while (steno_frames_count_voice (self->frames, from, from + TIGHT_MARGIN) == 0)
+    from++;
+  while (steno_frames_count_voice (self->frames, to - TIGHT_MARGIN, to) == 0)
+    to--;
+  return look_again (self, from, to, cancellable, error);
 }
 
 gboolean
@@ -377,6 +339,7 @@ steno_parakeet_commit (StenoParakeetRecognizer *self, guint n_words, gboolean is
       steno_debug ("word at %.2f s refused: it has %.2f, in a doubtful phrase",
           STENO_FRAMES_TO_S (word->frame), word->probability);
       self->is_word_open = FALSE;
+      self->lost = word->last_frame;
     }
     if (!self->has_history)
       self->history.n_words = 0;

@@ -9,6 +9,7 @@ engine_sources += files(
   'live.c',
   'model.c',
   'network.c',
+  'phrase.c',
   'policy.c',
   'runner.c',
   'views.c',

@@ -38,7 +38,7 @@ typedef struct {
   gint64 start;     /* of the window */
   gint64 end;       /* of the last guess's audio */
   gint64 explained; /* the sound before this has given words, or has been given up */
-  gint64 lost;      /* the frame of the last word that a guess had and the next lacked */
+  gint64 lost;      /* the frame of the last word that was refused, or that the next guess lacked */
 
   StenoFeatureHistory features;
   gint64 frozen;      /* the first frame that is encoded again */
