@@ -273,7 +273,7 @@ detect (StenoWindow *window, gboolean closing, gboolean *proceed, GCancellable *
 }
 
 /* Where the word that ends before the guess's token @index starts, if the model is unsure of it and
- * it may still be taken back. Or else @index. */
+ * it may still be taken back. Or else @index. A window's first word is never sure of its place. */
 static guint
 find_unsure_word (const StenoHypothesis *hypothesis, guint index)
 {
@@ -284,7 +284,7 @@ find_unsure_word (const StenoHypothesis *hypothesis, guint index)
 
     is_unsure |= !token->is_mark && token->probability < SURE_TOKEN;
     if (token->starts_word)
-      return is_unsure ? i : index;
+      return is_unsure || i == 0 ? i : index;
   }
   return index;
 }
