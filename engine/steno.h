@@ -18,6 +18,9 @@ G_BEGIN_DECLS
 #define STENO_SAMPLE_RATE 16000
 #define STENO_MIN_LATENCY_MS 1000
 #define STENO_DEFAULT_LATENCY_MS 1500
+/* From this latency on, a stream cuts its audio at pauses and transcribes the chunks side by side,
+ * on threads of its own. */
+#define STENO_CHUNKED_LATENCY_MS 300000
 #define STENO_DEFAULT_MODEL "base"
 
 /* Errors. Each message names the cause and, where there is one, the remedy. */

@@ -3,5 +3,6 @@ engine_sources += files(
   'gate.c',
   'level.c',
   'mel.c',
+  'pause.c',
   'pitch.c',
 )

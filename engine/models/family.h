@@ -31,8 +31,8 @@ typedef struct {
   StenoSeat *seat;
   StenoFrames *frames; /* from open to the closing update, the recognizer drops the old ones */
   StenoTranscript *transcript;
-  StenoStats *stats; /* for the passes and rows of the encoder and the decoder */
-  guint latency_ms;
+  StenoStats *stats;        /* for the passes and rows of the encoder and the decoder */
+  guint latency_ms;         /* 30 s at most */
   StenoWarningFunc warning; /* may be NULL */
   gpointer user_data;
 } StenoRecognizerHost;

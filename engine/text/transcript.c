@@ -4,7 +4,6 @@
 #include <math.h>
 #include <string.h>
 
-#define MIN_WORD_NS 1000000
 #define LONG_PAUSE_NS 2000000000
 #define MAX_UNIT_CHARS 10
 #define MAX_WORD_BYTES 1024
@@ -121,7 +120,7 @@ append (StenoTranscript *transcript, StenoWord word, const gchar *text, gsize si
 static guint64
 append_units (StenoTranscript *transcript, StenoWord word, const gchar *text, glong n_units)
 {
-  const guint64 unit_ns = MAX ((word.end_ns - word.start_ns) / n_units, MIN_WORD_NS);
+  const guint64 unit_ns = MAX ((word.end_ns - word.start_ns) / n_units, STENO_MIN_WORD_NS);
 
   for (; n_units > 0; n_units--) {
     const gchar *end = g_utf8_offset_to_pointer (text, g_utf8_strlen (text, -1) / n_units);
@@ -175,7 +174,7 @@ steno_transcript_add (StenoTranscript *transcript, const StenoToken *tokens, gui
     return;
   can_split = tokens[n_tokens - 1].is_spaceless && !strchr (text, ' ');
 
-  start_ns = MAX (MIN (start_ns, heard_ns - MIN_WORD_NS), (gint64) get_free_ns (transcript));
+  start_ns = MAX (MIN (start_ns, heard_ns - STENO_MIN_WORD_NS), (gint64) get_free_ns (transcript));
   word = (StenoWord){
     .start_ns = start_ns,
     .end_ns = MAX (MIN (end_ns, heard_ns), start_ns),

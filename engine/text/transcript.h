@@ -7,6 +7,8 @@
 #include "steno.h"
 #include "text/token.h"
 
+#define STENO_MIN_WORD_NS 1000000
+
 typedef struct {
   GArray *words;  /* StenoWord; text holds an offset into the string until the results are read */
   GString *text;  /* the words' texts, each with its NUL */

@@ -8,7 +8,7 @@
 #include "gst/tool/formats/writer.h"
 
 /* Nobody waits for a file's first word, and whole windows cost the least. */
-#define STENO_FILE_LATENCY_MS "30000"
+#define STENO_FILE_LATENCY_MS "3600000"
 
 typedef struct {
   GHashTable *properties;       /* name to value, both strings */

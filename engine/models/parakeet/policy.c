@@ -5,7 +5,6 @@
 #include "models/parakeet/model.h"
 
 #define MIN_WINDOW_LATENCY 600
-#define MAX_WINDOW 1400
 #define WINDOW_STEP 100
 
 /* Latencies between two rows take values between theirs. */
@@ -36,9 +35,9 @@ steno_parakeet_policy_for_latency (guint latency_ms)
 
   /* A seventh of the latency is left for computing the window. */
   if (latency >= MIN_WINDOW_LATENCY)
-    return (StenoParakeetPolicy){ .latency = latency,
-      .step = WINDOW_STEP,
-      .window = whole_rows (MIN (latency * 6 / 7, MAX_WINDOW)) };
+    return (StenoParakeetPolicy){
+      .latency = latency, .step = WINDOW_STEP, .window = whole_rows (latency * 6 / 7)
+    };
   while (low[1].latency < latency)
     low++;
 
