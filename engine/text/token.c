@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "text/token.h"
 
+#include "audio/frames.h"
+
 #include <string.h>
 
 #define IS_CONTINUATION(byte) (((byte) &0xC0) == 0x80)
@@ -134,4 +136,11 @@ steno_word_get_frame (const StenoToken *tokens, guint n_tokens)
   while (i + 1 < n_tokens && !tokens[i].is_spoken)
     i++;
   return tokens[i].frame;
+}
+
+void
+steno_token_describe (const StenoToken *token, GString *text)
+{
+  g_string_append_printf (text, "%.*s(%.2f s, %.2f)", (gint) token->size, token->bytes,
+      STENO_FRAMES_TO_S (token->frame), token->unbanned);
 }

@@ -38,3 +38,5 @@ guint steno_token_count_digits (const StenoToken *token);
 guint steno_word_get_length (const StenoToken *tokens, guint n_tokens);
 /* The frame of its first spoken token. */
 gint64 steno_word_get_frame (const StenoToken *tokens, guint n_tokens);
+/* Appends its bytes, time and probability, for the log. */
+void steno_token_describe (const StenoToken *token, GString *text);

@@ -74,6 +74,21 @@ compare_guesses (StenoParakeetRecognizer *self, const StenoGuessedWord *pending,
   }
 }
 
+static void
+log_guess (const StenoParakeetRecognizer *self)
+{
+  const GArray *tokens = self->decoder.tokens;
+  g_autoptr (GString) text = NULL;
+
+  if (g_log_writer_default_would_drop (G_LOG_LEVEL_DEBUG, "steno-guess"))
+    return;
+  text = g_string_new (NULL);
+  for (guint i = self->n_out > 0 ? steno_parakeet_get_word (self, self->n_out - 1)->first : 0;
+       i < tokens->len; i++)
+    steno_token_describe (&g_array_index (tokens, StenoToken, i), text);
+  g_log ("steno-guess", G_LOG_LEVEL_DEBUG, "at %.2f s:%s", STENO_FRAMES_TO_S (self->end), text->str);
+}
+
 void
 steno_parakeet_take_guess (StenoParakeetRecognizer *self, gint64 end)
 {
@@ -94,6 +109,7 @@ steno_parakeet_take_guess (StenoParakeetRecognizer *self, gint64 end)
       self->explained = MAX (self->explained, last->last_frame + WORD_TAIL);
   }
   self->end = end;
+  log_guess (self);
 }
 
 /* A guess, and how much audio followed it. */

@@ -390,12 +390,8 @@ log_guess (const StenoWindow *window)
   if (g_log_writer_default_would_drop (G_LOG_LEVEL_DEBUG, "steno-guess"))
     return;
   text = g_string_new (NULL);
-  for (guint i = hypothesis->n_committed; i < hypothesis->n_tokens; i++) {
-    const StenoToken *token = &hypothesis->tokens[i];
-
-    g_string_append_printf (text, "%.*s(%.2f s, %.2f)", (gint) token->size, token->bytes,
-        STENO_FRAMES_TO_S (token->frame), token->unbanned);
-  }
+  for (guint i = hypothesis->n_committed; i < hypothesis->n_tokens; i++)
+    steno_token_describe (&hypothesis->tokens[i], text);
   g_log ("steno-guess", G_LOG_LEVEL_DEBUG, "at %.2f s, no-speech %.2f:%s%s",
       STENO_FRAMES_TO_S (window->end), window->check.no_speech, text->str,
       hypothesis->has_ended ? " [end]" : "");
