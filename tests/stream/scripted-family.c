@@ -51,8 +51,9 @@ restore (StenoRecognizer data, GCancellable *cancellable, GError **error)
 {
   Recognizer *self = data;
 
-  script.n_restores++;
-  g_cancellable_cancel (g_steal_pointer (&script.cancel_in_restore));
+  g_atomic_int_inc (&script.n_restores);
+  if (script.cancel_in_restore)
+    g_cancellable_cancel (g_steal_pointer (&script.cancel_in_restore));
   if (g_cancellable_set_error_if_cancelled (cancellable, error))
     return FALSE;
   g_strlcpy (
@@ -68,7 +69,7 @@ open_recognizer (StenoRecognizer data, gint64 start)
   g_assert_false (self->is_open);
   self->is_open = TRUE;
   self->heard = MAX (start, self->host.frames->first);
-  script.n_opens++;
+  g_atomic_int_inc (&script.n_opens);
 }
 
 static void
@@ -99,7 +100,7 @@ update (StenoRecognizer data, gboolean closing, GCancellable *cancellable, GErro
   if (!steno_seat_run (self->host.seat, &toy.job, cancellable, error))
     return FALSE;
 
-  script.n_updates++;
+  g_atomic_int_inc (&script.n_updates);
   for (; self->heard < frames->end; self->heard++) {
     const gboolean is_loud = frames->items[self->heard - frames->first].loudness > LOUD;
 
