@@ -19,6 +19,7 @@ widen (Ints pairs)
   return (Ints) _mm256_madd_epi16 ((__m256i) pairs, _mm256_set1_epi16 (1));
 }
 
+#include "attention-kernel.h"
 #include "byte-kernels.h"
 #include "float-kernels.h"
 
@@ -26,6 +27,7 @@ void
 steno_cpu_init_avx2 (StenoCpuKernels *kernels)
 {
   use_byte_kernels (kernels);
+  kernels->attend = attend;
   use_float_kernels (kernels);
   steno_cpu_init_avx2_layers (kernels);
 }

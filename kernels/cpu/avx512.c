@@ -18,6 +18,7 @@ widen (Ints pairs)
   return (Ints) _mm512_madd_epi16 ((__m512i) pairs, _mm512_set1_epi16 (1));
 }
 
+#include "attention-kernel.h"
 #include "byte-kernels.h"
 #include "float-kernels.h"
 
@@ -25,6 +26,7 @@ void
 steno_cpu_init_avx512 (StenoCpuKernels *kernels)
 {
   use_byte_kernels (kernels);
+  kernels->attend = attend;
   use_float_kernels (kernels);
   steno_cpu_init_avx512_layers (kernels);
 }

@@ -52,6 +52,8 @@ run_dot (Ints sums, Ints a, Ints b)
 #define UNROLL_RUN NO_UNROLL
 #endif
 
+#define PROBABILITY_LIMIT (HAS_SHORT_SUMS || STENO_CPU_PACKED_ZERO == 0 ? 127 : 255)
+
 #define FOR_TILE(r, v, n_rows)                                                                     \
   UNROLL                                                                                           \
   for (size_t r = 0; (r) < (n_rows); (r)++)                                                        \
@@ -294,28 +296,11 @@ nibble_tile (size_t n_rows, const StenoCpuByteProduct *p, StenoCpuPlane plane, s
   }
 }
 
-/* Attention's scores. The tiles are short, so all that is the same for each is settled here. */
-INLINE void
-shallow_tiles (size_t n_rows, const StenoCpuByteProduct *product)
-{
-  StenoCpuByteProduct p = *product;
-  Prefetch ahead = start_near (p.panels, p.n_cols * BLOCK, p.next);
-
-  p.depth = BLOCK;
-  p.bias = NULL;
-  for (size_t col = 0; col < p.n_cols; col += TILE_COLS)
-    byte_tile (n_rows, &p, col, &ahead);
-}
-
 static void
 multiply_bytes (const StenoCpuByteProduct *product)
 {
   const StenoCpuByteProduct p = *product;
 
-  if (p.depth == BLOCK && p.n_rows <= TILE_ROWS && !p.bias) {
-    CALL_TILE (shallow_tiles, p.n_rows, &p)
-    return;
-  }
   for (size_t col = 0; col < p.n_cols; col += TILE_COLS) {
     if (p.n_rows <= TILE_ROWS) {
       Prefetch ahead = start_panel (&p, col, p.depth, RUN * TILE_COLS, p.n_rows, 0);
@@ -348,54 +333,6 @@ multiply_nibbles (const StenoCpuByteProduct *product, StenoCpuPlane plane)
   }
 }
 
-INLINE void
-mix_tile (
-    size_t n_rows, const StenoCpuMix *m, size_t row, size_t block, size_t col, Prefetch *ahead)
-{
-  const size_t first = row * m->n_row_blocks + block;
-  const int8_t *values = m->values + block * BLOCK * BLOCK + 4 * col;
-  Ints columns[TILE_VECTORS];
-  Tile sums;
-
-  FOR_TILE (r, v, n_rows)
-    sums[r][v] = splat_int (0);
-  NO_UNROLL
-  for (size_t k = 0; k < BLOCK; k += 4, values += 4 * BLOCK) {
-    prefetch (ahead, STEP_LINES);
-    UNROLL
-    for (size_t v = 0; v < TILE_VECTORS; v++)
-      columns[v] = load_ints (values + 4 * v * LANES);
-    FOR_TILE (r, v, n_rows) {
-      Ints probabilities =
-          splat_quad (m->probabilities + (first + r * m->n_row_blocks) * BLOCK + k);
-
-      sums[r][v] = dot (sums[r][v], probabilities, columns[v]);
-    }
-  }
-  FOR_TILE (r, v, n_rows) {
-    float *out = m->out + (row + r) * BLOCK + col + v * LANES;
-
-    store (out,
-        fused (to_floats (sums[r][v]), splat (m->scales[first + r * m->n_row_blocks]), load (out)));
-  }
-}
-
-static void
-mix (const StenoCpuMix *mix)
-{
-  const StenoCpuMix m = *mix;
-  Prefetch ahead = start_near (m.values, m.n_blocks * BLOCK * BLOCK, m.next);
-
-  for (size_t block = 0; block < m.n_blocks; block++) {
-    turn_at_end (&ahead);
-    for (size_t row = 0, n; row < m.n_rows; row += n) {
-      n = next_tile_rows (m.n_rows - row);
-      for (size_t col = 0; col < BLOCK; col += TILE_COLS)
-        CALL_TILE (mix_tile, n, &m, row, block, col, &ahead)
-    }
-  }
-}
-
 #ifdef SHORT_SUMS
 static void
 start_runs (const int8_t *row, size_t n, uint16_t *starts)
@@ -417,15 +354,13 @@ start_runs (const int8_t *row, size_t n, uint16_t *starts)
 static void
 use_byte_kernels (StenoCpuKernels *kernels)
 {
-
   /* A pair of products with unsigned bytes must not saturate 16 bits. */
   kernels->row_limit = HAS_SHORT_SUMS ? 63 : 127;
-  kernels->probability_limit = HAS_SHORT_SUMS || STENO_CPU_PACKED_ZERO == 0 ? 127 : 255;
+  kernels->probability_limit = PROBABILITY_LIMIT;
   kernels->panel_cols = TILE_COLS;
   kernels->has_short_sums = HAS_SHORT_SUMS;
   kernels->multiply_bytes = multiply_bytes;
   kernels->multiply_nibbles = multiply_nibbles;
-  kernels->mix = mix;
 #ifdef SHORT_SUMS
   kernels->start_runs = start_runs;
 #endif

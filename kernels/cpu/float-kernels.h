@@ -255,55 +255,10 @@ exponentiate (const float *x, size_t n, float top, float *out)
 
   FOR_VECTORS (i, count, n, {
     Floats power = (load_some (x + i, count, -INFINITY) - top) * LOG2_E;
-    power_of_two (1, &power, false);
+    power_of_two (1, &power);
     store_some (out + i, count, power);
     sums += power;
   });
-  return sum_lanes (sums)[0];
-}
-
-INLINE void
-round_block (const float *x, float factor, uint8_t *probabilities)
-{
-  UNROLL
-  for (size_t i = 0; i < BLOCK; i += 4 * LANES) {
-    Ints rounded[4];
-
-    FOR_EACH (v, 4)
-      rounded[v] = round_to_ints (load (x + i + v * LANES) * factor);
-    store_bytes (probabilities + i, rounded, false);
-  }
-}
-
-static float
-softmax_quantised (float *scores, const float *value_scales, size_t n_blocks, float top, int limit,
-    uint8_t *probabilities, float *scales)
-{
-  Floats sums = { 0 };
-
-  for (size_t b = 0; b < n_blocks; b++) {
-    Floats largest = splat (SHARE_FLOOR), block_sums = { 0 };
-
-    FOR_EACH (part, BLOCK_VECTORS / ABREAST) {
-      const size_t i = b * BLOCK + part * ABREAST * LANES;
-      Floats x[ABREAST];
-
-      FOR_EACH (v, ABREAST)
-        x[v] = fused (load (scores + i + v * LANES), splat (LOG2_E), splat (-top * LOG2_E));
-      power_of_two (ABREAST, x, true);
-      FOR_EACH (v, ABREAST) {
-        block_sums = part + v ? block_sums + x[v] : x[v];
-        x[v] *= load (value_scales + i + v * LANES);
-        store (scores + i + v * LANES, x[v]);
-        largest = larger (largest, x[v]);
-      }
-    }
-    sums += block_sums;
-    scales[b] = largest_lane (largest)[0] * (1 / (float) limit);
-  }
-  /* A loop of its own, so that no block waits for its scale. */
-  for (size_t b = 0; b < n_blocks; b++)
-    round_block (scores + b * BLOCK, 1 / scales[b], probabilities + b * BLOCK);
   return sum_lanes (sums)[0];
 }
 
@@ -320,5 +275,4 @@ use_float_kernels (StenoCpuKernels *kernels)
   kernels->peak = peak;
   kernels->ban = ban;
   kernels->exponentiate = exponentiate;
-  kernels->softmax_quantised = softmax_quantised;
 }

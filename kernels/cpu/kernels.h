@@ -90,18 +90,31 @@ typedef struct {
   size_t out_stride;
 } StenoCpuFloatProduct;
 
-/* out[r][0..64) += the sum over blocks b of scales[r][b] times probabilities[r] . values in block
- * b. */
+/* Keys first to end - 1, and what is added to their scores. */
 typedef struct {
-  const uint8_t *probabilities; /* n_row_blocks blocks a row */
-  const float *scales;          /* n_row_blocks a row */
-  size_t n_row_blocks;
-  size_t n_rows;
-  size_t n_blocks;
+  size_t first;
+  size_t end;
+  float bias;
+} StenoCpuKeySpan;
+
+/* out[r] = softmax (queries[r] . keys) . values at one head, still rotated. The probabilities are
+ * bytes, with a scale for each block of keys. */
+typedef struct {
+  const int8_t *queries; /* quantised rows of one block */
+  size_t n_rows;         /* at most STENO_CPU_TILE_ROWS */
+  const uint8_t *keys;   /* packed columns */
+  const float *key_scales;
   const int8_t *values; /* [keys / 4][64][4] */
-  float *out;           /* [n_rows, 64] */
-  const void *next;     /* as in StenoCpuByteProduct */
-} StenoCpuMix;
+  const float *value_scales;
+  const StenoCpuKeySpan *spans; /* none is empty */
+  size_t n_spans;
+  bool is_causal;        /* the spans are the last row's, and each row before sees one key less */
+  float *out;            /* [n_rows, 64] */
+  const void *next_keys; /* these three as in StenoCpuByteProduct */
+  const void *next_values;
+  size_t panel_cols;
+  int probability_limit; /* the table's; only the plain kernel can take any other */
+} StenoCpuAttention;
 
 typedef enum {
   STENO_CPU_ACTIVATION_NONE,
@@ -161,7 +174,7 @@ typedef struct {
    * each row's offset. The low one adds to out what the estimate lacks. */
   void (*multiply_nibbles) (const StenoCpuByteProduct *product, StenoCpuPlane plane);
   void (*multiply_floats) (const StenoCpuFloatProduct *product);
-  void (*mix) (const StenoCpuMix *mix);
+  void (*attend) (const StenoCpuAttention *attention);
   void (*finish) (const StenoCpuFinish *finish);
 
   /* Rotates whole blocks, or turns them back. Returns the largest magnitude. @out may be @x. */
@@ -180,10 +193,6 @@ typedef struct {
   void (*ban) (const float *x, const float *banned, size_t n, float *out);
   /* out = exp (x - peak), which is 0 at minus infinity. Returns the sum. @out may be @x. */
   float (*exponentiate) (const float *x, size_t n, float peak, float *out);
-  /* Quantises exp (scores - peak) times value_scales to probabilities of up to @limit, with a scale
-   * a block. Returns the sum of the exponentials, and may overwrite @scores. */
-  float (*softmax_quantised) (float *scores, const float *value_scales, size_t n_blocks, float peak,
-      int limit, uint8_t *probabilities, float *scales);
 
   void (*convolve) (const StenoCpuConvolution *convolution);
   /* out = x sigmoid (gates) */
@@ -225,6 +234,12 @@ steno_cpu_row_info (const int8_t *row, size_t depth)
   return (StenoCpuRowInfo *) (row + depth);
 }
 
+static inline size_t
+steno_cpu_attention_get_end (const StenoCpuAttention *a, const StenoCpuKeySpan *span, size_t row)
+{
+  return span->end - (a->is_causal ? a->n_rows - 1 - row : 0);
+}
+
 /* Starts to bring memory into the second-level cache. */
 static inline void
 steno_cpu_prefetch (const void *data, size_t n_bytes)
@@ -257,7 +272,7 @@ float steno_cpu_pack_nibbles (const StenoCpuKernels *kernels, const float *x, si
     uint8_t *const planes[2], size_t col);
 void steno_cpu_unpack_nibbles (const StenoCpuKernels *kernels, uint8_t *const planes[2], size_t col,
     float scale, size_t n, float *out);
-/* The one block of values that belongs to @key, for mix. Returns its scale. */
+/* The one block of values that belongs to @key, for attend. Returns its scale. */
 float steno_cpu_pack_value (
     const StenoCpuKernels *kernels, const float *x, int8_t *values, size_t key);
 void steno_cpu_unpack_value (

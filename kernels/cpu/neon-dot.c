@@ -10,10 +10,12 @@ dot (Ints sums, Ints a, Ints b)
   return vdotq_s32 (sums, (int8x16_t) a, (int8x16_t) b);
 }
 
+#include "attention-kernel.h"
 #include "byte-kernels.h"
 
 void
 steno_cpu_init_neon_dot (StenoCpuKernels *kernels)
 {
   use_byte_kernels (kernels);
+  kernels->attend = attend;
 }

@@ -12,6 +12,7 @@ dot (Ints sums, Ints a, Ints b)
   return vpadalq_s16 (sums, vpaddq_s16 (low, vmull_high_s8 ((int8x16_t) a, (int8x16_t) b)));
 }
 
+#include "attention-kernel.h"
 #include "byte-kernels.h"
 #include "float-kernels.h"
 
@@ -19,6 +20,7 @@ void
 steno_cpu_init_neon (StenoCpuKernels *kernels)
 {
   use_byte_kernels (kernels);
+  kernels->attend = attend;
   use_float_kernels (kernels);
   steno_cpu_init_neon_layers (kernels);
 }

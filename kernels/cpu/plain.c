@@ -6,6 +6,7 @@
 #include "levels.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Columns at a time: it divides every level's panel_cols. */
 #define STRIP ((size_t) 16)
@@ -79,29 +80,6 @@ multiply_floats (const StenoCpuFloatProduct *p)
 
       for (size_t c = 0; c < p->n_cols; c++)
         out[c] += x * p->y[k * p->y_stride + c];
-    }
-  }
-}
-
-static void
-mix (const StenoCpuMix *m)
-{
-  for (size_t r = 0; r < m->n_rows; r++) {
-    for (size_t b = 0; b < m->n_blocks; b++) {
-      size_t block = r * m->n_row_blocks + b;
-      int32_t sums[BLOCK] = { 0 };
-
-      for (size_t k = 0; k < BLOCK; k += 4) {
-        const uint8_t *probabilities = m->probabilities + block * BLOCK + k;
-        const int8_t *quads = m->values + (b * BLOCK + k) * BLOCK;
-
-        for (size_t i = 0; i < BLOCK; i++) {
-          for (size_t j = 0; j < 4; j++)
-            sums[i] += probabilities[j] * quads[4 * i + j];
-        }
-      }
-      for (size_t i = 0; i < BLOCK; i++)
-        m->out[r * BLOCK + i] += (float) sums[i] * m->scales[block];
     }
   }
 }
@@ -266,23 +244,68 @@ exponentiate (const float *x, size_t n, float top, float *out)
   return (float) sum;
 }
 
-static float
-softmax_quantised (float *scores, const float *value_scales, size_t n_blocks, float top, int limit,
-    uint8_t *probabilities, float *scales)
+/* Of the block that starts at @key. What the row does not see is minus infinity. */
+static void
+score_block (
+    const StenoCpuAttention *a, const StenoCpuKeySpan *span, size_t row, size_t key, float *scores)
 {
-  float sum = 0;
+  multiply_bytes (&(StenoCpuByteProduct){ .rows = a->queries + row * steno_cpu_row_bytes (BLOCK),
+      .n_rows = 1,
+      .depth = BLOCK,
+      .n_cols = BLOCK,
+      .panels = a->keys + key * BLOCK,
+      .scales = a->key_scales + key,
+      .out = scores,
+      .panel_cols = a->panel_cols });
+  for (size_t i = 0; i < BLOCK; i++, key++) {
+    bool is_seen = key >= span->first && key < steno_cpu_attention_get_end (a, span, row);
 
-  for (size_t b = 0; b < n_blocks; b++) {
-    float block[BLOCK];
-
-    sum += exponentiate (scores + b * BLOCK, BLOCK, top, block);
-    for (size_t i = 0; i < BLOCK; i++)
-      block[i] *= value_scales[b * BLOCK + i];
-    scales[b] = fmaxf (peak (block, BLOCK), SHARE_FLOOR) / (float) limit;
-    for (size_t i = 0; i < BLOCK; i++)
-      probabilities[b * BLOCK + i] = (uint8_t) lrintf (block[i] / scales[b]);
+    scores[i] = is_seen ? scores[i] + span->bias : -INFINITY;
   }
-  return sum;
+}
+
+/* Adds the values from @key on, times a block of @weights, to @out. */
+static void
+mix_block (const StenoCpuAttention *a, size_t key, float *weights, float *out)
+{
+  int32_t sums[BLOCK] = { 0 };
+
+  for (size_t k = 0; k < BLOCK; k++)
+    weights[k] *= a->value_scales[key + k];
+  float scale = fmaxf (peak (weights, BLOCK), SHARE_FLOOR) / (float) a->probability_limit;
+  for (size_t k = 0; k < BLOCK; k++) {
+    const int8_t *values = a->values + (key + k / 4 * 4) * BLOCK + k % 4;
+    const uint8_t probability = (uint8_t) lrintf (weights[k] / scale);
+
+    for (size_t i = 0; i < BLOCK; i++)
+      sums[i] += probability * values[4 * i];
+  }
+  for (size_t i = 0; i < BLOCK; i++)
+    out[i] += (float) sums[i] * scale;
+}
+
+static void
+attend (const StenoCpuAttention *a)
+{
+  for (size_t r = 0; r < a->n_rows; r++) {
+    float *out = a->out + r * BLOCK, scores[BLOCK], top = -INFINITY, sum = 0;
+
+    memset (out, 0, BLOCK * sizeof (float));
+    for (const StenoCpuKeySpan *span = a->spans; span < a->spans + a->n_spans; span++) {
+      for (size_t key = span->first / BLOCK * BLOCK; key < span->end; key += BLOCK) {
+        score_block (a, span, r, key, scores);
+
+        const float higher = fmaxf (top, peak (scores, BLOCK)), shrink = expf (top - higher);
+        for (size_t i = 0; i < BLOCK; i++)
+          out[i] *= shrink;
+        top = higher;
+        sum = sum * shrink + exponentiate (scores, BLOCK, top, scores);
+        mix_block (a, key, scores, out);
+      }
+    }
+    for (size_t i = 0; i < BLOCK; i++)
+      out[i] /= sum;
+  }
 }
 
 static void
@@ -355,7 +378,7 @@ steno_cpu_init_plain (StenoCpuKernels *kernels)
     .multiply_bytes = multiply_bytes,
     .multiply_nibbles = multiply_nibbles,
     .multiply_floats = multiply_floats,
-    .mix = mix,
+    .attend = attend,
     .finish = finish,
     .rotate = rotate,
     .round_bytes = round_bytes,
@@ -366,7 +389,6 @@ steno_cpu_init_plain (StenoCpuKernels *kernels)
     .peak = peak,
     .ban = ban,
     .exponentiate = exponentiate,
-    .softmax_quantised = softmax_quantised,
     .convolve = convolve,
     .gate = gate,
     .lstm = lstm,

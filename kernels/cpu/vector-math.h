@@ -45,14 +45,10 @@ polynomial (size_t n, const Floats *x, const float *terms, size_t n_terms, Float
   }
 }
 
-/* 2^x in place, for x up to 127, and exactly 0 from -127 down. The polynomials are minimax fits on
- * [-0.5, 0.5], with relative errors of 1e-7 and, if @rough, 1e-4. */
+/* 2^x in place, for x up to 127, and exactly 0 from -127 down. @terms fit it on [-0.5, 0.5]. */
 INLINE void
-power_of_two (size_t n, Floats *x, bool rough)
+fit_power_of_two (size_t n, Floats *x, const float *terms, size_t n_terms)
 {
-  static const float fine_terms[] = { 0.00132647425f, 0.009671518f, 0.0555073376f, 0.24022242f,
-    0.693146978f, 1 };
-  static const float rough_terms[] = { 0.0550091178f, 0.242211458f, 0.693282962f, 1 };
   /* Adding this rounds x and leaves its biased exponent in the lowest bits. */
   const float shifter = 0x1.8p23f + 127;
   Floats shifted[ABREAST], fractions[ABREAST];
@@ -63,9 +59,38 @@ power_of_two (size_t n, Floats *x, bool rough)
   }
   FOR_EACH (v, n)
     fractions[v] = x[v] - (shifted[v] - shifter);
-  polynomial (n, fractions, rough ? rough_terms : fine_terms, rough ? 4 : 6, x);
+  polynomial (n, fractions, terms, n_terms, x);
   FOR_EACH (v, n)
     x[v] *= (Floats) ((Bits) shifted[v] << 23);
+}
+
+/* A minimax fit, with a relative error of 1e-7. */
+INLINE void
+power_of_two (size_t n, Floats *x)
+{
+  static const float terms[] = { 0.00132647425f, 0.009671518f, 0.0555073376f, 0.24022242f,
+    0.693146978f, 1 };
+
+  fit_power_of_two (n, x, terms, 6);
+}
+
+/* The same within 2e-4, which is ample for a result of eight bits. */
+INLINE Floats
+rough_power_of_two (Floats x)
+{
+#if LANES == 16 && !defined(STENO_CPU_EMULATED)
+  static const float terms[] = { 0.0780245f, 0.2260672f, 0.6958335f, 0.9999252f }; /* on [0, 1] */
+  const Floats fraction = _mm512_reduce_ps (x, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC);
+  Floats power;
+
+  polynomial (1, &fraction, terms, 4, &power);
+  return _mm512_scalef_ps (power, x);
+#else
+  static const float terms[] = { 0.0550091178f, 0.242211458f, 0.693282962f, 1 };
+
+  fit_power_of_two (1, &x, terms, 4);
+  return x;
+#endif
 }
 
 /* max (x, 0) - |x| Q (|x|) in place, with a minimax fit to log2 of the normal tail Q. Within 1e-6.
@@ -80,7 +105,7 @@ gelu (size_t n, Floats *x)
   FOR_EACH (v, n)
     sizes[v] = magnitude (x[v]);
   polynomial (n, sizes, terms, 6, tails);
-  power_of_two (n, tails, false);
+  power_of_two (n, tails);
   FOR_EACH (v, n)
     x[v] = fused (-sizes[v], tails[v], larger (splat (0), x[v]));
 }
@@ -92,7 +117,7 @@ sigmoid (size_t n, Floats *x)
   /* Held to 2^60, so that neither the result nor its product with x is subnormal, which is slow. */
   FOR_EACH (v, n)
     x[v] = larger (splat (-60), x[v] * LOG2_E) * -1;
-  power_of_two (n, x, false);
+  power_of_two (n, x);
   FOR_EACH (v, n)
     x[v] = 1 / (1 + x[v]);
 }

@@ -241,27 +241,53 @@ call_transpose (const StenoCpuKernels *kernels, Operands *o)
   kernels->transpose (o->x, o->out, STENO_CPU_FLOAT_COLS + GAP);
 }
 
+/* Keys lie in the panels' first half, and values in the second. Some seeds give even scores and the
+ * largest sums, some a late key that outscores the first block by far, and some a query of zeros.
+ */
 static void
-prepare_mix (const StenoCpuKernels *kernels, Operands *o)
+prepare_attention (const StenoCpuKernels *kernels, Operands *o)
 {
-  bool is_extreme = o->seed % 3 == 1;
+  const size_t n_keys = BLOCK * (1 + draw_size (o, 3, 14));
+  const float gain = o->seed % 3 == 1 ? 0.01f : o->seed % 6 == 2 ? 100 : 0.5f;
 
-  o->n_rows = draw_size (o, 9, 6);
-  o->depth = BLOCK * draw_size (o, 3, 14);
-  for (size_t i = 0; i < o->n_rows * (o->depth + BLOCK); i++)
-    o->panels[i] = (uint8_t) (is_extreme ? (uint32_t) kernels->probability_limit
-                                         : draw (o) % (kernels->probability_limit + 1));
-  for (size_t i = 0; i < o->depth * BLOCK; i++)
-    o->rows[i] = (int8_t) (is_extreme ? (i & 4 ? 127 : -127) : (int) (draw (o) % 255) - 127);
-  fill (o, o->y, o->n_rows * (o->depth / BLOCK + 1), 0, 1e-5f);
-  fill (o, o->out, o->n_rows * BLOCK, -1, 1);
+  o->n_rows = draw_size (o, STENO_CPU_TILE_ROWS, STENO_CPU_TILE_ROWS);
+  o->n_cols = n_keys;
+  o->depth = BLOCK;
+  o->panel_cols = kernels->panel_cols;
+  o->limit = kernels->probability_limit;
+  for (size_t r = 0; r < o->n_rows; r++) {
+    fill_operand (kernels, o, o->x);
+    steno_cpu_quantise_row (kernels, o->x, BLOCK, o->seed % 8 == 3 && r == 0 ? 0 : gain, o->x,
+        o->rows + r * steno_cpu_row_bytes (BLOCK));
+  }
+  for (size_t key = 0; key < n_keys; key++) {
+    fill_operand (kernels, o, o->x);
+    o->y[key] = steno_cpu_pack_column (kernels, o->x, BLOCK, o->x, o->panels, key);
+    fill_operand (kernels, o, o->x);
+    o->z[key] =
+        steno_cpu_pack_value (kernels, o->x, (int8_t *) o->panels + sizeof o->panels / 2, key);
+  }
 }
 
 static void
-call_mix (const StenoCpuKernels *kernels, Operands *o)
+call_attend (const StenoCpuKernels *kernels, Operands *o)
 {
-  kernels->mix (&(StenoCpuMix){
-      o->panels, o->y, o->depth / BLOCK + 1, o->n_rows, o->depth / BLOCK, o->rows, o->out });
+  const bool is_causal = o->seed % 4 == 1;
+  const size_t end = o->n_cols - BLOCK + o->n_rows - o->seed * 7 % BLOCK;
+  const StenoCpuKeySpan spans[] = { { 0, end, 0 }, { end + 9, o->n_cols - o->seed % 5, 2.5f } };
+
+  kernels->attend (&(StenoCpuAttention){ .queries = o->rows,
+      .n_rows = o->n_rows,
+      .keys = o->panels,
+      .key_scales = o->y,
+      .values = (int8_t *) o->panels + sizeof o->panels / 2,
+      .value_scales = o->z,
+      .spans = spans,
+      .n_spans = o->seed % 2 || o->seed == BENCH_SEED ? 1 : 2,
+      .is_causal = is_causal,
+      .out = o->out,
+      .panel_cols = o->panel_cols,
+      .probability_limit = o->limit });
 }
 
 /* x has any length n_cols, and also whole blocks to depth. */
@@ -272,7 +298,6 @@ prepare_vectors (const StenoCpuKernels *kernels, Operands *o)
 
   o->n_cols = draw_size (o, o->seed % 2 ? 20 : 700, 896);
   o->depth = steno_cpu_whole_blocks (o->n_cols);
-  o->limit = kernels->probability_limit;
   fill (o, o->x, o->depth, centre - 6, centre + 6);
   fill (o, o->y, o->depth, 0, 2);
   for (size_t i = 0; i < o->depth; i++) {
@@ -349,29 +374,12 @@ call_exponentiate (const StenoCpuKernels *kernels, Operands *o)
   o->out[0] = kernels->exponentiate (o->x, o->n_cols, 6, o->out + 1);
 }
 
-/* A share may round either way, so it is compared here with the exact value: NaN agrees with
- * nothing. */
-static void
-call_softmax_quantised (const StenoCpuKernels *kernels, Operands *o)
-{
-  size_t n_blocks = o->depth / BLOCK;
-  float *scales = o->out + 1;
-
-  memcpy (o->z, o->x, o->depth * sizeof (float));
-  o->out[0] = kernels->softmax_quantised (o->z, o->y, n_blocks, 6, o->limit, o->panels, scales);
-  for (size_t i = 0; i < o->depth && o->seed != BENCH_SEED; i++) {
-    float exact = expf (o->x[i] - 6) * o->y[i] / scales[i / BLOCK];
-
-    scales[n_blocks + i] =
-        o->panels[i] <= o->limit && fabsf (o->panels[i] - exact) < 0.55f ? 0 : NAN;
-  }
-}
-
 const Trial trials[] = {
   { "multiply_bytes", prepare_bytes, call_bytes, 2e-6f, 1e-6f },
   { "multiply_nibbles", prepare_nibbles, call_nibbles, 4e-6f, 1e-6f },
   { "multiply_floats", prepare_matrices, call_floats, 5e-5f, 1e-6f },
-  { "mix", prepare_mix, call_mix, 2e-6f, 1e-6f },
+  /* A probability may round either way. */
+  { "attend", prepare_attention, call_attend, 4e-3f, 1e-3f },
   { "finish", prepare_matrices, call_finish, 1e-6f, 1e-6f },
   { "rotate", prepare_vectors, call_rotate, 0, 0 },
   { "round_bytes", prepare_vectors, call_round_bytes, 0, 0 },
@@ -381,7 +389,6 @@ const Trial trials[] = {
   { "peak", prepare_scores, call_peak, 0, 0 },
   { "ban", prepare_vectors, call_ban, 0, 0 },
   { "exponentiate", prepare_scores, call_exponentiate, 0, 1e-5f },
-  { "softmax_quantised", prepare_scores, call_softmax_quantised, 0, 2e-4f },
   { "convolve", prepare_convolution, call_convolve, 5e-6f, 1e-6f },
   { "gate", prepare_gates, call_gate, 1e-6f, 1e-6f },
   { "lstm", prepare_gates, call_lstm, 1e-6f, 1e-6f },

@@ -30,14 +30,11 @@ typedef struct {
   const StenoKeys *keys;
   StenoCpuHead head;
   gsize n_rows;
-  Span spans[N_SPANS];   /* the last row's own keys, and the spare ones */
-  gsize n_cols;          /* of scores and probabilities */
-  const void *next_keys; /* of the thread's next task, or NULL */
-                         /* In the work area. */
+  Span spans[N_SPANS]; /* the last row's own keys, and the spare ones */
+  gsize n_cols;        /* of scores */
+  /* In the work area. */
   float *scores;
   float *mixed;
-  float *share_scales;
-  guint8 *probabilities;
   gint8 *queries;
 } Group;
 
@@ -69,8 +66,7 @@ steno_cpu_attention_work_bytes (const StenoCacheShape *cache)
 {
   gsize n_cols = max_score_cols (cache->n_rows);
 
-  return STENO_CPU_TILE_ROWS *
-      ((n_cols + BLOCK + n_cols / BLOCK) * sizeof (float) + n_cols + steno_cpu_row_bytes (BLOCK));
+  return STENO_CPU_TILE_ROWS * ((n_cols + BLOCK) * sizeof (float) + steno_cpu_row_bytes (BLOCK));
 }
 
 static Span
@@ -103,9 +99,7 @@ make_group (const StenoCpuJob *job, const Task *task, guint thread)
   group.n_cols = (group.spans[0].n_blocks + group.spans[1].n_blocks) * BLOCK;
   group.scores = steno_cpu_job_get_work (job, thread);
   group.mixed = group.scores + group.n_rows * group.n_cols;
-  group.probabilities = (guint8 *) (group.mixed + group.n_rows * BLOCK);
-  group.queries = (gint8 *) (group.probabilities + group.n_rows * group.n_cols);
-  group.share_scales = (float *) (group.queries + group.n_rows * steno_cpu_row_bytes (BLOCK));
+  group.queries = (gint8 *) (group.mixed + group.n_rows * BLOCK);
   return group;
 }
 
@@ -123,17 +117,6 @@ fill (float *from, const float *to, float value)
     *from++ = value;
 }
 
-/* What the products read after a span's keys, or after its values. */
-static const void *
-find_next (const Group *group, const Span *span, gboolean after_values)
-{
-  const guint8 *present = after_values ? group->head.values : group->head.keys;
-
-  if (span == group->spans && span[1].n_blocks > 0)
-    return present + span[1].block_first * BLOCK;
-  return after_values ? group->next_keys : group->head.values;
-}
-
 static void
 score_span (const Group *group, const Span *span)
 {
@@ -148,7 +131,6 @@ score_span (const Group *group, const Span *span)
         .scales = head->key_scales + span->block_first,
         .out = group->scores + span->column,
         .out_stride = group->n_cols,
-        .next = find_next (group, span, FALSE),
         .panel_cols = group->kernels->panel_cols });
   } else {
     group->kernels->multiply_floats (&(StenoCpuFloatProduct){ .x = group->mixed,
@@ -170,61 +152,57 @@ score_span (const Group *group, const Span *span)
   }
 }
 
-/* Fills the scores, without the spans' biases. What a row does not see is minus infinity. */
 static void
-score (const Group *group, const float *queries, gsize stride)
+prepare_queries (const Group *group, const float *queries, gsize stride)
 {
   for (gsize r = 0; r < group->n_rows; r++) {
     const float *query = queries + r * stride;
 
     if (group->head.is_quantised) {
-      steno_cpu_quantise_row (group->kernels, query, BLOCK, group->keys->scale, group->mixed,
-          group->queries + r * steno_cpu_row_bytes (BLOCK));
+      steno_cpu_quantise_row (group->kernels, query, BLOCK, group->keys->scale,
+          group->mixed + r * BLOCK, group->queries + r * steno_cpu_row_bytes (BLOCK));
     } else {
       for (gsize i = 0; i < BLOCK; i++)
         group->mixed[r * BLOCK + i] = query[i] * group->keys->scale;
     }
   }
+}
+
+/* Fills the scores, without the spans' biases. What a row does not see is minus infinity. */
+static void
+score (const Group *group)
+{
   for (const Span *span = group->spans; span < group->spans + N_SPANS && span->n_blocks; span++)
     score_span (group, span);
 }
 
-/* Turns a row's scores into probabilities, or into exponentials in place. Returns their sum. A bias
- * is too small to overflow them, so the peak ignores it. */
+/* Turns a row's scores into exponentials, and returns their sum. A bias is too small to overflow
+ * them, so the peak ignores it. */
 static float
-softmax (const Group *group, gsize row, gboolean to_bytes)
+exponentiate (const Group *group, gsize row)
 {
   const StenoCpuKernels *kernels = group->kernels;
   float peak = kernels->peak (group->scores + row * group->n_cols, group->n_cols), sum = 0;
 
   for (const Span *span = group->spans; span < group->spans + N_SPANS && span->n_blocks; span++) {
-    gsize first = row * group->n_cols + span->column;
-    float *scores = group->scores + first;
+    float *scores = group->scores + row * group->n_cols + span->column;
 
-    if (to_bytes) {
-      sum += kernels->softmax_quantised (scores, group->head.value_scales + span->block_first,
-          span->n_blocks, peak - span->bias, kernels->probability_limit,
-          group->probabilities + first, group->share_scales + first / BLOCK);
-    } else {
-      sum += kernels->exponentiate (scores, span->n_blocks * BLOCK, peak - span->bias, scores);
-    }
+    sum += kernels->exponentiate (scores, span->n_blocks * BLOCK, peak - span->bias, scores);
   }
   return sum;
 }
 
+/* These two turn the prepared queries into the mixed values. */
 static void
-mix_span (const Group *group, const Span *span)
+mix_floats (const Group *group)
 {
-  if (group->head.is_quantised) {
-    group->kernels->mix (&(StenoCpuMix){ .probabilities = group->probabilities + span->column,
-        .scales = group->share_scales + span->column / BLOCK,
-        .n_row_blocks = group->n_cols / BLOCK,
-        .n_rows = group->n_rows,
-        .n_blocks = span->n_blocks,
-        .values = (const gint8 *) group->head.values + span->block_first * BLOCK,
-        .out = group->mixed,
-        .next = find_next (group, span, TRUE) });
-  } else {
+  float sums[STENO_CPU_TILE_ROWS];
+
+  score (group);
+  for (gsize r = 0; r < group->n_rows; r++)
+    sums[r] = exponentiate (group, r);
+  memset (group->mixed, 0, group->n_rows * BLOCK * sizeof (float));
+  for (const Span *span = group->spans; span < group->spans + N_SPANS && span->n_blocks; span++) {
     group->kernels->multiply_floats (&(StenoCpuFloatProduct){ .x = first_score (group, span),
         .x_stride = group->n_cols,
         .y = (const float *) group->head.values + span->first * BLOCK,
@@ -236,6 +214,37 @@ mix_span (const Group *group, const Span *span)
         .out = group->mixed,
         .out_stride = BLOCK });
   }
+  for (gsize r = 0; r < group->n_rows; r++) {
+    for (gsize i = 0; i < BLOCK; i++)
+      group->mixed[r * BLOCK + i] *= 1 / sums[r];
+  }
+}
+
+/* @next is the head of the thread's next task. */
+static void
+mix_bytes (const Group *group, const StenoCpuHead *next)
+{
+  const StenoCpuKernels *kernels = group->kernels;
+  StenoCpuKeySpan spans[N_SPANS];
+  gsize n_spans = 0;
+
+  for (const Span *span = group->spans; span < group->spans + N_SPANS && span->n_blocks; span++)
+    spans[n_spans++] = (StenoCpuKeySpan){ span->first, span->end, span->bias };
+  kernels->attend (&(StenoCpuAttention){ .queries = group->queries,
+      .n_rows = group->n_rows,
+      .keys = group->head.keys,
+      .key_scales = group->head.key_scales,
+      .values = group->head.values,
+      .value_scales = group->head.value_scales,
+      .spans = spans,
+      .n_spans = n_spans,
+      .is_causal = group->keys->causal,
+      .out = group->mixed,
+      .next_keys = next->keys,
+      .next_values = next->values,
+      .panel_cols = kernels->panel_cols,
+      .probability_limit = kernels->probability_limit });
+  kernels->rotate (group->mixed, group->n_rows * BLOCK, TRUE, group->mixed);
 }
 
 static Task
@@ -257,13 +266,6 @@ task_rows (const StenoCpuMatrix *matrix, const Task *task)
 {
   return matrix->data + (task->segment->first_row + task->index) * matrix->n_cols +
       task->head * BLOCK;
-}
-
-static void
-scale_block (const float *restrict x, float factor, float *restrict out)
-{
-  for (gsize i = 0; i < BLOCK; i++)
-    out[i] = x[i] * factor;
 }
 
 static StenoCpuHead
@@ -288,28 +290,23 @@ attend (gconstpointer data, guint index, guint thread)
 {
   const Heads *heads = data;
   const Task task = find_task (heads, index);
-  Group group = make_group (heads->job, &task, thread);
-  gint next_index = steno_cpu_pool_peek (heads->job->lane->pool, thread);
-  float *out = task_rows (&heads->out, &task), sums[STENO_CPU_TILE_ROWS];
+  const Group group = make_group (heads->job, &task, thread);
+  const gint next_index = steno_cpu_pool_peek (heads->job->lane->pool, thread);
+  const Task next = next_index >= 0 ? find_task (heads, (guint) next_index) : task;
+  const StenoCpuHead next_head = get_head (heads->job, &next);
+  float *out = task_rows (&heads->out, &task);
 
-  if (next_index >= 0) {
-    const Task next = find_task (heads, (guint) next_index);
-
-    group.next_keys = get_head (heads->job, &next).keys;
-  }
   if (task.index == 0)
     prefetch_scales (&group, &group.head);
-
-  score (&group, task_rows (&heads->x, &task), heads->x.n_cols);
-  for (gsize r = 0; r < group.n_rows; r++)
-    sums[r] = softmax (&group, r, group.head.is_quantised);
-  memset (group.mixed, 0, group.n_rows * BLOCK * sizeof (float));
-  for (const Span *span = group.spans; span < group.spans + N_SPANS && span->n_blocks; span++)
-    mix_span (&group, span);
+  prepare_queries (&group, task_rows (&heads->x, &task), heads->x.n_cols);
+  for (gsize r = 0; r < next.n_rows; r++)
+    steno_cpu_prefetch (task_rows (&heads->x, &next) + r * heads->x.n_cols, BLOCK * sizeof (float));
   if (group.head.is_quantised)
-    group.kernels->rotate (group.mixed, group.n_rows * BLOCK, TRUE, group.mixed);
+    mix_bytes (&group, &next_head);
+  else
+    mix_floats (&group);
   for (gsize r = 0; r < group.n_rows; r++)
-    scale_block (group.mixed + r * BLOCK, 1 / sums[r], out + r * heads->out.n_cols);
+    memcpy (out + r * heads->out.n_cols, group.mixed + r * BLOCK, BLOCK * sizeof (float));
 }
 
 static guint
@@ -409,8 +406,9 @@ align (gconstpointer data, guint pick, guint thread)
     const Task task = { head, segment, row - segment->first_row, 1 };
     const Group group = make_group (job, &task, thread);
 
-    score (&group, task_rows (&heads->x, &task), 0);
-    float factor = job->op->share / softmax (&group, 0, FALSE);
+    prepare_queries (&group, task_rows (&heads->x, &task), 0);
+    score (&group);
+    float factor = job->op->share / exponentiate (&group, 0);
     for (gsize i = 0, n = MIN (n_cols, segment->n_keys); i < n; i++)
       out[i] += group.scores[i] * factor;
   }

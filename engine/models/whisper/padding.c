@@ -12,7 +12,7 @@
 #include <math.h>
 
 #define CACHE_KIND "padding"
-#define FORMAT_VERSION 2
+#define FORMAT_VERSION 3
 /* What the CPU computes at f32 is exact to rounding, so it serves the GPUs as well. */
 #define REFERENCE "reference"
 
