@@ -5,6 +5,10 @@
 
 #include <string.h>
 
+/* From the first to the second of these counts of words, ever shorter pauses earn a comma. */
+#define LONG_CLAUSE_WORDS 30
+#define LONGEST_CLAUSE_WORDS 48
+
 #define IS_CONTINUATION(byte) (((byte) &0xC0) == 0x80)
 /* Stands in for the bytes of a character that the next token will bring. The first ones settle the
  * script, and with this one the result is a letter in the blocks that hold mostly letters. */
@@ -136,6 +140,19 @@ steno_word_get_frame (const StenoToken *tokens, guint n_tokens)
   while (i + 1 < n_tokens && !tokens[i].is_spoken)
     i++;
   return tokens[i].frame;
+}
+
+gboolean
+steno_token_ends_clause (const StenoToken *token)
+{
+  return token->is_mark && token->size > 0 && memchr (",.?!;:", token->bytes[token->size - 1], 6);
+}
+
+gboolean
+steno_clause_needs_comma (guint n_words, gint64 gap)
+{
+  return n_words >= LONG_CLAUSE_WORDS &&
+      MAX (gap, 0) >= 2 * (LONGEST_CLAUSE_WORDS - (gint64) n_words);
 }
 
 void

@@ -31,6 +31,7 @@ typedef struct {
 void steno_token_classify (StenoToken *token, const StenoToken *previous);
 
 gboolean steno_token_is_full_stop (const StenoToken *token);
+gboolean steno_token_ends_clause (const StenoToken *token);
 /* Each digit is a spoken word, so such a token lasts longer. */
 guint steno_token_count_digits (const StenoToken *token);
 
@@ -38,5 +39,7 @@ guint steno_token_count_digits (const StenoToken *token);
 guint steno_word_get_length (const StenoToken *tokens, guint n_tokens);
 /* The frame of its first spoken token. */
 gint64 steno_word_get_frame (const StenoToken *tokens, guint n_tokens);
+/* Whether a comma is due after @n_words without a mark, where the next word is @gap frames off. */
+gboolean steno_clause_needs_comma (guint n_words, gint64 gap);
 /* Appends its bytes, time and probability, for the log. */
 void steno_token_describe (const StenoToken *token, GString *text);

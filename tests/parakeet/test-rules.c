@@ -28,6 +28,7 @@ typedef struct {
   gboolean loses_words;        /* live passes, at the default latency */
   gboolean cuts_between_words; /* by ending turns and changing options */
   gboolean cuts_anywhere;
+  gboolean has_no_marks;
 } Property;
 
 typedef struct {
@@ -40,6 +41,7 @@ typedef struct {
   GArray *script; /* ScriptedToken */
   GArray *words;  /* Word */
   guint n_spans;
+  gboolean has_no_marks;
 } Talk;
 
 /* What a stream has said so far. */
@@ -51,6 +53,8 @@ typedef struct {
   guint64 heard_ns;
   gboolean in_turn;
   guint n_turn_ends;
+  guint n_unpunctuated;
+  guint longest_clause;
 } Hearing;
 
 static StenoContext *context;
@@ -138,7 +142,8 @@ add_spelt_word (Talk *talk, const gchar *text, guint span)
 static void
 add_gap (Talk *talk, GRand *rand, gint n_frames)
 {
-  if (talk->script->len > 0 && g_rand_int_range (rand, 0, n_frames > 12 ? 2 : 8) == 0) {
+  if (!talk->has_no_marks && talk->script->len > 0 &&
+      g_rand_int_range (rand, 0, n_frames > 12 ? 2 : 8) == 0) {
     ScriptedToken mark = g_array_index (talk->script, ScriptedToken, talk->script->len - 1);
 
     mark.token = mark.flicker = find_token (g_rand_boolean (rand) ? "." : ",");
@@ -187,9 +192,12 @@ make_talk (GRand *rand, const Property *property)
         g_array_sized_new (FALSE, TRUE, sizeof (float), 2 * property->n_frames * FRAME_SAMPLES),
     .script = g_array_new (FALSE, FALSE, sizeof (ScriptedToken)),
     .words = g_array_new (FALSE, FALSE, sizeof (Word)),
+    .has_no_marks = property->has_no_marks,
   };
 
   add_silence (&talk, g_rand_int_range (rand, 5, 60));
+  if (property->has_no_marks)
+    add_phrase (&talk, rand, 120, 0);
   while (get_length (&talk) < property->n_frames) {
     add_phrase (&talk, rand, g_rand_int_range (rand, 1, g_rand_boolean (rand) ? 5 : 50), 0);
     if (property->drops_spans && g_rand_boolean (rand)) {
@@ -227,6 +235,10 @@ take_final_word (Hearing *hearing, const StenoWord *heard)
   hearing->free_ns = heard->end_ns;
   if (!stand_in.script)
     return;
+  hearing->n_unpunctuated += !heard->fragment;
+  hearing->longest_clause = MAX (hearing->longest_clause, hearing->n_unpunctuated);
+  if (strpbrk (heard->text, ",.?"))
+    hearing->n_unpunctuated = 0;
   if (!heard->fragment)
     g_array_append_val (hearing->words, word);
   g_assert_cmpuint (hearing->words->len, >, 0);
@@ -439,6 +451,10 @@ try_seed (const Property *property, guint seed)
   /* The ends of a dropped span are not known exactly, so a second look may cut a word there. */
   if (property->is_scripted)
     compare (talk.words, words, n_cut + talk.n_spans);
+  if (property->has_no_marks) {
+    g_assert_cmpuint (hearing.longest_clause, >=, 30);
+    g_assert_cmpuint (hearing.longest_clause, <=, 50);
+  }
   /* However the model behaves, going back in the audio costs a bounded multiple. */
   g_assert_cmpuint (stand_in.n_encoded_rows, <, 30 * n_rows);
   g_assert_cmpuint (stand_in.n_decoder_passes, <, 10 * stand_in.n_encoded_rows);
@@ -480,6 +496,10 @@ main (int argc, char **argv)
         .n_frames = 2000,
         .is_scripted = TRUE,
         .loses_words = TRUE },
+    { .name = "/rules/long-clauses-get-commas",
+        .n_seeds = 6,
+        .is_scripted = TRUE,
+        .has_no_marks = TRUE },
     { .name = "/rules/a-cut-harms-only-its-word",
         .n_seeds = 15,
         .n_frames = 1500,

@@ -70,6 +70,7 @@ compare_guesses (StenoParakeetRecognizer *self, const StenoGuessedWord *pending,
     StenoGuessedWord *word = &g_array_index (self->words, StenoGuessedWord, self->n_out + i);
 
     word->is_agreed = steno_guessed_word_equal (word, &pending[i]);
+    word->was_followed = i + 1 < n_pending;
     word->moved = word->is_agreed ? word->frame - pending[i].frame : 0;
   }
 }
@@ -86,7 +87,8 @@ log_guess (const StenoParakeetRecognizer *self)
   for (guint i = self->n_out > 0 ? steno_parakeet_get_word (self, self->n_out - 1)->first : 0;
        i < tokens->len; i++)
     steno_token_describe (&g_array_index (tokens, StenoToken, i), text);
-  g_log ("steno-guess", G_LOG_LEVEL_DEBUG, "at %.2f s:%s", STENO_FRAMES_TO_S (self->end), text->str);
+  g_log (
+      "steno-guess", G_LOG_LEVEL_DEBUG, "at %.2f s:%s", STENO_FRAMES_TO_S (self->end), text->str);
 }
 
 void
@@ -156,16 +158,29 @@ get_start (const StenoParakeetRecognizer *self, const Guess *guess, guint index)
   return start;
 }
 
+/* In hurried speech the model can go a minute without a mark, which no caption can break well. */
+static gboolean
+needs_comma (const StenoParakeetRecognizer *self, const Guess *guess, guint index)
+{
+  const StenoGuessedWord *word = word_at (guess, index);
+
+  return word->n_marks == 0 && index + 1 < guess->words->len &&
+      steno_clause_needs_comma (self->n_unpunctuated + 1, word[1].frame - word->last_frame);
+}
+
 static void
 put_word (StenoParakeetRecognizer *self, const Guess *guess, guint index, guint n_tokens,
     gboolean is_final)
 {
   const StenoGuessedWord *word = word_at (guess, index);
-  g_autofree StenoToken *tokens = g_memdup2 (
-      &g_array_index (guess->tokens, StenoToken, word->first), n_tokens * sizeof (StenoToken));
+  const gboolean adds_comma = is_final && needs_comma (self, guess, index);
+  g_autofree StenoToken *tokens = g_new (StenoToken, n_tokens + 1);
   g_autoptr (GString) capital = NULL;
   gint64 end = word->last_frame + get_earliness (guess, index) + WORD_TAIL;
 
+  memcpy (
+      tokens, &g_array_index (guess->tokens, StenoToken, word->first), n_tokens * sizeof *tokens);
+  tokens[n_tokens] = (StenoToken){ .bytes = (const guint8 *) ",", .size = 1, .is_mark = TRUE };
   if (index + 1 < guess->words->len)
     end = MIN (end + WORD_TAIL, get_start (self, guess, index + 1));
   /* The full stop that left with the last word may be gone from this guess. */
@@ -179,7 +194,7 @@ put_word (StenoParakeetRecognizer *self, const Guess *guess, guint index, guint 
     tokens->bytes = (const guint8 *) capital->str;
     tokens->size = capital->len;
   }
-  steno_transcript_add (self->transcript, tokens, n_tokens,
+  steno_transcript_add (self->transcript, tokens, n_tokens + adds_comma,
       get_start (self, guess, index) * STENO_FRAME_NS, end * STENO_FRAME_NS, is_final);
   if (!is_final)
     return;
@@ -188,7 +203,9 @@ put_word (StenoParakeetRecognizer *self, const Guess *guess, guint index, guint 
   if (word->probability >= STENO_SURE_WORD)
     self->last_sure = word->last_frame;
   self->explained = MAX (self->explained, word->last_frame + WORD_TAIL);
-  self->is_word_open = n_tokens == word->n_tokens - word->n_marks;
+  self->n_unpunctuated =
+      steno_token_ends_clause (&tokens[n_tokens + adds_comma - 1]) ? 0 : self->n_unpunctuated + 1;
+  self->is_word_open = !adds_comma && n_tokens == word->n_tokens - word->n_marks;
   self->ended_sentence =
       !self->is_word_open && !self->transcript->in_utterance && index + 1 == guess->words->len;
 }
@@ -306,6 +323,8 @@ put_late_rest (StenoParakeetRecognizer *self, const Guess *guess)
       has_grown ? (word->last_frame + WORD_TAIL / 2) * STENO_FRAME_NS : 0, TRUE);
   if (has_grown)
     *before = *word;
+  if (steno_token_ends_clause (&tokens[word->n_tokens - 1]))
+    self->n_unpunctuated = 0;
 }
 
 /* Held to the wrong script, the model writes little, and most of that is refused. */

@@ -164,6 +164,7 @@ reset (StenoRecognizer data)
   self->lost = G_MININT64;
   self->history.n_words = 0;
   self->ended_sentence = FALSE;
+  self->n_unpunctuated = 0;
 }
 
 static StenoRecognizerStatus

@@ -4,6 +4,7 @@
  * before them; older ones are frozen, and keep their keys, values and convolution input. The lower
  * layers hear less far ahead than the upper ones, so their rows are frozen sooner.
  */
+#include "models/parakeet/phrase.h"
 #include "models/parakeet/recognizer.h"
 
 #define ROW STENO_PARAKEET_ROW_FRAMES
@@ -17,7 +18,9 @@
 /* A word under this probability that only one guess has is held this much longer. */
 #define LIKELY_WORD 0.8f
 #define SECOND_THOUGHT 20
+#define UNSURE_EDGE 50 /* and if two guesses have it, it waits for this much of what follows */
 #define AFTER_WORD 16
+#define STEM_LETTERS 5
 /* The audio before a window that counts in the features' statistics. */
 #define STATISTICS_LEAD 400
 #define MAX_STEP 200 /* less than a pass can freeze, so that the rest cannot pile up */
@@ -69,6 +72,15 @@ guess (StenoParakeetRecognizer *self, gint64 end, GCancellable *cancellable, GEr
   return TRUE;
 }
 
+/* The model first takes the rest of a compound for a new word, though it is not sure of that. */
+static gboolean
+is_whole (const StenoParakeetRecognizer *self, const StenoGuessedWord *word)
+{
+  return word->was_followed || word->n_marks > 0 || word->n_letters < STEM_LETTERS ||
+      g_array_index (self->decoder.tokens, StenoToken, word[1].first).probability >=
+      STENO_SURE_WORD;
+}
+
 /* How many of the guess's words are ready to be out. */
 static guint
 count_ready (const StenoParakeetRecognizer *self)
@@ -81,12 +93,13 @@ count_ready (const StenoParakeetRecognizer *self)
     const gboolean has_next = n + 1 < self->words->len;
     const gboolean is_due = word->frame + policy->latency - COMPUTE_TIME < self->end + policy->step;
     const gboolean is_hasty = !word->is_agreed && word->probability < LIKELY_WORD;
+    const gint64 edge = MAX (policy->edge, word->probability < LIKELY_WORD ? UNSURE_EDGE : 0);
     const gint64 age = self->end - word->last_frame;
 
     if (steno_parakeet_is_doubtful (self, n)
             ? age < MAX (DOUBT, policy->hold)
-            : !(has_next && word->is_agreed &&
-                  (is_due || word[1].frame <= self->end - policy->edge)) &&
+            : !(has_next && word->is_agreed && is_whole (self, word) &&
+                  (is_due || word[1].frame <= self->end - edge)) &&
                 age < policy->hold + (is_hasty ? SECOND_THOUGHT : 0))
       break;
   }

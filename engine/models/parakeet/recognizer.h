@@ -34,6 +34,7 @@ typedef struct {
   gint64 last_sure;        /* the frame of the last final word of a high probability, or -1 */
   gboolean is_word_open;   /* the last word left without punctuation, so more may join it */
   gboolean ended_sentence; /* or with a sentence's end */
+  guint n_unpunctuated;    /* final words since the last mark */
 
   gint64 start;     /* of the window */
   gint64 end;       /* of the last guess's audio */

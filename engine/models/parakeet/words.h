@@ -13,12 +13,13 @@
 typedef struct {
   guint first; /* among the guess's tokens */
   guint n_tokens;
-  guint n_marks;      /* the tokens of punctuation at its end */
-  gint64 frame;       /* of its first letter */
-  gint64 last_frame;  /* of its last */
-  float probability;  /* the geometric mean of its letters' tokens, without the bias */
-  gboolean is_agreed; /* the guess before had it too, */
-  gint64 moved;       /* this many frames earlier */
+  guint n_marks;         /* the tokens of punctuation at its end */
+  gint64 frame;          /* of its first letter */
+  gint64 last_frame;     /* of its last */
+  float probability;     /* the geometric mean of its letters' tokens, without the bias */
+  gboolean is_agreed;    /* the guess before had it too, */
+  gint64 moved;          /* this many frames earlier */
+  gboolean was_followed; /* and another word after it */
   guint n_letters;
   gunichar letters[STENO_GUESSED_MAX_LETTERS]; /* the first ones, in lower case */
 } StenoGuessedWord;
