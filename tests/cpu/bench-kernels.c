@@ -30,7 +30,7 @@ static gint n_rounds;
 static const GOptionEntry entries[] = {
   { "model", 'm', 0, G_OPTION_ARG_STRING, &model_name, "The model (default base)", "NAME" },
   { "threads", 't', 0, G_OPTION_ARG_INT, &n_threads, "Threads (default 2)", "N" },
-  { "frames", 0, 0, G_OPTION_ARG_INT, &n_frames, "Encoder rows (75; Parakeet 20)", "N" },
+  { "frames", 0, 0, G_OPTION_ARG_INT, &n_frames, "Encoder rows (80; Parakeet 20)", "N" },
   { "keys", 0, 0, G_OPTION_ARG_INT, &n_keys, "Frames in Whisper's window (default 850)", "N" },
   { "rounds", 0, 0, G_OPTION_ARG_INT, &n_rounds, "Updates to time (300; Parakeet 40)", "N" },
   { NULL },
@@ -248,7 +248,7 @@ choose_passes (const StenoModel *model, GError **error)
   const gboolean is_whisper = model->network->caches[0].n_heads > 0;
   const gint max_frames = is_whisper ? n_keys : STENO_PARAKEET_MAX_ROWS;
 
-  n_frames = n_frames ? n_frames : is_whisper ? 75 : 20;
+  n_frames = n_frames ? n_frames : is_whisper ? 80 : 20;
   n_rounds = n_rounds ? n_rounds : is_whisper ? 300 : 40;
   if (n_threads < 1 || n_rounds < 1 || n_frames < 1 || n_frames > max_frames ||
       n_keys > STENO_WHISPER_N_POSITIONS) {

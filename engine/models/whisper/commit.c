@@ -15,6 +15,9 @@
 #define SURE_MARK 0.5f
 #define SURE_OPENING 0.6f
 #define OPENING_HOLD 60
+/* What each token of a sure word needs, in one guess or in the second of two that agree. */
+#define SURE_TOKEN 0.85f
+#define AGREED_TOKEN 0.5f
 
 /* When the word that starts at token @index began. */
 static gint64
@@ -31,6 +34,22 @@ get_word_start (const StenoWindow *window, guint index)
       return frame;
   }
   return start;
+}
+
+/* The edge for the guess's first word, which ends before token @end. */
+static gint64
+choose_edge (const StenoWindow *window, guint end)
+{
+  const StenoHypothesis *hypothesis = &window->hypothesis;
+  gboolean is_agreed = TRUE;
+  float least = 1;
+
+  for (guint i = hypothesis->n_committed; i < end; i++) {
+    is_agreed &= i < hypothesis->n_agreed || hypothesis->tokens[i].is_mark;
+    least = MIN (least, hypothesis->tokens[i].probability);
+  }
+  return least >= (is_agreed ? AGREED_TOKEN : SURE_TOKEN) ? window->policy.sure_edge
+                                                          : window->policy.edge;
 }
 
 /* Whether the guess's first word, which has @length tokens, is ready to be final. */
@@ -56,7 +75,7 @@ is_ready (const StenoWindow *window, guint length)
     return FALSE;
   if (is_followed &&
       now - steno_word_get_frame (hypothesis->tokens + next, hypothesis->n_tokens - next) >=
-          policy->edge)
+          choose_edge (window, next))
     return TRUE;
   return age >= policy->hold || (is_finished && deadline < now + policy->step);
 }

@@ -32,9 +32,6 @@
 #define SHORTEST_WORD_FRAMES 8
 #define SURE_REPEAT 0.85f
 #define REPEAT_PEAK_SHARE 0.3f
-/* From the first to the second of these counts of words, ever shorter pauses earn a comma. */
-#define LONG_CLAUSE_WORDS 30
-#define LONGEST_CLAUSE_WORDS 48
 #define LAST_CYRILLIC_BYTE 0xD4 /* that starts a character in UTF-8 */
 #define MAX_LOOP_TOKENS 24
 #define MIN_UNORDERED_LOOP_TOKENS 4
@@ -95,7 +92,7 @@ count_unpunctuated (const StenoHypothesis *hypothesis, guint n_tokens)
     /* Other scripts have other commas, or units that are not words. */
     if (token->is_spaceless ||
         token->bytes[token->size > 1 && token->space_before] > LAST_CYRILLIC_BYTE ||
-        (token->is_mark && memchr (",.?!;:", token->bytes[token->size - 1], 6)))
+        steno_token_ends_clause (token))
       return count;
     count += token->starts_word;
   }
@@ -308,10 +305,10 @@ static gboolean
 needs_comma (const StenoHypothesis *hypothesis)
 {
   const StenoToken *token = &hypothesis->tokens[hypothesis->n_tokens];
-  const gint64 n_words = count_unpunctuated (hypothesis, hypothesis->n_tokens);
 
-  return hypothesis->n_tokens > 0 && token->space_before && n_words >= LONG_CLAUSE_WORDS &&
-      MAX (token->frame - token[-1].frame, 0) >= 2 * (LONGEST_CLAUSE_WORDS - n_words) &&
+  return hypothesis->n_tokens > 0 && token->space_before &&
+      steno_clause_needs_comma (
+          count_unpunctuated (hypothesis, hypothesis->n_tokens), token->frame - token[-1].frame) &&
       hypothesis->comma != STENO_NO_TOKEN && !hypothesis->is_translation;
 }
 
@@ -426,7 +423,7 @@ steno_hypothesis_guess (StenoHypothesis *hypothesis, const StenoHypothesisSpan *
   Verdict verdict = VERDICT_GO_ON;
   gboolean follows_draft = TRUE;
 
-  hypothesis->n_tokens = hypothesis->n_committed;
+  hypothesis->n_tokens = hypothesis->n_agreed = hypothesis->n_committed;
   while (verdict == VERDICT_GO_ON && hypothesis->n_tokens < limit) {
     const StenoPrediction *prediction = steno_whisper_runner_decode (hypothesis->runner,
         hypothesis->ids + position, hypothesis->n_prefix + n_fed - position, position,
@@ -446,6 +443,7 @@ steno_hypothesis_guess (StenoHypothesis *hypothesis, const StenoHypothesisSpan *
         as_drafted = follows_draft && hypothesis->n_tokens < n_fed;
         ids[hypothesis->n_tokens] = hypothesis->tokens[hypothesis->n_tokens].id;
         hypothesis->n_tokens++;
+        hypothesis->n_agreed += follows_draft;
       }
     }
     n_fed =

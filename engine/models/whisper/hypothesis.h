@@ -41,6 +41,7 @@ typedef struct {
   guint n_unpunctuated; /* words since the last mark, before these tokens */
   guint n_committed;
   guint n_tokens;
+  guint n_agreed;     /* of the first tokens, those that the guess before had too */
   gint64 heard;       /* the end of the last guess's audio */
   gboolean has_ended; /* the guess stopped for want of more speech */
 } StenoHypothesis;
