@@ -20,6 +20,7 @@ import peers
 import speech
 import timing
 from element import Element
+from onnx_peer import OnnxParakeet
 from report import Report
 
 
@@ -41,12 +42,13 @@ SECTIONS = {
     "start": Section(timing.start, True, 0.7, 0.1, 12, 3, "start to ready; a first start"),
     "live": Section(timing.live, True, 4, 1, 3, 76, "delay, CPU time and memory, paced"),
     "files": Section(timing.files, True, 6, 2, 3, 16, "speed at latency=30000"),
+    "long-file": Section(timing.long_file, True, 60, None, 30, 2, "a long file in chunks"),
     "small": Section(timing.small, True, 1.5, None, 10, 62, "delay of the small model, paced"),
     "silence": Section(timing.silence, True, 0.3, None, 5, 245, "CPU time on a quiet microphone"),
     "streams": Section(timing.streams, True, 0.6, None, 5, 40, "eight files in one pipeline"),
     "capacity": Section(timing.capacity, True, 0.5, None, 70, 300, "the most live streams"),
     "busy": Section(timing.busy, True, 2, 1, 1, 8, "beside one busy process"),
-    "chart": Section(chart.measure, True, 4, None, 180, 95, "delay against errors, with peers"),
+    "chart": Section(chart.measure, True, 4, None, 300, 120, "delay against errors, with peers"),
     "english": Section(accuracy.english, False, 20, 2, 8, 4, "word errors and word starts"),
     "offline": Section(accuracy.offline, False, 20, None, 3, 15, "file errors beside the peers"),
     "small-accuracy": Section(accuracy.small_accuracy, False, 20, None, 10, 8, "small's errors"),
@@ -65,6 +67,7 @@ SECTIONS = {
     "parakeet-live": Section(
         parakeet.live, True, 4, None, 15, 60, "delay, CPU time and memory, paced"
     ),
+    "parakeet-speed": Section(parakeet.speed, True, 6, None, 20, 12, "speed at latency=30000"),
     "parakeet-costs": Section(
         parakeet.costs, True, 0.6, None, 10, 130, "start; memory of further streams"
     ),
@@ -133,13 +136,22 @@ class Bench:
     def whisper_cpp(self):
         return self.peer(peers.WhisperCpp)
 
+    @cached_property
+    def onnx_parakeet(self):
+        peer = OnnxParakeet(self.cache, self.options.parakeet, self.options.threads)
+        self.note(peer.name)
+        return peer
+
     def output(self, program, *arguments):
         command = [self.build / program, *map(str, arguments)]
         return subprocess.check_output(command, text=True).splitlines()
 
     @cached_property
     def kernel_figures(self):
-        arguments = "--model", self.options.model, "--threads", self.options.threads
+        return self.measure_kernels(self.options.model)
+
+    def measure_kernels(self, model):
+        arguments = "--model", model, "--threads", self.options.threads
         lines = map(str.split, self.output("tests/cpu/bench-kernels", *arguments))
         return {name: (float(value), unit) for name, value, unit in lines}
 

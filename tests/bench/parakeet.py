@@ -6,6 +6,7 @@ import re
 import statistics
 from collections import Counter
 from functools import cache
+from typing import Any
 
 import accuracy
 import numpy as np
@@ -153,6 +154,30 @@ def live(bench, minutes):
     bench.row("CPU time, live: the whole process", cpu, "s/s", at_most=0.6 / speed)
     bench.row("  its word errors", error_rate(clips, runs), "%")
     bench.row("peak memory", max(run.peak_mb for run in runs), "MB", at_most=900)
+    ratio = cpu / timing.yardstick(bench, clips, "cpu_s")
+    bench.row("CPU time live over the yardstick's", ratio, "x", at_most=2.4)
+    bench.row("CPU time live over ONNX Runtime's", cpu / peer_cost(bench, clips, "cpu_s"), "x")
+
+
+def peer_cost(bench: Any, clips: list[speech.Clip], field: str) -> float:
+    runs = [bench.onnx_parakeet.offline(clip) for clip in clips]
+    bench.row("Parakeet on ONNX Runtime, offline", timing.cost(clips, runs, field), "s/s")
+    bench.row("  its word errors", error_rate(clips, runs), "%")
+    return timing.cost(clips, runs, field)
+
+
+def speed(bench: Any, minutes: float) -> None:
+    bench.warm_up(model=bench.options.parakeet)
+    clips = bench.clips("clean", minutes)
+    runs = transcribe(bench, clips, latency=30000)
+    wall = timing.cost(clips, runs, "wall_s")
+    bench.row("wall time, latency=30000, start-up included", wall, "s/s")
+    bench.row("  its word errors", error_rate(clips, runs), "%")
+    ratio = wall / timing.yardstick(bench, clips, "wall_s")
+    bench.row("wall time over the yardstick's", ratio, "x", at_most=0.8)
+    bench.row("speed over ONNX Runtime's", peer_cost(bench, clips, "wall_s") / wall, "x")
+    share, _ = bench.measure_kernels(bench.options.parakeet)["encoder_product_of_peak"]
+    bench.row("the products at 20 rows, of the peak", share, "%", at_least=80)
 
 
 def costs(bench, minutes):

@@ -176,7 +176,4 @@ class Transformers:
         return path.read_text("utf-8")
 
     def offline(self, clip):
-        """Each utterance alone, or the whole clip where they are not known."""
-        spans = [(start, end) for start, end, _ in clip.utterances] or [(0, clip.seconds)]
-        parts = (clip.samples[round(start * RATE) : round(end * RATE)] for start, end in spans)
-        return Run([Word(text) for part in parts for text in self.transcribe(part).split()])
+        return Run([Word(text) for part in clip.split() for text in self.transcribe(part).split()])

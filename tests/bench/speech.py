@@ -45,6 +45,11 @@ class Clip:
             utterances=[[a - start, b - start, text] for a, b, text in kept],
         )
 
+    def split(self) -> list[np.ndarray]:
+        """The samples of each utterance, or of the whole clip where they are not known."""
+        spans = [(start, end) for start, end, _ in self.utterances] or [(0, self.seconds)]
+        return [self.samples[round(start * RATE) : round(end * RATE)] for start, end in spans]
+
     def padded(self, before=(), after=()):
         shift = len(before) / RATE
         return replace(
@@ -67,6 +72,15 @@ def decode(source, data=b"", rate=RATE):
 
 def total_seconds(clips):
     return sum(clip.seconds for clip in clips)
+
+
+def join(clips: list[Clip], minutes: float) -> Clip:
+    """The clips in turn, and again if need be, up to the first that ends after `minutes`."""
+    parts: list[Clip] = []
+    while total_seconds(parts) < 60 * minutes:
+        parts.append(clips[len(parts) % len(clips)])
+    samples = np.concatenate([part.samples for part in parts])
+    return Clip("joined", samples, text=" ".join(part.text for part in parts))
 
 
 class MissingSet(Exception):

@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: LGPL-2.1-or-later
 """The sections that measure time or cost, and so need a quiet machine."""
 
+import itertools
 import os
 import statistics
 import subprocess
@@ -8,12 +9,15 @@ import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import score
 import speech
+from rapidfuzz.distance import Levenshtein
 from speech import error_rate, pooled, total_seconds
 
 LIVE = ["--live"]
+FILE_LATENCY_MS = 3600000
 # The int8 peak of two Zen 3 cores, which the targets for small and for capacity assume.
 REFERENCE_GMACS = 180
 
@@ -49,7 +53,7 @@ def peer_costs(bench, clips, field):
 def live(bench, minutes):
     clips = bench.clips("clean", minutes)
     runs = bench.element.each(clips, LIVE)
-    delay_rows(bench, clips, runs, 0.75, 1.0)
+    delay_rows(bench, clips, runs, 0.5, 1.0)
     moved = [word.moved for run in runs for word in run.words]
     bench.row(
         "words moved for missing their deadline", 100 * statistics.mean(moved), "%", at_most=2
@@ -58,7 +62,8 @@ def live(bench, minutes):
     bench.row("CPU time, live: the whole process, start-up included", cost(clips, runs), "s/s")
     bench.row("  its word errors", error_rate(clips, runs), "%")
     ratio = cost(clips, runs) / peer_costs(bench, clips, "cpu_s")
-    bench.row("CPU time live over faster-whisper's lower offline (aim 0.8)", ratio, "x", at_most=1)
+    limit = 1 if runs[0].stats["device"].endswith("(avx512)") else 0.5
+    bench.row("CPU time live over faster-whisper's lower offline", ratio, "x", at_most=limit)
 
 
 def files(bench, minutes):
@@ -69,7 +74,37 @@ def files(bench, minutes):
     bench.row("  its word errors", error_rate(clips, runs), "%")
     bench.row("  its peak memory", max(run.peak_mb for run in runs), "MB")
     ratio = peer_costs(bench, clips, "wall_s") / wall
-    bench.row("speed over faster-whisper's higher", ratio, "x", at_least=2.5)
+    bench.row("speed over faster-whisper's higher", ratio, "x", at_least=5)
+
+
+def yardstick(bench: Any, clips: list[speech.Clip], field: str) -> float:
+    """The lower of faster-whisper's offline costs, with and without timestamps."""
+    offline = bench.faster_whisper.offline
+    lower = min(cost(clips, [offline(c, stamps) for c in clips], field) for stamps in (True, False))
+    bench.row(f"the yardstick: faster-whisper's {bench.options.model}, offline", lower, "s/s")
+    return lower
+
+
+def long_file(bench: Any, minutes: float) -> None:
+    clip = speech.join(bench.speech.load("clean", 20) + bench.speech.load("other", 20), minutes)
+    bench.note(f"clean and other, joined and repeated to {clip.seconds / 60:.0f} min")
+    runs = {
+        "latency=30000": bench.element.one(clip, latency=30000),
+        "in chunks": bench.element.one(clip, latency=FILE_LATENCY_MS),
+        "in chunks, one thread": bench.element.one(clip, latency=FILE_LATENCY_MS, threads=1),
+    }
+    said = speech.units(clip.text, "en")  # Too many for score.align's table.
+    rates = {
+        label: 100 * Levenshtein.distance(said, speech.units(run.text, "en")) / len(said)
+        for label, run in runs.items()
+    }
+    for label, run in runs.items():
+        bench.row(f"wall time, {label}", cost([clip], [run], "wall_s"), "s/s")
+        bench.row("  its word errors", rates[label], "%", at_most=rates["latency=30000"] + 0.3)
+        bench.row("  its peak memory", run.peak_mb, "MB")
+    many, one = ([(word.text, word.start) for word in run.words] for run in [*runs.values()][1:])
+    differing = sum(a != b for a, b in itertools.zip_longest(many, one))
+    bench.row("words or times that differ with one thread", differing, at_most=0)
 
 
 def core_speed(bench):
@@ -206,4 +241,5 @@ def product(bench, minutes):
 
 def kernels(bench, minutes):
     for name, (value, unit) in bench.kernel_figures.items():
-        bench.row(name.replace("_", " "), value, unit, at_least=80 if unit == "%" else None)
+        limits = {"at_least": 80} if unit == "%" else {"at_most": 1.6} if unit == "x" else {}
+        bench.row(name.replace("_", " "), value, unit, **limits)

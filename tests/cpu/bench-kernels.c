@@ -219,6 +219,7 @@ report (const Limits *limits)
   }
 
   const Part *products = find_part (&passes[0], "matmul");
+  const Part *attention = find_part (&passes[0], "attention");
   g_print ("int8_peak %.1f GMAC/s\n", limits->byte_macs / 1e9);
   g_print ("f32_peak %.1f GMAC/s\n", limits->float_macs / 1e9);
   g_print ("read_bandwidth %.1f GB/s\n", limits->read_bytes / 1e9);
@@ -226,6 +227,9 @@ report (const Limits *limits)
   if (limits->byte_macs > 0)
     g_print ("encoder_product_of_peak %.1f %%\n",
         100 * products->byte_macs / products->seconds / limits->byte_macs);
+  if (limits->byte_macs > 0 && attention->byte_macs > 0)
+    g_print ("encoder_attention_over_floor %.2f x\n",
+        attention->seconds * limits->byte_macs / attention->byte_macs);
   g_print ("decoder_pass %.3f ms\n", one_row->seconds * 1e3);
   g_print ("decoder_pass_of_bandwidth %.1f %%\n",
       100 * one_row->bytes / one_row->seconds / limits->read_bytes);
