@@ -49,7 +49,7 @@ class Files(Case):
         second, video = self.folder / "second.mp4", self.folder / "video.mp4"
         noise = "color=s=320x240:d=1,noise=alls=100:allf=t"
         ffmpeg("-f", "lavfi", "-i", noise, "-preset", "ultrafast", "-b:v", "6M", "-g", "25", second)
-        speech = self.write_speech("speech.wav", SENTENCES[:3], pause_s=20)
+        speech = self.write_speech("speech.wav", [SENTENCES[0], *SENTENCES[3:]], pause_s=20)
         ffmpeg("-stream_loop", "59", "-i", second, "-i", speech, "-c:v", "copy", "-t", "60", video)
         self.assertGreater(video.stat().st_size * 8 / 60, 5e6)
         text = self.succeed(STENO, "transcribe", *TINY, video).stdout

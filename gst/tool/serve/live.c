@@ -214,7 +214,8 @@ pass_on (StenoLive *self, const StenoResult *result, GError **error)
         self->offset_ns + (result->turn_ended ? result->speech_end_ns : result->settled_ns),
   };
   self->is_speaking = live.is_speaking && !live.turn_ended;
-  self->settled_ns = self->offset_ns + (self->is_speaking ? result->settled_ns : result->heard_ns);
+  self->settled_ns = MAX (self->settled_ns,
+      self->offset_ns + (self->is_speaking ? result->settled_ns : result->heard_ns));
   return self->func (&live, self->user_data, error);
 }
 
