@@ -6,6 +6,8 @@
 
 #include "gst/text/lines.h"
 
+#include <string.h>
+
 void
 steno_composer_init (StenoComposer *self)
 {
@@ -56,8 +58,8 @@ make_way (StenoComposer *self, const StenoTimedWord *word)
     g_array_set_size (self->shown, 0);
 }
 
-/* A fragment whose word has left is no buffer of its own. Punctuation would mislead in front of
- * the next word, but letters must be shown. */
+/* A fragment whose word has left waits for the next word. Punctuation would mislead in front of
+ * that, but letters must be shown. */
 static void
 keep_orphan (StenoComposer *self, const gchar *text)
 {
@@ -73,7 +75,9 @@ static void
 add_timed (StenoComposer *self, const StenoTimedWord *word)
 {
   make_way (self, word);
-  if (word->fragment && self->cues.words->len == 0 && self->shown->len == 0) {
+  /* More digits are spoken words, and may be all that comes. */
+  if (word->fragment && self->cues.words->len == 0 && self->shown->len == 0 &&
+      !strpbrk (word->text, "0123456789")) {
     keep_orphan (self, word->text);
     return;
   }
@@ -91,6 +95,17 @@ add_timed (StenoComposer *self, const StenoTimedWord *word)
   else
     steno_cues_add (&self->cues, &whole);
   self->in_utterance = TRUE;
+}
+
+/* For an orphan that no word will follow soon. Its own time has passed. */
+static void
+release_orphan (StenoComposer *self)
+{
+  g_autofree gchar *text = g_steal_pointer (&self->orphan);
+  const GstClockTime start = self->timeline.position;
+
+  if (text != NULL)
+    add_timed (self, &(StenoTimedWord){ .text = text, .start = start, .end = start + GST_MSECOND });
 }
 
 static void
@@ -160,6 +175,8 @@ steno_composer_update (StenoComposer *self, const StenoUpdate *update, const Gst
     else if (self->layout != STENO_LAYOUT_JSON)
       add_timed (self, word);
   }
+  if (update->run_end || (ends && update->settled >= self->timeline.position + GST_MSECOND))
+    release_orphan (self);
   if (ends && self->in_utterance)
     end_utterance (self, self->layout == STENO_LAYOUT_PLAIN && n_words == 0);
   settle (self, update->settled, update->run_end);

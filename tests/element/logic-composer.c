@@ -91,6 +91,17 @@ test_words (void)
 }
 
 static void
+test_last_fragments (void)
+{
+  g_auto (StenoComposer) composer;
+
+  start (&composer, STENO_LAYOUT_WORDS);
+  say (&composer, "988 +33 differ +ences", 0, 100);
+  finish (&composer, 400);
+  assert_pieces (&composer, "0-100:988|100-200:33|200-300:differ|300-400|400-401:ences|!|");
+}
+
+static void
 test_late_words (void)
 {
   g_auto (StenoComposer) composer;
@@ -300,8 +311,8 @@ take_step (Trial *trial, gboolean last)
   g_autoptr (GArray) words = steno_words_new ();
   GstClockTime hold = trial->composer.layout == STENO_LAYOUT_CAPTIONS ? STENO_LONGEST_CUE : 0;
 
-  for (gint n = g_rand_int_range (trial->random, last, 5); n > 0; n--)
-    draw_word (trial, words, !last && words->len == 0);
+  for (gint n = g_rand_int_range (trial->random, 0, 5); n > 0; n--)
+    draw_word (trial, words, words->len == 0);
   trial->time += draw_time (trial, 200, 4000);
   apply (&trial->composer,
       (StenoUpdate){ .words = words,
@@ -345,6 +356,7 @@ add_composer_tests (void)
   static const gchar *const names[] = { "words", "captions", "rolling", "plain", "json" };
 
   g_test_add_func ("/composer/words", test_words);
+  g_test_add_func ("/composer/last-fragments", test_last_fragments);
   g_test_add_func ("/composer/late-words", test_late_words);
   g_test_add_func ("/composer/plain", test_plain);
   g_test_add_func ("/composer/cue-breaks", test_cue_breaks);
