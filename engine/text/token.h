@@ -15,7 +15,8 @@ typedef struct {
   gsize size;
   gint64 frame; /* where it is heard, in the stream */
   float probability;
-  float unbanned; /* as in StenoPrediction */
+  float unbanned;   /* as in StenoPrediction */
+  gboolean is_late; /* it was committed after its word, so timed text may lack it */
 
   /* Set by steno_token_classify. */
   gboolean starts_word;  /* or a short unit, in a script without spaces */

@@ -134,6 +134,9 @@ steno_window_commit (StenoWindow *window, gboolean everything)
       break;
     if (!everything && hypothesis->n_committed + length == hypothesis->n_tokens)
       length -= drop_doubtful_marks (hypothesis);
+    for (guint i = 0; i < length; i++)
+      hypothesis->tokens[hypothesis->n_committed + i].is_late =
+          !hypothesis->tokens[hypothesis->n_committed].starts_word;
     if (length > 0)
       put_word (window, hypothesis->n_committed, length, TRUE);
     hypothesis->n_committed += length;

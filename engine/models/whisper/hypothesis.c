@@ -92,7 +92,7 @@ count_unpunctuated (const StenoHypothesis *hypothesis, guint n_tokens)
     /* Other scripts have other commas, or units that are not words. */
     if (token->is_spaceless ||
         token->bytes[token->size > 1 && token->space_before] > LAST_CYRILLIC_BYTE ||
-        steno_token_ends_clause (token))
+        (steno_token_ends_clause (token) && !token->is_late))
       return count;
     count += token->starts_word;
   }
@@ -306,7 +306,8 @@ needs_comma (const StenoHypothesis *hypothesis)
 {
   const StenoToken *token = &hypothesis->tokens[hypothesis->n_tokens];
 
-  return hypothesis->n_tokens > 0 && token->space_before &&
+  return hypothesis->n_tokens > hypothesis->n_committed && token->space_before &&
+      !token[-1].is_mark &&
       steno_clause_needs_comma (
           count_unpunctuated (hypothesis, hypothesis->n_tokens), token->frame - token[-1].frame) &&
       hypothesis->comma != STENO_NO_TOKEN && !hypothesis->is_translation;
