@@ -47,6 +47,9 @@ choose_edge (const StenoWindow *window, guint end)
   for (guint i = hypothesis->n_committed; i < end; i++) {
     is_agreed &= i < hypothesis->n_agreed || hypothesis->tokens[i].is_mark;
     least = MIN (least, hypothesis->tokens[i].probability);
+    /* Numbers are often counted or grouped anew. */
+    if (steno_token_count_digits (&hypothesis->tokens[i]) > 0)
+      return window->policy.edge;
   }
   return least >= (is_agreed ? AGREED_TOKEN : SURE_TOKEN) ? window->policy.sure_edge
                                                           : window->policy.edge;

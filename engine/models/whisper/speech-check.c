@@ -58,7 +58,8 @@ choose_language (StenoSpeechCheck *check, const StenoWhisperDetection *detection
     return TRUE;
   if (lead < LEADING_LANGUAGE && can_wait)
     return FALSE;
-  if (lead > CERTAIN_LANGUAGE && has_heard_enough)
+  if (has_heard_enough &&
+      lead > (check->n_sound_frames >= MAX_LANGUAGE_FRAMES ? SURE_LANGUAGE : CERTAIN_LANGUAGE))
     check->was_spoken[detection->language] = TRUE;
   if (check->language == (gint) detection->language)
     return TRUE;
