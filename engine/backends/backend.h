@@ -57,6 +57,7 @@ typedef struct {
   guint64 replays;
   guint64 dispatches;
   guint64 bytes_moved;
+  gdouble idle_share; /* of the lane, which the run left unused */
 } StenoRunCounters;
 
 typedef struct {
@@ -72,6 +73,7 @@ typedef struct {
   GCancellable *cancellable; /* may be NULL; a cancelled run leaves its cache rows undefined */
   StenoRunCounters *counters;
   GError **warning; /* may be NULL; set, if still clear, for a fault that the run worked around */
+  gdouble slack; /* the run may take this much longer, as a multiple of its time, to save power */
 } StenoRun;
 
 static inline guint

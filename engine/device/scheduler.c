@@ -11,12 +11,16 @@
 #include "base/wait.h"
 #include "device/batch.h"
 
+#include <math.h>
+
 /* How long a batch waits for a stream that is about to bring its next job. For files it is the
  * length of a run, within these bounds: what the latecomer would otherwise cost. */
 #define MIN_PATIENCE_US (2 * G_TIME_SPAN_MILLISECOND)
 #define MAX_PATIENCE_US (40 * G_TIME_SPAN_MILLISECOND)
 /* Beside live streams, file jobs are not joined into a run that takes longer than this. */
 #define FILE_SLICE_US (30 * G_TIME_SPAN_MILLISECOND)
+/* A live stream that has the device to itself may take this long over an update. */
+#define EASY_UPDATE_US (40 * G_TIME_SPAN_MILLISECOND)
 /* How often the oldest file job may give way to a larger group at another stage. */
 #define MAX_GIVE_WAYS 4
 /* After a shortage of memory, batches stay small for this many runs. */
@@ -34,6 +38,7 @@ typedef struct {
   StenoPlanCache *cache;
   guint stage;
   gboolean live;
+  gdouble slack;
   StenoPlan *plan; /* if NULL, only the leader has left the queue, to compile it */
   StenoSchedulerClient *clients[STENO_MAX_SEGMENTS];
   StenoBatch batch;
@@ -258,6 +263,18 @@ add_to_batch (Lane *lane, StenoSchedulerClient *client)
   steno_batch_add (&lane->batch, client->job, client->state);
 }
 
+static gdouble
+find_slack (const StenoSchedulerClient *client)
+{
+  const StenoScheduler *scheduler = client->scheduler;
+  const gdouble run_us = client->cache->stages[client->job->stage].us_per_row * client->job->n_rows;
+  const gint64 left_us = client->began_us + EASY_UPDATE_US - scheduler->get_time_us ();
+
+  return client->live && scheduler->clients.length == 1 && run_us > 0
+      ? MAX ((gdouble) left_us / run_us - 1, 0)
+      : 0;
+}
+
 /* Fills a free lane from @first on. @self, whose thread is awake, leads if it is in the batch. */
 static void
 start_batch (StenoSchedulerClient *first, StenoSchedulerClient *self)
@@ -273,6 +290,7 @@ start_batch (StenoSchedulerClient *first, StenoSchedulerClient *self)
   lane->cache = first->cache;
   lane->stage = first->job->stage;
   lane->live = first->live;
+  lane->slack = find_slack (first);
   steno_batch_empty (&lane->batch);
   add_to_batch (lane, first);
   for (const GList *link = first->queue_link.next; link && !first->job->once; link = link->next) {
@@ -341,7 +359,8 @@ run_lane (StenoSchedulerClient *leader, Outcome *outcome)
   StenoRun run = { .lane = (guint) (lane - leader->scheduler->lanes),
     .cancellable = lane->batch.n_jobs > 1 ? lane->batch_cancellable : leader->cancellable,
     .counters = &outcome->counters,
-    .warning = &job_stats->warning };
+    .warning = &job_stats->warning,
+    .slack = lane->slack };
   g_autoptr (StenoPlan) one_off = NULL;
   gboolean compiled = FALSE;
   gint64 start_us;
@@ -361,7 +380,9 @@ run_lane (StenoSchedulerClient *leader, Outcome *outcome)
   start_us = g_get_monotonic_time ();
   outcome->ran =
       steno_batch_run (&lane->batch, one_off ? one_off : lane->plan, &run, &outcome->error);
-  outcome->took_us = g_get_monotonic_time () - start_us;
+  /* The whole lane would have been faster, though not in proportion. */
+  outcome->took_us = (gint64) ((gdouble) (g_get_monotonic_time () - start_us) *
+      sqrt (1 - outcome->counters.idle_share));
   if (lane->batch.n_jobs > 1)
     steno_debug ("%s: a %s batch of %u jobs and %u rows of stage %u took %" G_GINT64_FORMAT
                  " us on lane %u",

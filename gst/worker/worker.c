@@ -12,7 +12,7 @@
 
 /* The most audio fed at a time. The rest stays in the backlog, where it can be skipped. */
 #define LARGEST_FEED (5 * GST_SECOND)
-/* The most live audio that gathers unseen while nobody speaks. */
+/* The most live audio that gathers unseen. */
 #define LARGEST_BATCH (250 * GST_MSECOND)
 /* How long a file's source must stand still to count as blocked, and again once it has been. */
 #define FIRST_STALL (2 * GST_SECOND)
@@ -334,11 +334,12 @@ avoid_deadlock (StenoWorker *self)
 }
 
 /* Waking for each buffer would be most of the cost of a silent microphone. The batch ends where the
- * engine's next step does, so it delays no word. */
+ * engine's next step does, so it delays no word. A short end of turn can come at any frame. */
 static GstClockTime
 choose_batch (StenoWorker *self)
 {
-  if (self->stream == NULL || !self->quiet || !steno_latency_is_live (self->publisher->latency))
+  if (self->stream == NULL || (!self->quiet && self->options.end_of_turn_ms > 0) ||
+      !steno_latency_is_live (self->publisher->latency))
     return 0;
 
   GstClockTime step = steno_stream_get_step_ns (self->stream);

@@ -107,7 +107,7 @@ static void
 tear_down (void)
 {
   for (guint i = 0; i < N_CALLERS; i++) {
-    steno_seat_free (callers[i].seat);
+    g_clear_pointer (&callers[i].seat, steno_seat_free);
     g_object_unref (callers[i].cancellable);
     g_assert_no_error (callers[i].error);
   }
@@ -407,6 +407,48 @@ test_failure_reaches_every_client (void)
   tear_down ();
 }
 
+static gdouble last_slack;
+
+static gboolean
+note_slack (const StenoRun *run, GError **error)
+{
+  last_slack = run->slack;
+  return TRUE;
+}
+
+/* The most of several runs, since the first ones and a stalled one seem long. */
+static gdouble
+find_slack (StenoSeat *seat, gboolean live, gint n_spent_us)
+{
+  gdouble most = 0;
+
+  for (guint i = 0; i < 30; i++) {
+    steno_seat_begin_update (seat, live, 0);
+    rig_advance_clock (n_spent_us);
+    g_assert_true (steno_seat_run (seat, &callers[0].toy.job, NULL, NULL));
+    steno_seat_end_update (seat, 1);
+    most = MAX (most, last_slack);
+  }
+  return most;
+}
+
+static void
+test_only_a_lone_live_stream_has_slack (void)
+{
+  set_up (1);
+  card->on_run = note_slack;
+  steno_scheduler_set_clock (device->scheduler, rig_read_clock);
+  toy_job_init (&callers[0].toy, TOY_ENCODER, 1, 0, 0);
+  for (guint i = 2; i < N_CALLERS; i++)
+    g_clear_pointer (&callers[i].seat, steno_seat_free);
+  g_assert_cmpfloat (find_slack (callers[0].seat, TRUE, 0), ==, 0);
+  g_clear_pointer (&callers[1].seat, steno_seat_free);
+  g_assert_cmpfloat (find_slack (callers[0].seat, TRUE, 0), >, 0);
+  g_assert_cmpfloat (find_slack (callers[0].seat, TRUE, 40000), ==, 0);
+  g_assert_cmpfloat (find_slack (callers[0].seat, FALSE, 0), ==, 0);
+  tear_down ();
+}
+
 /* Many streams with random jobs, pauses and cancellations, against each one alone. */
 
 typedef struct {
@@ -493,6 +535,8 @@ main (int argc, char **argv)
   g_test_add_func (
       "/scheduler/stuck-streams-delay-others-briefly", test_stuck_streams_delay_others_briefly);
   g_test_add_func ("/scheduler/live-takes-a-second-lane", test_live_takes_a_second_lane);
+  g_test_add_func (
+      "/scheduler/only-a-lone-live-stream-has-slack", test_only_a_lone_live_stream_has_slack);
   g_test_add_func ("/scheduler/cpu-lanes-never-idle", test_cpu_lanes_never_idle);
   g_test_add_func ("/scheduler/cancel-a-waiting-job", test_cancel_a_waiting_job);
   g_test_add_func ("/scheduler/cancel-spares-batch-mates", test_cancel_spares_batch_mates);

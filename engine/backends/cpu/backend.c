@@ -244,6 +244,9 @@ cpu_run (gpointer data, gpointer plan, const StenoRun *run, GError **error)
   while (step < n_steps && !g_cancellable_set_error_if_cancelled (run->cancellable, error))
     steno_cpu_plan_run_step (device, plan, run, step++);
   steno_cpu_pool_rest (device->lanes[run->lane].pool);
+  if (run->slack > 0)
+    run->counters->idle_share =
+        1 - (gdouble) steno_cpu_count_run_threads (device, run) / device->n_threads;
   return step == n_steps;
 }
 

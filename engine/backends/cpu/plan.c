@@ -7,6 +7,8 @@
 
 #include "graph/compiler.h"
 
+#include <math.h>
+
 /* The least work that repays handing it to another thread. */
 #define MIN_THREAD_CYCLES 12000
 #define WORK_ALIGNMENT 256
@@ -390,11 +392,18 @@ steno_cpu_job_get_position (const StenoCpuJob *job, gsize row)
   return table->floats + (segment->position + row - segment->first_row) * table->stride;
 }
 
+guint
+steno_cpu_count_run_threads (const StenoCpuDevice *device, const StenoRun *run)
+{
+  return (guint) ceil (device->n_threads / (1 + run->slack));
+}
+
 void
 steno_cpu_job_spread (const StenoCpuJob *job, StenoCpuTaskFunc func, gconstpointer data,
     gsize n_tasks, gsize n_cycles)
 {
-  guint n_threads = (guint) MIN (n_cycles / MIN_THREAD_CYCLES, job->device->n_threads);
+  guint n_threads = (guint) MIN (
+      n_cycles / MIN_THREAD_CYCLES, steno_cpu_count_run_threads (job->device, job->run));
 
   steno_cpu_pool_run (job->lane->pool, func, data, (guint) n_tasks, n_threads);
 }

@@ -76,6 +76,8 @@ gpointer steno_cpu_job_get_work (const StenoCpuJob *job, guint thread);
 const StenoSegment *steno_cpu_job_find_segment (const StenoCpuJob *job, gsize row);
 /* The row of op->positions that belongs to a row of the run. */
 const float *steno_cpu_job_get_position (const StenoCpuJob *job, gsize row);
+/* Threads wait for each other at every step, so the fewest that are fast enough cost the least. */
+guint steno_cpu_count_run_threads (const StenoCpuDevice *device, const StenoRun *run);
 /* Runs tasks on as many threads as are worth it for about @n_cycles of work in all. */
 void steno_cpu_job_spread (const StenoCpuJob *job, StenoCpuTaskFunc func, gconstpointer data,
     gsize n_tasks, gsize n_cycles);
