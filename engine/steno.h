@@ -19,7 +19,7 @@ G_BEGIN_DECLS
 #define STENO_MIN_LATENCY_MS 1000
 #define STENO_DEFAULT_LATENCY_MS 1500
 /* From this latency on, a stream cuts its audio at pauses and transcribes the chunks side by side,
- * on threads of its own. */
+ * on threads of its own. More latency lets it read further ahead, and run more at once. */
 #define STENO_CHUNKED_LATENCY_MS 300000
 #define STENO_DEFAULT_MODEL "base"
 

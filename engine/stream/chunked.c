@@ -11,6 +11,7 @@
 /* A chunk lasts this long, and then up to the best pause in the search that follows. */
 #define LEAST_SAMPLES ((guint64) 100 * STENO_SAMPLE_RATE)
 #define SEARCH_SAMPLES ((gsize) 30 * STENO_SAMPLE_RATE)
+#define LONGEST_CHUNK_NS ((LEAST_SAMPLES + SEARCH_SAMPLES) * SAMPLE_NS)
 
 typedef struct {
   StenoStream parent;
@@ -212,21 +213,21 @@ steno_chunked_stream_new (StenoContext *context, const StenoModel *model,
     const StenoStreamOptions *options, GCancellable *cancellable, GError **error)
 {
   static const StenoStreamClass class = STENO_STREAM_CLASS (chunked);
+  /* The rest of the latency is for the words that a chunk still holds. */
+  const guint64 most_lead_ns = options->latency_ms * (guint64) 1000000 * 3 / 4;
   Chunked *stream = g_new0 (Chunked, 1);
-  guint64 n_lead_chunks;
 
   stream->parent = (StenoStream){ .class = &class, .model = *model };
   stream->held = g_array_sized_new (FALSE, FALSE, sizeof (float), SEARCH_SAMPLES);
-  stream->workers = steno_workers_new (context, &stream->parent.model, options, cancellable, error);
+  stream->workers = steno_workers_new (context, &stream->parent.model, options,
+      (guint) (most_lead_ns / LONGEST_CHUNK_NS), cancellable, error);
   if (!stream->workers) {
     chunked_free (stream);
     return NULL;
   }
-  /* One chunk more than there are workers, so that none waits for the oldest. The rest of the
-   * latency is for the words that a chunk still holds. */
-  n_lead_chunks = steno_workers_get_limit (stream->workers) + 1;
-  stream->lead_ns = MIN (n_lead_chunks * (LEAST_SAMPLES + SEARCH_SAMPLES) * SAMPLE_NS,
-      options->latency_ms * (guint64) 1000000 * 3 / 4);
+  /* One chunk more than there are workers, so that none waits for the oldest. */
+  stream->lead_ns =
+      MIN ((steno_workers_get_limit (stream->workers) + 1) * LONGEST_CHUNK_NS, most_lead_ns);
   steno_stream_apply_options (&stream->parent, options);
   return &stream->parent;
 }

@@ -262,7 +262,7 @@ add_worker (StenoWorkers *self, GCancellable *cancellable, GError **error)
 
 StenoWorkers *
 steno_workers_new (StenoContext *context, const StenoModel *model,
-    const StenoStreamOptions *options, GCancellable *cancellable, GError **error)
+    const StenoStreamOptions *options, guint max_workers, GCancellable *cancellable, GError **error)
 {
   StenoWorkers *self = g_new (StenoWorkers, 1);
   StenoStats stats;
@@ -289,7 +289,7 @@ steno_workers_new (StenoContext *context, const StenoModel *model,
     return NULL;
   }
   steno_workers_get_stats (self, &stats);
-  self->limit = WORKERS_PER_LANE * (guint) stats.n_lanes;
+  self->limit = MIN (WORKERS_PER_LANE * (guint) stats.n_lanes, max_workers);
   return self;
 }
 

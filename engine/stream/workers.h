@@ -19,7 +19,8 @@ typedef struct {
 } StenoChunkOptions;
 
 StenoWorkers *steno_workers_new (StenoContext *context, const StenoModel *model,
-    const StenoStreamOptions *options, GCancellable *cancellable, GError **error);
+    const StenoStreamOptions *options, guint max_workers, GCancellable *cancellable,
+    GError **error);
 void steno_workers_free (StenoWorkers *self);
 /* Stops the work, and forgets every chunk. */
 void steno_workers_reset (StenoWorkers *self);

@@ -172,9 +172,11 @@ test_same_as_serial (Fixture *f, gconstpointer unused)
   g_assert_cmpuint (f->n_words, ==, f->n_bursts);
   expected = g_strdup (f->text->str);
 
+  script.n_restores = 0;
   open_stream (f, STENO_CHUNKED_LATENCY_MS);
   transcribe_rest (f, SECOND);
   g_assert_cmpstr (f->text->str, ==, expected);
+  g_assert_cmpuint (script.n_restores, ==, 1);
 
   script.n_restores = 0;
   open_stream (f, LONG_LATENCY_MS);

@@ -99,7 +99,8 @@ read_fields (Upload *self, GError **error)
   if (translates && !hints.language && !hints.languages[0])
     hints.language = g_strdup ("auto");
   steno_tool_settings_copy (&model->settings, &self->settings);
-  steno_tool_settings_set (&self->settings, "latency", STENO_FILE_LATENCY_MS);
+  /* The command's chunks, but one at a time: an upload is admitted as one stream. */
+  steno_tool_settings_set (&self->settings, "latency", G_STRINGIFY (STENO_CHUNKED_LATENCY_MS));
   steno_tool_settings_set (
       &self->settings, "language-code", steno_hints_get_language (&hints, model));
   steno_tool_settings_set (&self->settings, "initial-prompt", prompt);
