@@ -9,21 +9,25 @@
 #define RANGE_LOG10 8.0f
 
 /* The transform is two rounds of small ones, 400 as 20 x 20 and 512 as 32 x 16, written as products
- * of matrices so that the compiler turns them into vector code on any CPU. */
+ * of matrices on vectors of four, which any CPU has. */
 #define MAX_RADIX 32
 #define INNER_RADIX(n_points) ((n_points) == STENO_MEL_SPAN ? 20u : 32u)
+/* A slice is as much of a row as sixteen registers can sum. */
+#define MAX_SLICE_QUADS 5
 #define SPECIALISED static inline __attribute__ ((always_inline))
-/* Unrolled, the sums stay in registers. Under ASan that takes minutes to compile. */
-#ifdef __SANITIZE_ADDRESS__
-#define UNROLLED
-#else
-#define UNROLLED _Pragma ("GCC unroll 32")
-#endif
+#define UNROLLED _Pragma ("GCC unroll 5")
+
+typedef float Quad __attribute__ ((vector_size (4 * sizeof (float)), aligned (sizeof (float))));
 
 typedef struct {
-  float re[MAX_RADIX];
-  float im[MAX_RADIX];
+  Quad re[MAX_RADIX / 4];
+  Quad im[MAX_RADIX / 4];
 } Row;
+
+typedef struct {
+  Quad re[MAX_SLICE_QUADS];
+  Quad im[MAX_SLICE_QUADS];
+} Slice;
 
 typedef struct {
   guint first_bin;
@@ -83,8 +87,8 @@ make_roots (Row *rows, guint period)
 {
   for (guint j = 0; j < MAX_RADIX; j++) {
     for (guint k = 0; k < MAX_RADIX; k++) {
-      rows[j].re[k] = (float) cos (2 * G_PI * j * k / period);
-      rows[j].im[k] = (float) -sin (2 * G_PI * j * k / period);
+      rows[j].re[k / 4][k % 4] = (float) cos (2 * G_PI * j * k / period);
+      rows[j].im[k / 4][k % 4] = (float) -sin (2 * G_PI * j * k / period);
     }
   }
 }
@@ -119,58 +123,66 @@ steno_mel_get_n_bands (const StenoMel *mel)
   return mel->spec.n_bands;
 }
 
-/* The transform of the samples j, j + outer, j + 2 outer..., times its twiddles. */
+/* The transform of the samples j, j + outer, j + 2 outer..., times its twiddles: the slice from
+ * quad @first on. */
 SPECIALISED void
-transform_column (
-    const StenoMel *mel, const float *samples, guint j, guint inner, guint outer, Row *out)
+transform_column (const StenoMel *mel, const float *samples, gsize j, gsize outer, gsize first,
+    gsize n_quads, Slice *out)
 {
-  Row sum = { 0 };
+  const Row *twiddles = &mel->twiddles[j];
+  Slice sum = { 0 };
 
-  for (guint i = 0; i < STENO_MEL_SPAN / outer; i++) {
-    float x = samples[i * outer + j];
+  for (gsize i = 0; i < STENO_MEL_SPAN / outer; i++) {
+    const float x = samples[i * outer + j];
 
     UNROLLED
-    for (guint k = 0; k < inner; k++) {
-      sum.re[k] += x * mel->inner_roots[i].re[k];
-      sum.im[k] += x * mel->inner_roots[i].im[k];
+    for (gsize k = 0; k < n_quads; k++) {
+      sum.re[k] += x * mel->inner_roots[i].re[first + k];
+      sum.im[k] += x * mel->inner_roots[i].im[first + k];
     }
   }
-  for (guint k = 0; k < inner; k++) {
-    out->re[k] = sum.re[k] * mel->twiddles[j].re[k] - sum.im[k] * mel->twiddles[j].im[k];
-    out->im[k] = sum.re[k] * mel->twiddles[j].im[k] + sum.im[k] * mel->twiddles[j].re[k];
+  UNROLLED
+  for (gsize k = 0; k < n_quads; k++) {
+    out->re[k] = sum.re[k] * twiddles->re[first + k] - sum.im[k] * twiddles->im[first + k];
+    out->im[k] = sum.re[k] * twiddles->im[first + k] + sum.im[k] * twiddles->re[first + k];
   }
 }
 
-/* The power of the @inner bins from inner times @group on. */
+/* The power of that slice of the bins in the group that @roots are for. */
 SPECIALISED void
-combine_columns (
-    const StenoMel *mel, const Row *columns, guint group, guint inner, guint outer, float *power)
+combine_columns (const Slice *columns, const Row *roots, gsize outer, gsize n_quads, Quad *power)
 {
-  Row sum = { 0 };
+  Slice sum = { 0 };
 
-  for (guint j = 0; j < outer; j++) {
-    float re = mel->outer_roots[group].re[j], im = mel->outer_roots[group].im[j];
+  for (gsize j = 0; j < outer; j++) {
+    const float re = roots->re[j / 4][j % 4], im = roots->im[j / 4][j % 4];
 
     UNROLLED
-    for (guint k = 0; k < inner; k++) {
+    for (gsize k = 0; k < n_quads; k++) {
       sum.re[k] += re * columns[j].re[k] - im * columns[j].im[k];
       sum.im[k] += re * columns[j].im[k] + im * columns[j].re[k];
     }
   }
-  for (guint k = 0; k < inner; k++)
+  UNROLLED
+  for (gsize k = 0; k < n_quads; k++)
     power[k] = sum.re[k] * sum.re[k] + sum.im[k] * sum.im[k];
 }
 
 SPECIALISED void
-transform (const StenoMel *mel, const float *samples, guint n_points, float *spectrum)
+transform (const StenoMel *mel, const float *samples, guint n_points, Quad *spectrum)
 {
-  const guint inner = INNER_RADIX (n_points), outer = n_points / inner;
-  Row columns[MAX_RADIX];
+  const gsize outer = n_points / INNER_RADIX (n_points), row_quads = INNER_RADIX (n_points) / 4;
+  const gsize n_quads = row_quads > MAX_SLICE_QUADS ? row_quads / 2 : row_quads;
+  Slice columns[MAX_RADIX];
 
-  for (guint j = 0; j < outer; j++)
-    transform_column (mel, samples, j, inner, outer, &columns[j]);
-  for (gsize group = 0; group <= outer / 2; group++)
-    combine_columns (mel, columns, group, inner, outer, spectrum + group * inner);
+  for (gsize first = 0; first < row_quads; first += n_quads) {
+    for (gsize j = 0; j < outer; j++)
+      transform_column (mel, samples, j, outer, first, n_quads, &columns[j]);
+    for (gsize group = 0; group <= outer / 2; group++) {
+      combine_columns (
+          columns, &mel->outer_roots[group], outer, n_quads, spectrum + group * row_quads + first);
+    }
+  }
 }
 
 void
@@ -184,14 +196,16 @@ void
 steno_mel_get_power (const StenoMel *mel, const float *samples, float *power)
 {
   /* The window is zero at the first sample, so the one before it is not missed. */
-  float windowed[STENO_MEL_SPAN] = { 0 }, spectrum[MAX_BINS - 1 + MAX_RADIX];
+  float windowed[STENO_MEL_SPAN] = { 0 };
+  Quad quads[(MAX_BINS - 1 + MAX_RADIX) / 4];
+  const float *spectrum = (const float *) quads;
 
   for (guint i = 1; i < STENO_MEL_SPAN; i++)
     windowed[i] = (samples[i] - mel->spec.pre_emphasis * samples[i - 1]) * mel->window[i];
   if (mel->spec.n_points == STENO_MEL_SPAN)
-    transform (mel, windowed, STENO_MEL_SPAN, spectrum);
+    transform (mel, windowed, STENO_MEL_SPAN, quads);
   else
-    transform (mel, windowed, 512, spectrum);
+    transform (mel, windowed, 512, quads);
 
   for (guint i = 0; i < mel->spec.n_bands; i++) {
     const Band *band = &mel->bands[i];
