@@ -83,6 +83,17 @@ finish_vectors (const StenoCpuFinish *f, size_t row, size_t col, size_t n, size_
     store_some (f->out + row * f->out_stride + col + v * LANES, count, x[v]);
 }
 
+/* The rows of a product's patch lie a page or more apart, where the CPU's own prefetch stops. */
+#define FINISH_LEAD_ROWS 8
+
+INLINE void
+prefetch_finish (const StenoCpuFinish *f, size_t row)
+{
+  if (f->addend)
+    steno_cpu_prefetch (f->addend + row * f->addend_stride, BLOCK * sizeof (float));
+  steno_cpu_prefetch (f->out + row * f->out_stride, BLOCK * sizeof (float));
+}
+
 static void
 finish (const StenoCpuFinish *finish)
 {
@@ -90,6 +101,8 @@ finish (const StenoCpuFinish *finish)
   const size_t n_abreast = f.n_cols / (ABREAST * LANES) * (ABREAST * LANES);
 
   for (size_t row = 0; row < f.n_rows; row++) {
+    if (f.n_cols == BLOCK && row + FINISH_LEAD_ROWS < f.n_rows)
+      prefetch_finish (&f, row + FINISH_LEAD_ROWS);
     for (size_t col = 0; col < n_abreast; col += ABREAST * LANES)
       finish_vectors (&f, row, col, ABREAST, LANES);
   }
