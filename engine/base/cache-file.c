@@ -25,7 +25,8 @@
 #define STAMP_SUFFIX ".checked"
 #define TEMPORARY_SUFFIX ".part"
 #define CHUNK_BYTES ((gsize) 128 << 10) /* stays in the L2 cache between reading and hashing */
-#define WRITE_BYTES ((gsize) 8 << 20)   /* whole huge pages, and soon done */
+#define HUGE_PAGE_BYTES ((gsize) 2 << 20)
+#define WRITE_BYTES (4 * HUGE_PAGE_BYTES) /* soon done */
 #define MAX_DIRTY_BYTES (8 * WRITE_BYTES)
 #define DAY_S ((gint64) 24 * 60 * 60)
 #define UNUSED_ENTRY_AGE_S (90 * DAY_S)
@@ -54,7 +55,8 @@ mapping_free (gpointer user_data)
   g_free (mapping);
 }
 
-/* Maps the start of @fd read-only, or zeroed writable memory if @fd is -1. */
+/* Maps the start of @fd read-only, or zeroed writable memory if @fd is -1. Every pass reads all the
+ * weights, and in small pages each 4 KB of them would cost a walk of the page tables. */
 static GBytes *
 map_bytes (gint fd, gsize size)
 {
@@ -67,6 +69,7 @@ map_bytes (gint fd, gsize size)
     mapping.data = mmap (NULL, mapping.size, PROT_READ, MAP_PRIVATE, fd, 0);
   if (mapping.data == MAP_FAILED)
     return NULL;
+  madvise (mapping.data, mapping.size, MADV_HUGEPAGE);
   return g_bytes_new_with_free_func (
       mapping.data, size, mapping_free, g_memdup2 (&mapping, sizeof mapping));
 }
@@ -78,9 +81,23 @@ entry_path (const gchar *kind, const gchar *key)
       steno_get_user_cache_folder (), kind, (guint64) XXH3_64bits (key, strlen (key)));
 }
 
-/* Reads rather than maps, so that pages the caller never touches never become resident. */
+/* Only a fault brings a huge page of a file into the page cache; read() would fill it with small
+ * ones. The page leaves the process again, so that what it never uses is never resident. */
+static void
+cache_huge_page (GBytes *mapped, gsize offset)
+{
+  gsize size;
+  guint8 *data = (guint8 *) g_bytes_get_data (mapped, &size);
+
+  if (offset % HUGE_PAGE_BYTES != 0 || offset + HUGE_PAGE_BYTES > size)
+    return;
+  madvise (data + offset, HUGE_PAGE_BYTES, MADV_POPULATE_READ);
+  madvise (data, size, MADV_DONTNEED); /* a fault maps its neighbours too */
+}
+
+/* It reads, since through the mapping a failing disk would be a signal. */
 static gboolean
-checksum_matches (gint fd, const Footer *footer, GCancellable *cancellable)
+checksum_matches (gint fd, GBytes *mapped, const Footer *footer, GCancellable *cancellable)
 {
   g_autofree guint8 *chunk = g_malloc (CHUNK_BYTES);
   XXH3_state_t *state = XXH3_createState ();
@@ -89,6 +106,7 @@ checksum_matches (gint fd, const Footer *footer, GCancellable *cancellable)
   for (guint64 done = 0; ok && done < footer->data_bytes; done += CHUNK_BYTES) {
     gsize size = MIN (CHUNK_BYTES, footer->data_bytes - done);
 
+    cache_huge_page (mapped, done);
     ok = !g_cancellable_is_cancelled (cancellable) && steno_read_at (fd, chunk, size, done) &&
         XXH3_64bits_update (state, chunk, size) == XXH_OK;
   }
@@ -155,8 +173,8 @@ write_stamp (const gchar *entry, const gchar *stamp)
 }
 
 static gboolean
-is_whole (const gchar *path, gint fd, const struct stat *status, const Footer *footer,
-    GCancellable *cancellable)
+is_whole (const gchar *path, gint fd, GBytes *mapped, const struct stat *status,
+    const Footer *footer, GCancellable *cancellable)
 {
   g_autofree gchar *stamp = make_stamp (fd, footer);
   gboolean is_stamped = has_stamp (path, stamp);
@@ -168,7 +186,7 @@ is_whole (const gchar *path, gint fd, const struct stat *status, const Footer *f
   } else if (is_stamped) {
     return TRUE;
   }
-  if (!is_stamped && !checksum_matches (fd, footer, cancellable))
+  if (!is_stamped && !checksum_matches (fd, mapped, footer, cancellable))
     return FALSE;
   write_stamp (path, stamp);
   return TRUE;
@@ -179,17 +197,19 @@ load_entry (const gchar *kind, const gchar *key, GCancellable *cancellable)
 {
   g_autofree gchar *path = entry_path (kind, key);
   g_auto (StenoFd) fd = open (path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  g_autoptr (GBytes) mapped = NULL;
   struct stat status;
   Footer footer;
 
   if (fd < 0 || fstat (fd, &status) != 0)
     return NULL;
-  if (!read_footer (fd, status.st_size, key, &footer) ||
-      !is_whole (path, fd, &status, &footer, cancellable)) {
+  if (read_footer (fd, status.st_size, key, &footer))
+    mapped = map_bytes (fd, footer.data_bytes);
+  if (!mapped || !is_whole (path, fd, mapped, &status, &footer, cancellable)) {
     g_debug ("%s is stale or damaged", path);
     return NULL;
   }
-  return map_bytes (fd, footer.data_bytes);
+  return g_steal_pointer (&mapped);
 }
 
 GBytes *
@@ -358,9 +378,7 @@ allocate (const gchar *kind, gsize size, GError **error)
 {
   GBytes *memory = map_bytes (-1, size);
 
-  if (memory)
-    madvise ((gpointer) g_bytes_get_data (memory, NULL), size, MADV_HUGEPAGE);
-  else
+  if (!memory)
     g_set_error (error, STENO_ERROR, STENO_ERROR_OUT_OF_MEMORY,
         "Cannot allocate %" G_GSIZE_FORMAT " MB for the model's %s. Free some memory or choose a "
         "smaller model.",

@@ -228,6 +228,20 @@ test_not_resident (Fixture *f, gconstpointer unused)
   g_assert_cmpuint (n_mappings, ==, 2);
 }
 
+static void
+test_huge_pages (Fixture *f, gconstpointer unused)
+{
+  g_autoptr (GBytes) entry = steno_cache_file_obtain ("test", "a", 8 << 20, fill, f, NULL, NULL);
+  g_autoptr (GString) maps = read_file ("/proc/self", "smaps");
+  const gchar *flags = strstr (strstr (maps->str, f->cache), "\nVmFlags:") + 1;
+
+  g_assert_nonnull (entry);
+  if (g_file_test ("/sys/kernel/mm/transparent_hugepage", G_FILE_TEST_EXISTS))
+    g_assert_nonnull (g_strstr_len (flags, (gssize) strcspn (flags, "\n"), " hg"));
+  else
+    g_test_skip ("this kernel has no transparent huge pages");
+}
+
 void
 add_cache_file_tests (void)
 {
@@ -240,4 +254,5 @@ add_cache_file_tests (void)
   g_test_add ("/cache-file/racing-writers", Fixture, NULL, set_up, test_racing_writers, tear_down);
   g_test_add ("/cache-file/sweep", Fixture, NULL, set_up, test_sweep, tear_down);
   g_test_add ("/cache-file/not-resident", Fixture, NULL, set_up, test_not_resident, tear_down);
+  g_test_add ("/cache-file/huge-pages", Fixture, NULL, set_up, test_huge_pages, tear_down);
 }
