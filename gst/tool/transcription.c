@@ -350,13 +350,6 @@ steno_transcription_skip_to_end (StenoTranscription *self, GError **error)
   }
 }
 
-GstElement *
-steno_transcription_get_transcriber (StenoTranscription *self, guint source)
-{
-  g_return_val_if_fail (source < self->branches->len, NULL);
-  return get_branch (self, source)->transcriber;
-}
-
 StenoProgress
 steno_transcription_get_progress (StenoTranscription *self)
 {

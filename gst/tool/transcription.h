@@ -63,8 +63,6 @@ typedef struct {
 } StenoProgress;
 
 StenoProgress steno_transcription_get_progress (StenoTranscription *self);
-/* The stenotranscriber of @source. It stays the transcription's. */
-GstElement *steno_transcription_get_transcriber (StenoTranscription *self, guint source);
 
 /* Fetches and loads the model, and keeps it in @settings, beside any earlier one. Every fault of
  * the model, language or device shows here, once, rather than for each input. */
