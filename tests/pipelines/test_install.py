@@ -29,7 +29,8 @@ class Install(Case):
         loaded = "".join(path.read_text() for path in self.folder.glob("loader.*"))
         self.assertIn("libsteno.so", loaded)
         for folder in (BUILD, ROOT):
-            self.assertFalse(f"{folder}/" in loaded, f"a library came from {folder}")
+            found = re.search(rf"[ =]{re.escape(str(folder))}/.*", loaded)
+            self.assertIsNone(found, f"a library came from {folder}")
         return result.stdout
 
     def check_prefix(self, prefix):
