@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "audio/mel.h"
 
+#include "base/quad.h"
 #include "steno.h"
 
 #include <math.h>
@@ -9,7 +10,7 @@
 #define RANGE_LOG10 8.0f
 
 /* The transform is two rounds of small ones, 400 as 20 x 20 and 512 as 32 x 16, written as products
- * of matrices on vectors of four, which any CPU has. */
+ * of matrices on vectors of four. */
 #define MAX_RADIX 32
 #define INNER_RADIX(n_points) ((n_points) == STENO_MEL_SPAN ? 20u : 32u)
 /* A slice is as much of a row as sixteen registers can sum. */
@@ -17,16 +18,14 @@
 #define SPECIALISED static inline __attribute__ ((always_inline))
 #define UNROLLED _Pragma ("GCC unroll 5")
 
-typedef float Quad __attribute__ ((vector_size (4 * sizeof (float)), aligned (sizeof (float))));
-
 typedef struct {
-  Quad re[MAX_RADIX / 4];
-  Quad im[MAX_RADIX / 4];
+  StenoQuad re[MAX_RADIX / 4];
+  StenoQuad im[MAX_RADIX / 4];
 } Row;
 
 typedef struct {
-  Quad re[MAX_SLICE_QUADS];
-  Quad im[MAX_SLICE_QUADS];
+  StenoQuad re[MAX_SLICE_QUADS];
+  StenoQuad im[MAX_SLICE_QUADS];
 } Slice;
 
 typedef struct {
@@ -150,7 +149,8 @@ transform_column (const StenoMel *mel, const float *samples, gsize j, gsize oute
 
 /* The power of that slice of the bins in the group that @roots are for. */
 SPECIALISED void
-combine_columns (const Slice *columns, const Row *roots, gsize outer, gsize n_quads, Quad *power)
+combine_columns (
+    const Slice *columns, const Row *roots, gsize outer, gsize n_quads, StenoQuad *power)
 {
   Slice sum = { 0 };
 
@@ -169,7 +169,7 @@ combine_columns (const Slice *columns, const Row *roots, gsize outer, gsize n_qu
 }
 
 SPECIALISED void
-transform (const StenoMel *mel, const float *samples, guint n_points, Quad *spectrum)
+transform (const StenoMel *mel, const float *samples, guint n_points, StenoQuad *spectrum)
 {
   const gsize outer = n_points / INNER_RADIX (n_points), row_quads = INNER_RADIX (n_points) / 4;
   const gsize n_quads = row_quads > MAX_SLICE_QUADS ? row_quads / 2 : row_quads;
@@ -197,7 +197,7 @@ steno_mel_get_power (const StenoMel *mel, const float *samples, float *power)
 {
   /* The window is zero at the first sample, so the one before it is not missed. */
   float windowed[STENO_MEL_SPAN] = { 0 };
-  Quad quads[(MAX_BINS - 1 + MAX_RADIX) / 4];
+  StenoQuad quads[(MAX_BINS - 1 + MAX_RADIX) / 4];
   const float *spectrum = (const float *) quads;
 
   for (guint i = 1; i < STENO_MEL_SPAN; i++)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "models/parakeet/views.h"
 
+#include "base/quad.h"
 #include "models/parakeet/model.h"
 
 #include <math.h>
@@ -132,18 +133,16 @@ steno_view_normed_bias (
   return check_finite (weight, out, n, error);
 }
 
-typedef float Quad __attribute__ ((vector_size (16), aligned (4)));
-
 /* The products of @x with eight rows of @matrix. */
 static void
 multiply_eight (const float *x, const float *matrix, gsize width, float *out)
 {
-  Quad sums[8] = { 0 };
+  StenoQuad sums[8] = { 0 };
 
   for (gsize k = 0; k < width; k += 4) {
 #pragma GCC unroll 8
     for (gsize j = 0; j < 8; j++)
-      sums[j] += *(const Quad *) (x + k) * *(const Quad *) (matrix + j * width + k);
+      sums[j] += *(const StenoQuad *) (x + k) * *(const StenoQuad *) (matrix + j * width + k);
   }
   for (gsize j = 0; j < 8; j++)
     out[j] = sums[j][0] + sums[j][1] + sums[j][2] + sums[j][3];
