@@ -84,21 +84,17 @@ entry_path (const gchar *kind, const gchar *key)
 /* Only a fault brings a huge page of a file into the page cache; read() would fill it with small
  * ones. The page leaves the process again, so that what it never uses is never resident. */
 static void
-cache_huge_page (GBytes *mapped, gsize offset)
+cache_huge_page (guint8 *page)
 {
-  gsize size;
-  guint8 *data = (guint8 *) g_bytes_get_data (mapped, &size);
-
-  if (offset % HUGE_PAGE_BYTES != 0 || offset + HUGE_PAGE_BYTES > size)
-    return;
-  madvise (data + offset, HUGE_PAGE_BYTES, MADV_POPULATE_READ);
-  madvise (data, size, MADV_DONTNEED); /* a fault maps its neighbours too */
+  madvise (page, HUGE_PAGE_BYTES, MADV_POPULATE_READ);
+  madvise (page, HUGE_PAGE_BYTES, MADV_DONTNEED);
 }
 
 /* It reads, since through the mapping a failing disk would be a signal. */
 static gboolean
 checksum_matches (gint fd, GBytes *mapped, const Footer *footer, GCancellable *cancellable)
 {
+  guint8 *data = (guint8 *) g_bytes_get_data (mapped, NULL);
   g_autofree guint8 *chunk = g_malloc (CHUNK_BYTES);
   XXH3_state_t *state = XXH3_createState ();
   gboolean ok = state && XXH3_64bits_reset (state) == XXH_OK;
@@ -106,10 +102,12 @@ checksum_matches (gint fd, GBytes *mapped, const Footer *footer, GCancellable *c
   for (guint64 done = 0; ok && done < footer->data_bytes; done += CHUNK_BYTES) {
     gsize size = MIN (CHUNK_BYTES, footer->data_bytes - done);
 
-    cache_huge_page (mapped, done);
+    if (done % HUGE_PAGE_BYTES == 0 && done + HUGE_PAGE_BYTES <= footer->data_bytes)
+      cache_huge_page (data + done);
     ok = !g_cancellable_is_cancelled (cancellable) && steno_read_at (fd, chunk, size, done) &&
         XXH3_64bits_update (state, chunk, size) == XXH_OK;
   }
+  madvise (data, footer->data_bytes, MADV_DONTNEED); /* a fault maps its neighbours too */
   ok = ok && XXH3_64bits_digest (state) == footer->checksum;
   XXH3_freeState (state);
   return ok;
