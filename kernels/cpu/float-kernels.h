@@ -83,7 +83,7 @@ finish_vectors (const StenoCpuFinish *f, size_t row, size_t col, size_t n, size_
     store_some (f->out + row * f->out_stride + col + v * LANES, count, x[v]);
 }
 
-/* The rows of a product's patch lie a page or more apart, where the CPU's own prefetch stops. */
+/* The rows of a product's patch lie too far apart for the CPU's own prefetch. */
 #define FINISH_LEAD_ROWS 8
 
 INLINE void
