@@ -12,8 +12,8 @@
 #define MAX_SAMPLE 4.0f
 /* Smaller ones become zero before they can reach the slow, denormal range. */
 #define MIN_SAMPLE 1e-9
-/* Frames of silence. A stop within a word is shorter. */
-#define PAUSE 6
+/* The noise floor is what lasts this many frames. */
+#define FLOOR_FRAMES 4
 /* A high-pass at 10 Hz. */
 #define OFFSET_RATE (2 * G_PI * 10 / STENO_SAMPLE_RATE)
 
@@ -213,6 +213,23 @@ steno_frames_get_own_level_log10 (const StenoFrames *frames, gint64 from, gint64
   return log10f (level);
 }
 
+float
+steno_frames_get_floor_log10 (const StenoFrames *frames, gint64 from, gint64 to)
+{
+  gint64 count;
+  const StenoFrame *span = get_span (frames, from, to, &count);
+  float floor = G_MAXFLOAT;
+
+  for (gint64 i = 0; i + FLOOR_FRAMES <= count; i++) {
+    float peak = G_MINFLOAT;
+
+    for (gint64 j = 0; j < FLOOR_FRAMES; j++)
+      peak = MAX (peak, span[i + j].peak);
+    floor = MIN (floor, peak);
+  }
+  return log10f (floor);
+}
+
 /* The frames that have the gboolean at @flag_offset set. */
 static gint64
 count_flagged (const StenoFrames *frames, gint64 from, gint64 to, glong flag_offset)
@@ -244,11 +261,15 @@ steno_frames_count_pitch (const StenoFrames *frames, gint64 from, gint64 to)
 }
 
 gint64
-steno_frames_find_last_pause (const StenoFrames *frames, gint64 from, gint64 to)
+steno_frames_find_pause (const StenoFrames *frames, gint64 length, gint64 from, gint64 to)
 {
-  for (gint64 end = to; end - PAUSE >= from; end--) {
-    if (steno_frames_count_voice (frames, end - PAUSE, end) == 0)
-      return end;
+  gint64 count, n_silent = 0;
+  const StenoFrame *span = get_span (frames, from, to, &count);
+
+  for (gint64 i = 0; i < count; i++) {
+    if (span[i].is_voice && n_silent >= length)
+      return frames->first + (span - frames->items) + i;
+    n_silent = span[i].is_voice ? 0 : n_silent + 1;
   }
   return to;
 }

@@ -62,10 +62,12 @@ const float *steno_frames_get_power (const StenoFrames *frames, gint64 frame);
 float steno_frames_get_level_log10 (const StenoFrames *frames, gint64 from, gint64 to);
 /* The level that they would have if nothing had come before them. */
 float steno_frames_get_own_level_log10 (const StenoFrames *frames, gint64 from, gint64 to);
+/* The level of their background noise. */
+float steno_frames_get_floor_log10 (const StenoFrames *frames, gint64 from, gint64 to);
 gint64 steno_frames_count_sound (const StenoFrames *frames, gint64 from, gint64 to);
 gint64 steno_frames_count_voice (const StenoFrames *frames, gint64 from, gint64 to);
 gint64 steno_frames_count_pitch (const StenoFrames *frames, gint64 from, gint64 to);
-/* Where the last silence between words ends, or @to if there is none. */
-gint64 steno_frames_find_last_pause (const StenoFrames *frames, gint64 from, gint64 to);
+/* Where the sound goes on after the first silence of @length or more. @to if it does not. */
+gint64 steno_frames_find_pause (const StenoFrames *frames, gint64 length, gint64 from, gint64 to);
 /* @from if there are none. */
 gint64 steno_frames_find_quietest (const StenoFrames *frames, gint64 from, gint64 to);

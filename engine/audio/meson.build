@@ -5,4 +5,5 @@ engine_sources += files(
   'mel.c',
   'pause.c',
   'pitch.c',
+  'speech.c',
 )

@@ -107,6 +107,13 @@ steno_token_classify (StenoToken *token, const StenoToken *previous)
 }
 
 gboolean
+steno_token_equal (const StenoToken *a, const StenoToken *b)
+{
+  return a->size == b->size &&
+      g_ascii_strncasecmp ((const gchar *) a->bytes, (const gchar *) b->bytes, a->size) == 0;
+}
+
+gboolean
 steno_token_is_full_stop (const StenoToken *token)
 {
   return token->is_mark && memchr (".?!", token->bytes[token->size - 1], 3);

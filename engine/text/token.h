@@ -31,6 +31,8 @@ typedef struct {
 /* @previous is NULL for a window's first token. */
 void steno_token_classify (StenoToken *token, const StenoToken *previous);
 
+/* The same bytes, in either case. */
+gboolean steno_token_equal (const StenoToken *a, const StenoToken *b);
 gboolean steno_token_is_full_stop (const StenoToken *token);
 gboolean steno_token_ends_clause (const StenoToken *token);
 /* Each digit is a spoken word, so such a token lasts longer. */

@@ -84,6 +84,12 @@ spell (const StenoToken *tokens, guint n_tokens, gchar *text)
   }
   text[kept] = '\0';
   g_strstrip (text);
+  /* No language sets these off with a space, as French does its "?". */
+  if (g_str_has_suffix (text, " .") || g_str_has_suffix (text, " ,")) {
+    gchar *space = strrchr (text, ' ');
+
+    memmove (space, space + 1, strlen (space));
+  }
 }
 
 static gboolean

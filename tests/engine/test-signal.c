@@ -1,11 +1,12 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * The signal gate and the level, with no model.
+ * The signal gate, the level, syllables and turns, with no model.
  */
-#include "audio/frames.h"
+#include "audio/speech.h"
 #include "support.h"
 
 #include <math.h>
+#include <string.h>
 
 #define RATE STENO_SAMPLE_RATE
 
@@ -114,6 +115,97 @@ test_level_follows_a_quieter_speaker (void)
       analyse (speech->samples, speech->n_samples).level_log10, plain - 4, 0.3);
 }
 
+/* @sound has a character for each 0.1 s: V is a vowel, v one at -30 dB, m a dip between two, t a
+ * weak burst, h a breath and . silence. */
+static StenoFrames
+draw (const gchar *sound)
+{
+  static const gchar kinds[] = "Vvmth.";
+  static const float powers[] = { 1, 1e-3f, 0.1f, 0.03f, 1e-3f, 1e-7f };
+  const StenoFrames frames = { .end = 5 * (gint64) strlen (sound),
+    .items = g_new (StenoFrame, 5 * strlen (sound)) };
+
+  for (gint64 i = 0; i < frames.end; i++) {
+    const gchar kind = sound[i / 5];
+    const float power = powers[strchr (kinds, kind) - kinds];
+
+    frames.items[i] = (StenoFrame){ .is_sound = kind != '.',
+      .is_voice = kind != '.',
+      .has_pitch = strchr ("Vvm", kind) != NULL,
+      .level = 1,
+      .peak = power,
+      .loudness = power };
+  }
+  return frames;
+}
+
+static void
+test_syllables (void)
+{
+  static const struct {
+    const gchar *sound;
+    gint64 earliest, found;
+  } cases[] = { { "VVmVV", 0, 15 }, { "VV..V", 0, 20 }, { "VmVmV", 12, 20 }, { "VVVVV", 0, 25 },
+    { "VV.t.", 0, 25 }, { "tVVm.", 0, 25 } };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (cases); i++) {
+    const StenoFrames frames = draw (cases[i].sound);
+
+    g_assert_cmpint (
+        steno_speech_find_syllable (&frames, 0, cases[i].earliest, frames.end), ==, cases[i].found);
+    g_free (frames.items);
+  }
+}
+
+static void
+test_click_is_no_syllable (void)
+{
+  const StenoFrames frames = draw ("VV...");
+
+  frames.items[15] = frames.items[16] = frames.items[0];
+  g_assert_cmpint (steno_speech_find_syllable (&frames, 0, 0, frames.end), ==, frames.end);
+  g_free (frames.items);
+}
+
+/* Between a first word, and one that starts with the last vowel. */
+static void
+test_false_starts (void)
+{
+  static const struct {
+    const gchar *sound;
+    gboolean is_found;
+  } cases[] = { { "VV.VmVVmV", TRUE }, { "VV.VVVVmV", FALSE }, { "VV.VmV..V", FALSE },
+    { "VV.h.h.hV", FALSE } };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (cases); i++) {
+    const StenoFrames frames = draw (cases[i].sound);
+
+    g_assert_cmpint (steno_speech_runs_into (&frames, 0, 15, 43, 38), ==, cases[i].is_found);
+    g_free (frames.items);
+  }
+}
+
+static void
+test_quiet_voices (void)
+{
+  static const struct {
+    const gchar *sound;
+    gint64 start, end; /* 0 for none */
+  } cases[] = { { "VV...vv.....", 15, 60 }, { "VV..v..v..V.", 10, 46 }, { "VV..V..v....", 25, 60 },
+    { "VV...hh....." }, { "VV...VV....." }, { "VV.vv......." }, { "VV........vv" } };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (cases); i++) {
+    const StenoFrames frames = draw (cases[i].sound);
+    gint64 start, end;
+
+    g_test_message ("%s", cases[i].sound);
+    g_assert_cmpint (
+        steno_speech_find_quiet_voice (&frames, 0, frames.end, &start, &end), ==, cases[i].end > 0);
+    g_assert_true (cases[i].end == 0 || (start == cases[i].start && end == cases[i].end));
+    g_free (frames.items);
+  }
+}
+
 int
 main (int argc, char **argv)
 {
@@ -123,6 +215,10 @@ main (int argc, char **argv)
   mel = steno_mel_new (&(StenoMelSpec){ .n_bands = 80, .n_points = STENO_MEL_SPAN });
   g_test_add_func ("/signal/steady-noise-is-no-sound", test_steady_noise_is_no_sound);
   g_test_add_func ("/signal/speech-is-sound", test_speech_is_sound);
+  g_test_add_func ("/signal/syllables", test_syllables);
+  g_test_add_func ("/signal/click-is-no-syllable", test_click_is_no_syllable);
+  g_test_add_func ("/signal/false-starts", test_false_starts);
+  g_test_add_func ("/signal/quiet-voices", test_quiet_voices);
   g_test_add_func ("/signal/level-survives-damage", test_level_survives_damage);
   g_test_add_func ("/signal/level-follows-a-quieter-speaker", test_level_follows_a_quieter_speaker);
   status = g_test_run ();

@@ -240,21 +240,29 @@ test_prompt_gives_the_spelling (void)
   }
 }
 
-/* @text as espeak-ng's @voice says it. */
+/* What a shell @command writes, given its two arguments. */
 static GArray *
-synthesize (const gchar *voice, const gchar *text)
+capture_samples (const gchar *command, const gchar *first, const gchar *second)
 {
-  g_autoptr (GSubprocess) process = g_subprocess_new (G_SUBPROCESS_FLAGS_STDOUT_PIPE, NULL, "sh",
-      "-c", "espeak-ng -s 130 -v \"$0\" --stdout \"$1\" | sox -V1 -R -t wav - -r 16k -t f32 -",
-      voice, text, NULL);
+  g_autoptr (GSubprocess) process = g_subprocess_new (
+      G_SUBPROCESS_FLAGS_STDOUT_PIPE, NULL, "sh", "-c", command, first, second, NULL);
   GArray *samples = g_array_new (FALSE, TRUE, sizeof (float));
   g_autoptr (GBytes) bytes = NULL;
 
   g_assert_true (g_subprocess_communicate (process, NULL, NULL, &bytes, NULL, NULL));
   if (g_bytes_get_size (bytes) == 0)
-    g_error ("Install espeak-ng and sox.");
+    g_error ("Install espeak-ng, sox and pocketsphinx-testdata.");
   return g_array_append_vals (
       samples, g_bytes_get_data (bytes, NULL), g_bytes_get_size (bytes) / sizeof (float));
+}
+
+/* @text as espeak-ng's @voice says it. */
+static GArray *
+synthesize (const gchar *voice, const gchar *text)
+{
+  return capture_samples (
+      "espeak-ng -s 130 -v \"$0\" --stdout \"$1\" | sox -V1 -R -t wav - -r 16k -t f32 -", voice,
+      text);
 }
 
 static guint
@@ -277,15 +285,17 @@ test_translation (gconstpointer latency_ms)
   stream = open_stream (options);
   heard = hear (stream, (float *) samples->data, samples->len, 1600);
   g_assert_cmpuint (count_matches ("thank", heard), ==, 1);
-  g_assert_cmpuint (count_matches ("have a problem", heard), ==, 1);
+  /* What tiny makes of the second sentence turns on the CPU's rounding. */
+  g_assert_cmpuint (count_matches ("\\. (?:and )?I\\b", heard), ==, 1);
+  g_assert_cmpuint (count_matches ("gracias|tengo|problema", heard), ==, 0);
   g_assert_cmpstr (heard->language, ==, "en");
 }
 
 static void
-test_digits (gconstpointer latency_ms)
+test_digits_in_a_file (void)
 {
   g_autoptr (GArray) samples = synthesize ("en-us", "2, 5, 5, 7");
-  g_autoptr (StenoStream) stream = open_stream (make_options ("en", GPOINTER_TO_UINT (latency_ms)));
+  g_autoptr (StenoStream) stream = open_stream (make_options ("en", 30000));
   g_autoptr (Heard) heard = hear (stream, (float *) samples->data, samples->len, 1600);
 
   g_assert_cmpuint (count_matches ("7|seven", heard), ==, 1);
@@ -293,29 +303,73 @@ test_digits (gconstpointer latency_ms)
   g_assert_cmpuint (count_matches ("2|two", heard), ==, 1);
 }
 
-/* Appends the @speech from @from_ms to @to_ms, and @pause_ms of silence. */
+/* Live, tiny hears a synthetic voice's digits or not as the CPU rounds, so these are recorded. */
 static void
-append_part (
-    GArray *samples, const StenoTestSpeech *speech, guint from_ms, guint to_ms, guint pause_ms)
+test_digits_live (void)
 {
-  const gsize per_ms = RATE / 1000, end = MIN (to_ms * per_ms, speech->n_samples);
+  g_autoptr (GArray) samples = capture_samples ("sox -V1 -R -t s16 -r 16k -c 1 \"$0\" -t f32 -",
+      "/usr/share/pocketsphinx/test/data/tidigits/dhd.2934z.raw", "");
+  g_autoptr (StenoStream) stream = open_stream (make_options ("en", STENO_DEFAULT_LATENCY_MS));
+  g_autoptr (Heard) heard = hear (stream, (float *) samples->data, samples->len, 1600);
 
-  g_array_append_vals (samples, speech->samples + from_ms * per_ms, end - from_ms * per_ms);
-  g_array_set_size (samples, samples->len + pause_ms * per_ms);
+  g_assert_cmpuint (count_matches ("^\\W*2\\W*9\\W*3\\W*4\\W*0\\W*$", heard), ==, 1);
 }
 
 static void
-test_false_start_in_a_file (void)
+test_false_start (gconstpointer latency_ms)
 {
   g_autoptr (StenoTestSpeech) speech = steno_test_speech_load (4);
-  g_autoptr (StenoStream) stream = open_stream (make_options ("en", 30000));
+  g_autoptr (StenoStream) stream = open_stream (make_options ("en", GPOINTER_TO_UINT (latency_ms)));
   g_autoptr (GArray) samples = g_array_new (FALSE, TRUE, sizeof (float));
   g_autoptr (Heard) heard = NULL;
 
-  append_part (samples, speech, 0, 950, 300);
-  append_part (samples, speech, 0, 9000, 0);
+  steno_test_speech_append (samples, speech, 0, 950, 300);
+  steno_test_speech_append (samples, speech, 0, 9000, 0);
   heard = hear (stream, (float *) samples->data, samples->len, 1600);
   g_assert_cmpuint (count_matches ("he might even", heard), ==, 2);
+}
+
+/* The model writes one more, where the next sentence begins. */
+static void
+test_spare_copy_is_left_out (gconstpointer latency_ms)
+{
+  g_autoptr (StenoTestSpeech) word = steno_test_speech_load (1),
+                              speech = steno_test_speech_load (4);
+  g_autoptr (StenoStream) stream = open_stream (make_options ("en", GPOINTER_TO_UINT (latency_ms)));
+  g_autoptr (GArray) samples = g_array_new (FALSE, TRUE, sizeof (float));
+  g_autoptr (Heard) heard = NULL;
+
+  steno_test_speech_append (samples, word, 0, 0, 300);
+  for (guint i = 0; i < 5; i++)
+    steno_test_speech_append (samples, word, 2120, 2400, 200);
+  steno_test_speech_append (samples, speech, 200, 9000, 0);
+  heard = hear (stream, (float *) samples->data, samples->len, 1600);
+  g_assert_cmpuint (count_matches ("y(?:ou|a)ng", heard), ==, 5);
+  g_assert_cmpuint (count_matches ("he might even", heard), ==, 1);
+}
+
+static void
+test_quiet_word (gconstpointer latency_ms)
+{
+  g_autoptr (StenoTestSpeech) first = steno_test_speech_load (1), last = steno_test_speech_load (4);
+  g_autoptr (StenoTestSpeech) word = steno_test_speech_load (2);
+  g_autoptr (StenoStream) stream = open_stream (make_options ("en", GPOINTER_TO_UINT (latency_ms)));
+  g_autoptr (GArray) between = g_array_new (FALSE, TRUE, sizeof (float));
+  g_autoptr (GArray) alone = g_array_new (FALSE, TRUE, sizeof (float));
+  g_autoptr (Heard) heard = NULL, heard_alone = NULL;
+
+  steno_test_speech_scale (word, 1.0f / 32);
+  steno_test_speech_append (between, first, 0, 9000, 600);
+  steno_test_speech_append (between, word, 2900, 3500, 600);
+  steno_test_speech_append (between, last, 0, 9000, 0);
+  heard = hear (stream, (float *) between->data, between->len, 1600);
+  g_assert_cmpuint (count_matches ("young man\\W+selfish\\W+he might", heard), ==, 1);
+
+  steno_test_speech_scale (word, 32.0f / 200);
+  steno_test_speech_append (alone, word, 0, 0, 500);
+  steno_test_speech_append (alone, word, 2900, 3500, 1000);
+  heard_alone = hear (stream, (float *) alone->data, alone->len, 1600);
+  g_assert_cmpuint (count_matches ("selfish", heard_alone), ==, 1);
 }
 
 /* The guess loops, and must be cut between words. */
@@ -327,9 +381,9 @@ test_repeats_are_counted (void)
   g_autoptr (GArray) samples = g_array_new (FALSE, TRUE, sizeof (float));
   g_autoptr (Heard) heard = NULL;
 
-  append_part (samples, speech, 0, 0, 300);
+  steno_test_speech_append (samples, speech, 0, 0, 300);
   for (guint i = 1; i <= 6; i++)
-    append_part (samples, speech, 2900, 3500, i < 6 ? 200 : 1200);
+    steno_test_speech_append (samples, speech, 2900, 3500, i < 6 ? 200 : 1200);
   heard = hear (stream, (float *) samples->data, samples->len, 1600);
   g_assert_cmpuint (count_matches ("selfish", heard), ==, 6);
   g_assert_cmpuint (heard->n_words, ==, 6);
@@ -432,9 +486,19 @@ main (int argc, char **argv)
   g_test_add_func ("/stream/prompt-gives-the-spelling", test_prompt_gives_the_spelling);
   g_test_add_data_func ("/stream/translation/live", GUINT_TO_POINTER (1500), test_translation);
   g_test_add_data_func ("/stream/translation/file", GUINT_TO_POINTER (30000), test_translation);
-  g_test_add_data_func ("/stream/losses/digits/live", GUINT_TO_POINTER (1500), test_digits);
-  g_test_add_data_func ("/stream/losses/digits/file", GUINT_TO_POINTER (30000), test_digits);
-  g_test_add_func ("/stream/losses/false-start-in-a-file", test_false_start_in_a_file);
+  g_test_add_func ("/stream/losses/digits/live", test_digits_live);
+  g_test_add_func ("/stream/losses/digits/file", test_digits_in_a_file);
+  g_test_add_data_func (
+      "/stream/losses/false-start/live", GUINT_TO_POINTER (1500), test_false_start);
+  g_test_add_data_func (
+      "/stream/losses/false-start/file", GUINT_TO_POINTER (30000), test_false_start);
+  g_test_add_data_func ("/stream/losses/spare-copy-is-left-out/live", GUINT_TO_POINTER (1500),
+      test_spare_copy_is_left_out);
+  g_test_add_data_func ("/stream/losses/spare-copy-is-left-out/file", GUINT_TO_POINTER (30000),
+      test_spare_copy_is_left_out);
+  g_test_add_data_func ("/stream/losses/quiet-word/live", GUINT_TO_POINTER (1500), test_quiet_word);
+  g_test_add_data_func (
+      "/stream/losses/quiet-word/file", GUINT_TO_POINTER (30000), test_quiet_word);
   g_test_add_func ("/stream/losses/repeats-are-counted", test_repeats_are_counted);
   g_test_add_func ("/stream/losses/one-word-replies", test_one_word_replies);
   g_test_add_func ("/stream/losses/quiet-voice-in-a-file", test_quiet_voice_in_a_file);

@@ -59,6 +59,7 @@ test_examples (void)
         "/ Mr./ J./ Smith/ of/ the/ U.S./ left.../ then!\"$" },
     { " It| is| $|3|.|50| or| 5|%", "/ It/ is/ $3.50/ or/ 5%" },
     { " ¿|Qué|?| «| Oui| »| !", "/ ¿Qué?$/ « Oui » !$" },
+    { " 88|92| .| is| .|5| ,| so", "/ 8892.$/ is .5,/ so" },
     { "Hello| there", "/ Hello/ there" },
     { "今日|は|コ|ー|ヒ|ー|。|「|はい|」", "/今日/は/コー/ヒー。$/「はい」" },
     { "私|\xE3\x81|\xAF|\xE7|\x8C|\xAB|\xE3\x80|\x82", "/私/は/猫。$" },

@@ -74,6 +74,22 @@ test_file (void)
 }
 
 static void
+test_false_start (void)
+{
+  g_autoptr (StenoTestSpeech) speech = steno_test_speech_load (4);
+  g_autoptr (GArray) samples = g_array_new (FALSE, TRUE, sizeof (float));
+  g_autofree gchar *text = NULL;
+
+  steno_test_speech_append (samples, speech, 0, 950, 200);
+  steno_test_speech_append (samples, speech, 200, 9000, 0);
+  text = transcribe (
+      &(StenoTestSpeech){ .samples = (float *) samples->data, .n_samples = samples->len },
+      STENO_DEFAULT_LATENCY_MS, NULL, NULL, NULL);
+  g_assert_true (
+      g_regex_match_simple ("^\\W*he might even\\W+he might even have", text, G_REGEX_CASELESS, 0));
+}
+
+static void
 test_language_keeps_to_its_script (void)
 {
   g_autoptr (StenoTestSpeech) speech = steno_test_speech_join (0, STENO_TEST_N_SENTENCES, 1000);
@@ -163,6 +179,7 @@ main (int argc, char **argv)
   g_test_add_func ("/real/vocabulary", test_vocabulary);
   g_test_add_func ("/real/live", test_live);
   g_test_add_func ("/real/file", test_file);
+  g_test_add_func ("/real/false-start", test_false_start);
   g_test_add_func ("/real/language-keeps-to-its-script", test_language_keeps_to_its_script);
   g_test_add_func ("/real/prompt-mends-a-word", test_prompt_mends_a_word);
   if (HAVE_ELEMENT)

@@ -421,6 +421,8 @@ try_seed (const Property *property, guint seed)
 
   g_test_message ("seed %u", seed);
   alarm (PATIENCE_S);
+  if (seed % 4 >= 2 && !property->is_scripted)
+    steno_test_make_voiced ((float *) talk.samples->data, talk.samples->len, rand);
   stand_in = (StandIn){
     .rand = rand,
     .script = property->is_scripted ? talk.script : NULL,

@@ -248,7 +248,7 @@ main (int argc, char **argv)
   g_test_add_func (
       "/streams/words-depend-on-the-audio-alone", test_words_depend_on_the_audio_alone);
   g_test_add_data_func ("/streams/card-lost/warming-up",
-      &(Loss){ .latency_ms = STENO_DEFAULT_LATENCY_MS, .speech_ms = 2700 },
+      &(Loss){ .latency_ms = STENO_DEFAULT_LATENCY_MS, .speech_ms = 2400 },
       test_card_lost_in_mid_sentence);
   g_test_add_data_func ("/streams/card-lost/live",
       &(Loss){ .latency_ms = STENO_DEFAULT_LATENCY_MS, .speech_ms = 5000, .freezes_rows = TRUE },

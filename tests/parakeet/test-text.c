@@ -99,6 +99,9 @@ test_phrases (void)
     { "..........", "_thank@10=0.66 _you@20=0.97", STENO_HEARD_AMID_SPEECH, "--" },
     { "..........", "_under@10=0.9 _the@20=0.99 _gate@30=0.95", STENO_HEARD_AMID_SPEECH, "+++" },
     { ".vv.......", "_no@12=0.95 _is@50=0.1 _not@60=0.8", STENO_HEARD_AFTER_NO_SPEECH, "+--" },
+    { ".vvvv.....", "_one@10=0.99 _eight@30=0.99 _nine@52=0.64", STENO_HEARD_AMID_SPEECH, "++-" },
+    { ".vvvv.v...", "_one@10=0.99 _eight@30=0.99 _nine@52=0.64", STENO_HEARD_AMID_SPEECH, "+++" },
+    { ".vv..vvvvv", "_no@12=0.75", STENO_HEARD_ON_A_SECOND_LOOK, "+" },
     { ".nv.......", "_never@12=0.67", STENO_HEARD_ON_A_SECOND_LOOK, "+" },
     { "vvvvvvvvvv", "_going@10=0.2 _to@20=0.93 _do@30=0.1", STENO_HEARD_ON_A_SECOND_LOOK, "---" },
   };

@@ -40,7 +40,7 @@ class Files(Case):
 
         records = map(json.loads, speech.with_suffix(".jsonl").read_text().splitlines())
         text = " ".join(record["text"] for record in records)
-        self.assert_heard(text, speech)
+        self.assert_heard(text, speech, latency_ms=FILE_MS)
         self.assert_cues(speech.with_suffix(".srt"), text.split(), 17)
         self.assert_cues(speech.with_suffix(".vtt"), text.split(), 17)
 

@@ -66,6 +66,37 @@ steno_test_speech_join (guint first, guint count, guint pause_ms)
 }
 
 void
+steno_test_speech_append (
+    GArray *samples, const StenoTestSpeech *speech, guint from_ms, guint to_ms, guint pause_ms)
+{
+  const gsize per_ms = STENO_SAMPLE_RATE / 1000, end = MIN (to_ms * per_ms, speech->n_samples);
+
+  g_array_append_vals (samples, speech->samples + from_ms * per_ms, end - from_ms * per_ms);
+  g_array_set_size (samples, samples->len + pause_ms * per_ms);
+}
+
+void
+steno_test_speech_scale (StenoTestSpeech *speech, float gain)
+{
+  for (gsize i = 0; i < speech->n_samples; i++)
+    speech->samples[i] *= gain;
+}
+
+void
+steno_test_make_voiced (float *samples, gsize n_samples, GRand *rand)
+{
+  float gain = 1;
+
+  for (gsize i = 0; i < n_samples; i++) {
+    if (samples[i] == 0)
+      continue;
+    if (i == 0 || samples[i - 1] == 0)
+      gain = g_rand_int_range (rand, 0, 6) == 0 ? 0.03f : 1;
+    samples[i] = gain * (i / 1600 % 2 ? 0.3f : 1) * ((float) (i % 100) - 49.5f) / 500;
+  }
+}
+
+void
 steno_test_speech_free (StenoTestSpeech *speech)
 {
   g_free (speech->path);

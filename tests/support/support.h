@@ -23,6 +23,13 @@ typedef struct {
 StenoTestSpeech *steno_test_speech_load (guint index);
 /* Sentences @first to @first + @count - 1, each followed by @pause_ms of silence. */
 StenoTestSpeech *steno_test_speech_join (guint first, guint count, guint pause_ms);
+/* Appends the @speech from @from_ms to @to_ms, and @pause_ms of silence. */
+void steno_test_speech_append (
+    GArray *samples, const StenoTestSpeech *speech, guint from_ms, guint to_ms, guint pause_ms);
+void steno_test_speech_scale (StenoTestSpeech *speech, float gain);
+/* Turns each run of samples between zeros into a buzz with a voice's pitch and syllables. Some are
+ * 30 dB quieter. */
+void steno_test_make_voiced (float *samples, gsize n_samples, GRand *rand);
 void steno_test_speech_free (StenoTestSpeech *speech);
 
 /* Words are compared in lower case without punctuation. Hyphens part them, and "Mr." is "mister".

@@ -181,6 +181,9 @@ try_seeds (gconstpointer is_scripted)
 
     g_test_message ("seed %u", seed);
     alarm (PATIENCE_S);
+    /* A translation leaves out what the signal gate does, and the quietest buzzes are such. */
+    if (seed % 4 >= 2 && seed % 5 != 4)
+      steno_test_make_voiced ((float *) talk.samples->data, talk.samples->len, rand);
     stand_in = (StandIn){ .rand = rand,
       .script = is_scripted ? talk.script : NULL,
       .failure_odds = seed % 3 == 0 ? 40 : 0,

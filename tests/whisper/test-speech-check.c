@@ -138,63 +138,102 @@ test_accent_is_suspected_once (void)
   g_assert_true (steno_speech_check_suspects_turns (&check, &french));
 }
 
-/* @unbanned ends with 0. With @is_tag the model wanted to begin with a sound tag. */
+typedef struct {
+  float no_speech;
+  gboolean has_pitch;
+  gboolean is_tag;    /* the model wanted to begin with a sound tag */
+  float faint_snr_db; /* 0 for a sound that is not faint */
+  const gchar *text;  /* a token a letter; NULL for any */
+} Sound;
+
+/* @unbanned ends with 0. */
 static gboolean
-believes (
-    float no_speech, float level_log10, gboolean has_pitch, gboolean is_tag, const float *unbanned)
+believes (Sound sound, const float *unbanned)
 {
-  StenoWhisperDetection detection = make_detection (no_speech, ENGLISH, 0.5f);
+  StenoWhisperDetection detection = make_detection (sound.no_speech, ENGLISH, 0.5f);
   StenoToken tokens[16] = { 0 };
   StenoSpeechCheck check;
   guint n;
 
-  for (n = 0; unbanned[n] > 0; n++)
-    tokens[n] = (StenoToken){ .bytes = (const guint8 *) "abcdefghi" + n,
+  for (n = 0; unbanned[n] > 0; n++) {
+    tokens[n] = (StenoToken){ .bytes = (const guint8 *) (sound.text ? sound.text : "abcdefghi") + n,
       .size = 1,
       .unbanned = unbanned[n],
       .probability = unbanned[n] };
-  tokens[0].probability *= is_tag ? 1.5f : 1.1f;
+    steno_token_classify (&tokens[n], n > 0 ? &tokens[n - 1] : NULL);
+  }
+  tokens[0].probability *= sound.is_tag ? 1.5f : 1.1f;
   steno_speech_check_init (&check, ENGLISH);
-  steno_speech_check_get_level (&check, level_log10, FALSE);
-  check.has_pitch = has_pitch;
+  steno_speech_check_note_level (&check, sound.faint_snr_db > 0 ? -3 : 1, FALSE);
+  check.clarity_log10 = sound.faint_snr_db / 10;
+  check.n_pitch_frames = sound.has_pitch ? STEP / 2 : 0;
   return steno_speech_check_admit (&check, &detection, STEP, STEP, FALSE) &&
       steno_speech_check_accepts (&check, tokens, n);
 }
 
+static const float clear[16] = { 0.6f, 0.99f, 0.99f }, unsure[16] = { 0.1f }, wild[16] = { 0.02f };
+static const float robotic[16] = { 0.25f, 0.25f, 0.25f, 0.25f, 0.25f, 0.25f, 0.25f, 0.25f, 0.25f };
+
 static void
 test_first_words_need_proof (void)
 {
-  const float clear[16] = { 0.6f, 0.99f, 0.99f }, unsure[16] = { 0.1f }, wild[16] = { 0.02f };
-  const float robotic[16] = { 0.3f, 0.3f, 0.3f, 0.3f, 0.3f, 0.3f, 0.3f, 0.3f, 0.3f };
-
   /* A lone word, and digits. */
-  g_assert_true (believes (0.5f, 1, FALSE, FALSE, unsure));
-  g_assert_false (believes (0.5f, 1, TRUE, FALSE, wild));
-  g_assert_true (believes (0.85f, 1, TRUE, FALSE, clear));
-  g_assert_false (believes (0.85f, 1, TRUE, FALSE, unsure));
-  g_assert_false (believes (0.85f, 1, FALSE, FALSE, clear));
+  g_assert_true (believes ((Sound){ 0.5f }, unsure));
+  g_assert_false (believes ((Sound){ 0.5f, TRUE }, wild));
+  g_assert_true (believes ((Sound){ 0.85f, TRUE }, clear));
+  g_assert_false (believes ((Sound){ 0.85f, TRUE }, unsure));
+  g_assert_false (believes ((Sound){ 0.85f }, clear));
 
-  g_assert_false (believes (0.85f, 1, TRUE, TRUE, clear));
-  g_assert_false (believes (0.05f, 1, TRUE, TRUE, unsure));
-  g_assert_true (believes (0.5f, 1, TRUE, TRUE, robotic));
-  g_assert_false (believes (0.5f, 1, TRUE, TRUE, robotic + 6));
-  g_assert_false (believes (0.5f, 1, FALSE, TRUE, robotic));
-  g_assert_false (believes (0.3f, -3, TRUE, TRUE, robotic));
-  g_assert_true (believes (0.3f, -3, FALSE, TRUE, clear));
-  /* Talk in the background. */
-  g_assert_false (believes (0.3f, -3, TRUE, FALSE, robotic));
+  g_assert_false (believes ((Sound){ 0.85f, TRUE, .is_tag = TRUE }, clear));
+  g_assert_false (believes ((Sound){ 0.05f, TRUE, .is_tag = TRUE }, unsure));
+  g_assert_true (believes ((Sound){ 0.5f, TRUE, .is_tag = TRUE }, robotic));
+  g_assert_false (believes ((Sound){ 0.5f, TRUE, .is_tag = TRUE }, robotic + 6));
+  g_assert_false (believes ((Sound){ 0.5f, .is_tag = TRUE }, robotic));
 }
 
 static void
-test_faint_sound_earns_its_gain (void)
+test_phrase_needs_vowels (void)
+{
+  const float crackle[16] = { 0.16f, 0.07f, 0.5f, 0.09f };
+
+  g_assert_false (believes ((Sound){ 0.5f, .text = "1.5%" }, crackle));
+  g_assert_true (believes ((Sound){ 0.5f, TRUE, .text = "1.5%" }, crackle));
+  g_assert_false (believes ((Sound){ 0.5f, .text = "1,5!" }, crackle));
+  g_assert_true (believes ((Sound){ 0.5f, .text = "a,b!" }, crackle));
+  /* Whispers. */
+  g_assert_true (believes ((Sound){ 0.5f }, clear));
+  g_assert_true (believes ((Sound){ 0.5f }, robotic));
+}
+
+static void
+test_faint_sound_needs_more (void)
+{
+  const float halting[16] = { 0.45f, 0.45f, 0.45f, 0.45f };
+
+  /* Talk in the background. */
+  g_assert_false (believes ((Sound){ 0.35f, TRUE, .faint_snr_db = 25 }, halting));
+  g_assert_false (believes ((Sound){ 0.35f, TRUE, .faint_snr_db = 25 }, unsure));
+  g_assert_false (believes ((Sound){ 0.35f, TRUE, .faint_snr_db = 50 }, robotic));
+  /* A quiet microphone. */
+  g_assert_true (believes ((Sound){ 0.35f, TRUE, .faint_snr_db = 50 }, halting));
+  g_assert_true (believes ((Sound){ 0.35f, TRUE, .faint_snr_db = 50 }, unsure));
+  g_assert_true (believes ((Sound){ 0.1f, TRUE, .faint_snr_db = 25 }, halting));
+  g_assert_true (believes ((Sound){ 0.35f, TRUE, .faint_snr_db = 25 }, clear));
+}
+
+static void
+test_quiet_speaker_is_not_faint_again (void)
 {
   StenoSpeechCheck check;
 
   steno_speech_check_init (&check, ENGLISH);
-  g_assert_cmpfloat (steno_speech_check_get_level (&check, 2, FALSE), ==, 2);
-  g_assert_cmpfloat (steno_speech_check_get_level (&check, -3, FALSE), ==, 0);
-  g_assert_cmpfloat (steno_speech_check_get_level (&check, -3, TRUE), ==, -3);
-  g_assert_cmpfloat (steno_speech_check_get_level (&check, -5, FALSE), ==, -3);
+  steno_speech_check_note_level (&check, -3, FALSE);
+  g_assert_true (check.is_faint);
+  steno_speech_check_note_level (&check, -3, TRUE);
+  steno_speech_check_note_level (&check, -3.5f, FALSE);
+  g_assert_false (check.is_faint);
+  steno_speech_check_note_level (&check, -5, FALSE);
+  g_assert_true (check.is_faint);
 }
 
 static void
@@ -223,7 +262,10 @@ main (int argc, char **argv)
   g_test_add_func ("/speech-check/spoken-language-returns", test_spoken_language_returns);
   g_test_add_func ("/speech-check/accent-is-suspected-once", test_accent_is_suspected_once);
   g_test_add_func ("/speech-check/first-words-need-proof", test_first_words_need_proof);
-  g_test_add_func ("/speech-check/faint-sound-earns-its-gain", test_faint_sound_earns_its_gain);
+  g_test_add_func ("/speech-check/phrase-needs-vowels", test_phrase_needs_vowels);
+  g_test_add_func ("/speech-check/faint-sound-needs-more", test_faint_sound_needs_more);
+  g_test_add_func (
+      "/speech-check/quiet-speaker-is-not-faint-again", test_quiet_speaker_is_not_faint_again);
   g_test_add_func ("/speech-check/script-is-primed", test_script_is_primed);
   return g_test_run ();
 }

@@ -1,23 +1,18 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later
  *
- * From a guess's words to the transcript: their times and punctuation, the words that were put to a
- * noise, and the sound that gave none.
+ * From a guess's words to the transcript: their times and punctuation, and the words that were put
+ * to a noise.
  */
+#include "models/parakeet/commit.h"
+
 #include "models/parakeet/phrase.h"
-#include "models/parakeet/recognizer.h"
 
 #include <math.h>
 #include <string.h>
 
 #define ROW STENO_PARAKEET_ROW_FRAMES
-#define CLOSING_TAIL 20 /* of silence, encoded after the last sound */
-#define WORD_TAIL 12    /* after its last letter's frame, a word is over */
-#define WORD_LEAD 12    /* before its frame, it may have begun */
-/* This much sound without words deserves a second look: between words, and where there are none. */
-#define SKIPPED_SOUND 50
-#define LONE_SOUND 10
-#define MAX_SECOND_LOOK 500
-#define TIGHT_MARGIN 4
+#define WORD_TAIL STENO_PARAKEET_WORD_TAIL
+#define CLOSING_TAIL 20        /* of silence, encoded after the last sound */
 #define SETTLED_EARLINESS (-2) /* with all the audio after it heard */
 #define SETTLED_AGE 110
 #define MAX_ONSET_SHIFT 20
@@ -114,26 +109,13 @@ steno_parakeet_take_guess (StenoParakeetRecognizer *self, gint64 end)
   log_guess (self);
 }
 
-/* A guess, and how much audio followed it. */
-typedef struct {
-  const GArray *tokens;
-  const GArray *words;
-  gint64 end; /* G_MAXINT64 if the audio ended where the speech did */
-} Guess;
-
-static const StenoGuessedWord *
-word_at (const Guess *guess, guint index)
-{
-  return &g_array_index (guess->words, StenoGuessedWord, index);
-}
-
 /* How many frames before its true time word @index was written. Near the newest audio the model
  * runs ahead of the speech, by about 0.2 s. It does less so where it then had to wait for the next
  * word, or has already moved the word. The weights are a regression on aligned LibriSpeech. */
 static gint64
-get_earliness (const Guess *guess, guint index)
+get_earliness (const StenoParakeetGuess *guess, guint index)
 {
-  const StenoGuessedWord *word = word_at (guess, index);
+  const StenoGuessedWord *word = steno_parakeet_guess_get_word (guess, index);
   const gint64 next =
       index + 1 < guess->words->len ? word[1].frame : word->last_frame + STENO_PHRASE_GAP;
 
@@ -146,9 +128,10 @@ get_earliness (const Guess *guess, guint index)
 }
 
 static gint64
-get_start (const StenoParakeetRecognizer *self, const Guess *guess, guint index)
+get_start (const StenoParakeetRecognizer *self, const StenoParakeetGuess *guess, guint index)
 {
-  const gint64 start = word_at (guess, index)->frame + get_earliness (guess, index);
+  const gint64 start =
+      steno_parakeet_guess_get_word (guess, index)->frame + get_earliness (guess, index);
 
   /* No word starts in silence. */
   for (gint64 frame = start; frame < start + MAX_ONSET_SHIFT; frame++) {
@@ -160,19 +143,19 @@ get_start (const StenoParakeetRecognizer *self, const Guess *guess, guint index)
 
 /* In hurried speech the model can go a minute without a mark, which no caption can break well. */
 static gboolean
-needs_comma (const StenoParakeetRecognizer *self, const Guess *guess, guint index)
+needs_comma (const StenoParakeetRecognizer *self, const StenoParakeetGuess *guess, guint index)
 {
-  const StenoGuessedWord *word = word_at (guess, index);
+  const StenoGuessedWord *word = steno_parakeet_guess_get_word (guess, index);
 
   return word->n_marks == 0 && index + 1 < guess->words->len &&
       steno_clause_needs_comma (self->n_unpunctuated + 1, word[1].frame - word->last_frame);
 }
 
-static void
-put_word (StenoParakeetRecognizer *self, const Guess *guess, guint index, guint n_tokens,
-    gboolean is_final)
+void
+steno_parakeet_put_word (StenoParakeetRecognizer *self, const StenoParakeetGuess *guess,
+    guint index, guint n_tokens, gboolean is_final)
 {
-  const StenoGuessedWord *word = word_at (guess, index);
+  const StenoGuessedWord *word = steno_parakeet_guess_get_word (guess, index);
   const gboolean adds_comma = is_final && needs_comma (self, guess, index);
   g_autofree StenoToken *tokens = g_new (StenoToken, n_tokens + 1);
   g_autoptr (GString) capital = NULL;
@@ -202,6 +185,7 @@ put_word (StenoParakeetRecognizer *self, const Guess *guess, guint index, guint 
     steno_bias_note_final (&self->bias, tokens[i].id);
   if (word->probability >= STENO_SURE_WORD)
     self->last_sure = word->last_frame;
+  self->last_start = get_start (self, guess, index);
   self->explained = MAX (self->explained, word->last_frame + WORD_TAIL);
   self->n_unpunctuated =
       steno_token_ends_clause (&tokens[n_tokens + adds_comma - 1]) ? 0 : self->n_unpunctuated + 1;
@@ -220,90 +204,12 @@ steno_parakeet_is_doubtful (const StenoParakeetRecognizer *self, guint index)
       is_amid_speech ? STENO_HEARD_AMID_SPEECH : STENO_HEARD_AFTER_NO_SPEECH);
 }
 
-/* Transcribes the frames @from to @to - 1 as a file, for the words after those that have left. */
-static gboolean
-look_again (StenoParakeetRecognizer *self, gint64 from, gint64 to, GCancellable *cancellable,
-    GError **error)
-{
-  g_autoptr (GArray) words = g_array_new (FALSE, FALSE, sizeof (StenoGuessedWord));
-  const Guess guess = { .tokens = self->second_look.tokens, .words = words, .end = G_MAXINT64 };
-  const gint64 earliest = self->explained - WORD_TAIL / 2;
-
-  if (!steno_parakeet_guess_alone (self, &self->second_look, from, to, cancellable, error))
-    return FALSE;
-  steno_guessed_words_split (words, guess.tokens);
-  if (from < self->explained) {
-    guint n_old = steno_word_history_match (&self->history, NULL, words);
-
-    while (n_old < words->len && word_at (&guess, n_old)->frame < earliest)
-      n_old++;
-    g_array_remove_range (words, 0, n_old);
-  }
-  steno_debug ("a second look at %.2f to %.2f s gave %u words", STENO_FRAMES_TO_S (from),
-      STENO_FRAMES_TO_S (to), words->len);
-  for (guint i = 0; i < words->len; i++) {
-    if (steno_phrase_is_believed (words, i, self->frames, STENO_HEARD_ON_A_SECOND_LOOK)) {
-      put_word (self, &guess, i, word_at (&guess, i)->n_tokens, TRUE);
-      self->is_word_open = FALSE;
-    }
-  }
-  return TRUE;
-}
-
-/* The speech before it keeps a short stretch in its language, but can also be what silences the
- * model. So try with it, and then with the sound alone: silence round a word makes it less sure. */
-static gboolean
-look_twice (StenoParakeetRecognizer *self, gint64 to, GCancellable *cancellable, GError **error)
-{
-  gint64 from = self->explained;
-  const gint64 lead = MAX (from - STENO_PARAKEET_LEAD, self->frames->first);
-
-  if (self->last_sure > lead && !look_again (self, lead, to, cancellable, error))
-    return FALSE;
-  if (self->explained > from)
-    return TRUE;
-  while (steno_frames_count_voice (self->frames, from, from + TIGHT_MARGIN) == 0)
-    from++;
-  while (steno_frames_count_voice (self->frames, to - TIGHT_MARGIN, to) == 0)
-    to--;
-  return look_again (self, from, to, cancellable, error);
-}
-
-gboolean
-steno_parakeet_explain (
-    StenoParakeetRecognizer *self, gint64 frame, GCancellable *cancellable, GError **error)
-{
-  const StenoFrames *frames = self->frames;
-  const gboolean has_words = self->words->len > 0 || self->has_history;
-  const gboolean is_before_word = self->n_out < self->words->len &&
-      steno_parakeet_get_word (self, self->n_out)->frame - frame <= WORD_LEAD;
-  /* Sound that runs on past @frame with no word is one piece of a longer stretch. */
-  const gboolean is_cut = !is_before_word &&
-      steno_frames_count_voice (frames, frame, frame + WORD_LEAD) > WORD_LEAD / 2;
-  const gboolean has_lost_word = self->lost > self->explained - 2 * WORD_TAIL && self->lost < frame;
-  const gint64 least = has_words && !is_cut && !has_lost_word ? SKIPPED_SOUND : LONE_SOUND;
-
-  self->explained = MAX (self->explained, frames->first);
-  while (self->explained < frame) {
-    const gint64 from = self->explained;
-    const gint64 to = frame - from <= MAX_SECOND_LOOK
-        ? frame
-        : steno_frames_find_quietest (frames, from + MAX_SECOND_LOOK / 2, from + MAX_SECOND_LOOK);
-
-    if (steno_frames_count_voice (frames, from, to) >= least &&
-        !look_twice (self, to, cancellable, error))
-      return FALSE;
-    self->explained = MAX (self->explained, to);
-  }
-  return TRUE;
-}
-
 /* The letters and punctuation that the last word has gained since it left. */
 static void
-put_late_rest (StenoParakeetRecognizer *self, const Guess *guess)
+put_late_rest (StenoParakeetRecognizer *self, const StenoParakeetGuess *guess)
 {
   StenoGuessedWord *before = &self->history.words[self->history.n_words - 1];
-  const StenoGuessedWord *word = word_at (guess, self->n_out - 1);
+  const StenoGuessedWord *word = steno_parakeet_guess_get_word (guess, self->n_out - 1);
   const StenoToken *tokens = &g_array_index (guess->tokens, StenoToken, word->first);
   const gboolean has_grown = steno_guessed_word_extends (word, before);
   g_autoptr (GString) text = g_string_new (NULL);
@@ -348,7 +254,7 @@ gboolean
 steno_parakeet_commit (StenoParakeetRecognizer *self, guint n_words, gboolean is_last,
     GCancellable *cancellable, GError **error)
 {
-  const Guess guess = {
+  const StenoParakeetGuess guess = {
     .tokens = self->decoder.tokens, .words = self->words, .end = is_last ? G_MAXINT64 : self->end
   };
 
@@ -357,7 +263,7 @@ steno_parakeet_commit (StenoParakeetRecognizer *self, guint n_words, gboolean is
     self->is_word_open = FALSE;
   }
   for (; self->n_out < n_words; self->n_out++) {
-    const StenoGuessedWord *word = word_at (&guess, self->n_out);
+    const StenoGuessedWord *word = steno_parakeet_guess_get_word (&guess, self->n_out);
     const StenoToken *last =
         &g_array_index (guess.tokens, StenoToken, word->first + word->n_tokens - 1);
     /* A full stop at the newest audio often marks only that. */
@@ -366,9 +272,10 @@ steno_parakeet_commit (StenoParakeetRecognizer *self, guint n_words, gboolean is
 
     check_script (self, word);
     if (!steno_parakeet_is_doubtful (self, self->n_out)) {
-      if (!steno_parakeet_explain (self, word->frame - WORD_LEAD, cancellable, error))
+      if (!steno_parakeet_explain_before (
+              self, word, get_start (self, &guess, self->n_out), cancellable, error))
         return FALSE;
-      put_word (self, &guess, self->n_out,
+      steno_parakeet_put_word (self, &guess, self->n_out,
           word->n_tokens - (has_doubtful_marks ? word->n_marks : 0), TRUE);
     } else {
       steno_debug ("word at %.2f s refused: it has %.2f, in a doubtful phrase",
@@ -387,10 +294,13 @@ steno_parakeet_commit (StenoParakeetRecognizer *self, guint n_words, gboolean is
 void
 steno_parakeet_put_partial_words (StenoParakeetRecognizer *self)
 {
-  const Guess guess = { .tokens = self->decoder.tokens, .words = self->words, .end = self->end };
+  const StenoParakeetGuess guess = {
+    .tokens = self->decoder.tokens, .words = self->words, .end = self->end
+  };
 
   for (guint i = self->n_out; i < self->words->len; i++) {
     if (!steno_parakeet_is_doubtful (self, i))
-      put_word (self, &guess, i, word_at (&guess, i)->n_tokens, FALSE);
+      steno_parakeet_put_word (
+          self, &guess, i, steno_parakeet_guess_get_word (&guess, i)->n_tokens, FALSE);
   }
 }

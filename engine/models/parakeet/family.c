@@ -64,7 +64,7 @@ create (const StenoRecognizerHost *host)
   StenoParakeetRecognizer *self = g_new0 (StenoParakeetRecognizer, 1);
 
   self->frames = host->frames;
-  self->last_sure = -1;
+  self->last_sure = self->last_start = -1;
   self->lost = G_MININT64;
   self->transcript = host->transcript;
   self->warning = host->warning;
@@ -160,7 +160,7 @@ reset (StenoRecognizer data)
   steno_parakeet_drop_past (self);
   steno_bias_forget (&self->bias);
   self->features.n_rows = self->features.end = 0;
-  self->last_sure = -1;
+  self->last_sure = self->last_start = -1;
   self->lost = G_MININT64;
   self->history.n_words = 0;
   self->ended_sentence = FALSE;

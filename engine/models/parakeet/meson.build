@@ -12,6 +12,7 @@ engine_sources += files(
   'phrase.c',
   'policy.c',
   'runner.c',
+  'second-look.c',
   'views.c',
   'weights.c',
   'windows.c',

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "models/parakeet/phrase.h"
 
+#include "audio/speech.h"
+
 /* Probabilities below STENO_SURE_WORD. */
 #define LIKELY 0.8f
 #define PLAUSIBLE 0.65f
@@ -8,11 +10,11 @@
 /* A word's sound lies within so many frames of its tokens, which come early at the newest audio. */
 #define SOUND_BEFORE 12
 #define SOUND_AFTER 20
-#define SHORTEST_SOUND 8
-/* A voice has a pitch in this many frames, and in this share of its sound. */
-#define VOWEL_FRAMES 4
+#define LATEST_SOUND 30
+#define SHORTEST_SOUND 8 /* of a phrase */
+#define LEAST_SOUND 3    /* of a word */
+/* A voice has a pitch in this share of its sound. */
 #define VOWEL_SHARE 0.3f
-#define PAUSE 10
 
 /* "Mm-hmm", "Uh", "Huh" and their like, which is how the model spells any hum or grunt. */
 static gboolean
@@ -43,9 +45,10 @@ is_reply (const StenoFrames *frames, const StenoGuessedWord *first, const StenoG
   const gint64 n_pitched = steno_frames_count_pitch (
       frames, first->frame - SOUND_BEFORE, last->last_frame + SOUND_AFTER);
 
-  return n_pitched >= VOWEL_FRAMES &&
+  return n_pitched >= STENO_VOWEL_FRAMES &&
       (float) n_pitched >= VOWEL_SHARE * (float) count_sound (frames, first, last) &&
-      steno_frames_count_voice (frames, after - PAUSE, after) == 0;
+      (steno_frames_count_voice (frames, after - STENO_LONG_PAUSE, after) == 0 ||
+          steno_frames_find_pause (frames, 2 * STENO_LONG_PAUSE, last->last_frame, after) < after);
 }
 
 gboolean
@@ -69,11 +72,15 @@ steno_phrase_is_believed (
   if (best < POSSIBLE ||
       (count_sound (frames, first, last) < SHORTEST_SOUND && mean < STENO_SURE_WORD))
     return FALSE;
+  /* The model likes to go on in the silence after a sentence or a list. A token comes early rather
+   * than late, so a real word has some of its sound after it. */
+  if (word->frame >= frames->first &&
+      steno_frames_count_voice (frames, word->frame, word->last_frame + LATEST_SOUND) <
+          LEAST_SOUND &&
+      (word->probability < STENO_SURE_WORD || mean < PLAUSIBLE))
+    return FALSE;
   if (heard == STENO_HEARD_ON_A_SECOND_LOOK)
     return mean >= PLAUSIBLE && (best >= LIKELY || is_reply (frames, first, last));
-  /* The model likes to finish a lone word's sentence in the silence after it. */
-  if (count_sound (frames, word, word) == 0)
-    return best >= STENO_SURE_WORD && mean >= PLAUSIBLE;
   return best >= STENO_SURE_WORD || heard == STENO_HEARD_AMID_SPEECH || mean >= LIKELY ||
       is_reply (frames, first, last);
 }

@@ -32,6 +32,7 @@ typedef struct {
   StenoWordHistory history;
   gboolean has_history;    /* its words are this window's, so a guess has them again */
   gint64 last_sure;        /* the frame of the last final word of a high probability, or -1 */
+  gint64 last_start;       /* the frame at which the last final word began, or -1 */
   gboolean is_word_open;   /* the last word left without punctuation, so more may join it */
   gboolean ended_sentence; /* or with a sentence's end */
   guint n_unpunctuated;    /* final words since the last mark */
@@ -81,7 +82,8 @@ void steno_parakeet_take_guess (StenoParakeetRecognizer *self, gint64 end);
  * With @is_last no later guess will hear more of them. */
 gboolean steno_parakeet_commit (StenoParakeetRecognizer *self, guint n_words, gboolean is_last,
     GCancellable *cancellable, GError **error);
-/* Looks again at any sound before @frame that has given no words, and then gives it up. */
+/* In second-look.c. Looks again at any sound before @frame that has given no words, and then gives
+ * it up. */
 gboolean steno_parakeet_explain (
     StenoParakeetRecognizer *self, gint64 frame, GCancellable *cancellable, GError **error);
 /* Whether word @index of the guess may have been put to a noise. */

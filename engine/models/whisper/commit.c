@@ -4,6 +4,7 @@
  */
 #include "models/whisper/window.h"
 
+#include "base/log.h"
 #include "models/whisper/languages.h"
 
 /* Lengths are frames of 20 ms. */
@@ -135,6 +136,17 @@ steno_window_commit (StenoWindow *window, gboolean everything)
 
     if (!everything && !is_ready (window, length))
       break;
+    /* Whisper goes on only after the copies that it wants, so a spare one stays in its text. At the
+     * end it would stand in the way of a real one. */
+    if (steno_hypothesis_is_echo (hypothesis, window->frames, hypothesis->n_committed, length)) {
+      steno_debug ("the repeat at %.2f s is left out: it has no sound of its own",
+          STENO_FRAMES_TO_S (hypothesis->tokens[hypothesis->n_committed].frame));
+      if (hypothesis->n_committed + length < hypothesis->n_tokens)
+        hypothesis->n_committed += length;
+      else
+        hypothesis->n_tokens = hypothesis->n_committed;
+      continue;
+    }
     if (!everything && hypothesis->n_committed + length == hypothesis->n_tokens)
       length -= drop_doubtful_marks (hypothesis);
     for (guint i = 0; i < length; i++)

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "models/whisper/hypothesis.h"
 
+#include "audio/speech.h"
 #include "base/log.h"
 
 #include <string.h>
@@ -30,6 +31,8 @@
 #define REPEAT_TOKENS 8
 #define REPEAT_FRAMES 12
 #define SHORTEST_WORD_FRAMES 8
+#define SYLLABLE_REACH 8 /* a word's first syllable begins this near its token */
+#define SHARED_FRAMES 4  /* two words this close are on the same sound */
 #define SURE_REPEAT 0.85f
 #define REPEAT_PEAK_SHARE 0.3f
 #define LAST_CYRILLIC_BYTE 0xD4 /* that starts a character in UTF-8 */
@@ -164,18 +167,30 @@ locate (const float *attention, gint64 from, gint64 to, gint64 *peak)
   return total;
 }
 
-/* Moves the @peak of a repeated token to the first real one from frame @from on, if there is any.
- */
+/* Whether a syllable begins near @frame that is not the first one of @copy. */
+static gboolean
+has_own_syllable (const StenoFrames *frames, const StenoToken *copy, gint64 frame)
+{
+  const gint64 to = frame + SYLLABLE_REACH;
+
+  return steno_speech_find_syllable (frames, copy->frame,
+             MAX (frame - SYLLABLE_REACH, copy->frame + SYLLABLE_REACH), to) < to;
+}
+
+/* Moves the @peak of a token that repeats @copy to the first real one from frame @from on at which
+ * a syllable begins, if there is any. */
 static void
-locate_repeat (const float *attention, gint64 from, gint64 to, gint64 *peak)
+locate_repeat (const StenoHypothesisSpan *span, const StenoToken *copy, const float *attention,
+    gint64 from, gint64 to, gint64 *peak)
 {
   const float least = REPEAT_PEAK_SHARE * sum_near (attention, *peak, 0, to);
 
-  for (gint64 i = from; i < to; i++) {
+  for (gint64 i = MAX (from, copy->frame - span->start + REPEAT_FRAMES); i < to; i++) {
     const float near = sum_near (attention, i, 0, to);
 
     if (near >= least && near > sum_near (attention, i - 1, 0, to) &&
-        near >= sum_near (attention, i + 1, 0, to)) {
+        near >= sum_near (attention, i + 1, 0, to) &&
+        has_own_syllable (span->frames, copy, span->start + i)) {
       *peak = i;
       return;
     }
@@ -190,12 +205,64 @@ find_copy (const StenoToken *tokens, guint n_tokens)
   for (guint back = 1; back <= MIN (n_tokens, REPEAT_TOKENS); back++) {
     const StenoToken *token = &tokens[n_tokens], *copy = token - back;
 
-    if (copy->id == token->id &&
+    if (steno_token_equal (copy, token) &&
         (back == 1 ||
-            (token[-1].is_mark ? back == 2 : copy > tokens && copy[-1].id == token[-1].id)))
+            (token[-1].is_mark ? back == 2
+                               : copy > tokens && steno_token_equal (copy - 1, token - 1))))
       return copy;
   }
   return NULL;
+}
+
+/* The word before the one of @length tokens at @index, if it is the same but for its marks. */
+static const StenoToken *
+find_same_word (const StenoToken *tokens, guint index, guint length)
+{
+  guint end = index;
+
+  while (length > 1 && tokens[index + length - 1].is_mark)
+    length--;
+  while (end > 0 && tokens[end - 1].is_mark)
+    end--;
+  if (end < length || !tokens[index].starts_word || !tokens[end - length].starts_word)
+    return NULL;
+  for (guint i = 0; i < length; i++) {
+    if (!steno_token_equal (&tokens[end - length + i], &tokens[index + i]))
+      return NULL;
+  }
+  return &tokens[end - length];
+}
+
+gboolean
+steno_hypothesis_is_echo (
+    const StenoHypothesis *hypothesis, const StenoFrames *frames, guint index, guint length)
+{
+  const StenoToken *word = &hypothesis->tokens[index];
+  const StenoToken *copy = find_same_word (hypothesis->tokens, index, length);
+  guint next = index + length;
+  gboolean is_shared;
+  gint64 to, pause;
+
+  /* Whisper does count to two, and the likes of "nous nous" hardly dip between their words. */
+  if (!copy || !find_same_word (hypothesis->tokens, copy - hypothesis->tokens, word - copy) ||
+      hypothesis->is_translation)
+    return FALSE;
+  is_shared = next < hypothesis->n_tokens && word[length].frame < word->frame + SHARED_FRAMES;
+  if (is_shared)
+    next += steno_word_get_length (word + length, hypothesis->n_tokens - next);
+
+  /* Attention may have missed a word, where the sound has one that the text lacks. */
+  to = next < hypothesis->n_tokens ? hypothesis->tokens[next].frame - SYLLABLE_REACH
+                                   : hypothesis->heard;
+  for (pause = word[-1].frame;
+       (pause = steno_frames_find_pause (frames, STENO_SHORT_PAUSE, pause, to)) < to;) {
+    const gint64 end = MIN (pause + REPEAT_FRAMES, to);
+
+    if (!(is_shared && ABS (pause - word->frame) <= REPEAT_FRAMES) &&
+        steno_speech_find_syllable (frames, copy->frame, pause - 1, end) < end)
+      return FALSE;
+  }
+  return is_shared || !has_own_syllable (frames, copy, word->frame);
 }
 
 /* The length of a phrase that ends the text and is said again faster than anyone could say it, or
@@ -286,7 +353,7 @@ place (StenoHypothesis *hypothesis, const StenoHypothesisSpan *span, const float
         token->starts_word)
       return FALSE;
     if (copy && (token->starts_word || steno_token_count_digits (token) > 0)) {
-      locate_repeat (attention, MAX (copy->frame - span->start + REPEAT_FRAMES, last), to, &peak);
+      locate_repeat (span, copy, attention, last, to, &peak);
       /* Having written a few copies, Whisper adds more where the last one fades away. */
       if (steno_frames_count_voice (span->frames, span->start + peak, span->end) <
           SHORTEST_WORD_FRAMES)
@@ -300,16 +367,13 @@ place (StenoHypothesis *hypothesis, const StenoHypothesisSpan *span, const float
 }
 
 /* Whisper goes on in the style of its own text, so that once it has left out some marks it writes
- * no more. One comma brings them back. */
+ * no more. One comma brings them back. @gap is the frames to the next word. */
 static gboolean
-needs_comma (const StenoHypothesis *hypothesis)
+needs_comma (const StenoHypothesis *hypothesis, gint64 gap)
 {
-  const StenoToken *token = &hypothesis->tokens[hypothesis->n_tokens];
-
-  return hypothesis->n_tokens > hypothesis->n_committed && token->space_before &&
-      !token[-1].is_mark &&
-      steno_clause_needs_comma (
-          count_unpunctuated (hypothesis, hypothesis->n_tokens), token->frame - token[-1].frame) &&
+  return hypothesis->n_tokens > hypothesis->n_committed &&
+      !hypothesis->tokens[hypothesis->n_tokens - 1].is_mark &&
+      steno_clause_needs_comma (count_unpunctuated (hypothesis, hypothesis->n_tokens), gap) &&
       hypothesis->comma != STENO_NO_TOKEN && !hypothesis->is_translation;
 }
 
@@ -348,8 +412,13 @@ consider (
   StenoToken *token;
   gint64 stop;
 
-  if (prediction->end >= prediction->probability)
-    return VERDICT_ENDED;
+  if (prediction->end >= prediction->probability) {
+    if (!needs_comma (hypothesis, 0))
+      return VERDICT_ENDED;
+    /* In slow speech each word may be out before the next is heard. */
+    write_token (hypothesis, hypothesis->comma, last, 1);
+    return VERDICT_LAST;
+  }
   token = write_token (hypothesis, prediction->token, last, prediction->probability);
   token->unbanned = prediction->unbanned;
   if (token->size == 0 || (n_tokens == 0 && span->is_doubted && steno_token_replaces_tag (token)))
@@ -367,7 +436,7 @@ consider (
       drop_copy (hypothesis, n_looped);
       return VERDICT_ENDED;
     }
-    if (needs_comma (hypothesis)) {
+    if (token->space_before && needs_comma (hypothesis, token->frame - last)) {
       hypothesis->displaced = *token;
       write_token (hypothesis, hypothesis->comma, last, 1);
     } else if (skips_displaced (hypothesis)) {

@@ -61,6 +61,11 @@ guint steno_hypothesis_get_room (const StenoHypothesis *hypothesis);
  */
 gint64 steno_hypothesis_get_reach (const StenoHypothesis *hypothesis, guint n_tokens);
 
+/* Whether the word of @length tokens at @index is a third or later copy that has no sound of
+ * its own. */
+gboolean steno_hypothesis_is_echo (
+    const StenoHypothesis *hypothesis, const StenoFrames *frames, guint index, guint length);
+
 /* Replaces the guess, checking the last one in a single pass. */
 gboolean steno_hypothesis_guess (StenoHypothesis *hypothesis, const StenoHypothesisSpan *span,
     GCancellable *cancellable, GError **error);

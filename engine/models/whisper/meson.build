@@ -10,6 +10,7 @@ engine_sources += files(
   'padding.c',
   'policy.c',
   'runner.c',
+  'skips.c',
   'speech-check.c',
   'translation.c',
   'weights.c',

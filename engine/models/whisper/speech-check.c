@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "models/whisper/speech-check.h"
 
+#include "audio/speech.h"
+
 #include <math.h>
 
 /* No-speech probabilities. Sentences reach 0.6 and digits 0.9, so this alone cannot decide. */
@@ -16,6 +18,14 @@
 #define DOUBTED_TOKEN 0.3f
 #define PROOF_PER_NO_SPEECH 1.25f
 #define PHRASE_TOKENS 8
+#define WORD_TOKENS 2
+#define CLATTER_PITCH_SHARE (1.0f / 16)
+/* Near its noise a faint sound needs the first of these, and a phrase well above it the second. */
+#define MURKY_TOKEN 0.6f
+#define FAINT_TOKEN 0.3f
+#define FAINT_PER_NO_SPEECH 2.0f
+#define MURKY_LOG10 3.0f
+#define CLEAR_LOG10 4.5f
 #define SOFT_VOICE_LOG10 0.0f
 #define FAINT_LOG10 1.0f
 #define MIN_LANGUAGE_FRAMES 50
@@ -41,6 +51,12 @@ set_language (StenoSpeechCheck *check, guint language)
   if (check->language != (gint) language)
     check->accent = STENO_LANGUAGE_AUTO;
   check->language = (gint) language;
+}
+
+static gboolean
+has_vowel (const StenoSpeechCheck *check)
+{
+  return check->n_pitch_frames >= STENO_VOWEL_FRAMES;
 }
 
 /* Returns FALSE if the words must wait for their language. */
@@ -79,7 +95,7 @@ steno_speech_check_admit (StenoSpeechCheck *check, const StenoWhisperDetection *
     gint64 n_new_frames, gint64 n_sound_frames, gboolean closing)
 {
   const gboolean has_language = detection->languages[detection->language] > SURE_LANGUAGE;
-  const gboolean is_speech = detection->no_speech < POSSIBLE_SPEECH || check->has_pitch;
+  const gboolean is_speech = detection->no_speech < POSSIBLE_SPEECH || has_vowel (check);
 
   check->no_speech = detection->no_speech;
   check->is_doubted = detection->no_speech >= POSSIBLE_SPEECH;
@@ -95,46 +111,82 @@ steno_speech_check_admit (StenoSpeechCheck *check, const StenoWhisperDetection *
   return is_speech;
 }
 
-/* A token that comes again, in either case, is likely whatever the audio, and so proves nothing. */
+/* Punctuation is not heard, but the marks of "1.5%" are. */
 static gboolean
-is_evidence (const StenoToken *tokens, guint index)
+is_said (const StenoToken *tokens, guint n_tokens, guint index)
 {
-  for (guint i = 0; i < index; i++) {
-    if (tokens[i].size == tokens[index].size &&
-        g_ascii_strncasecmp ((const gchar *) tokens[i].bytes, (const gchar *) tokens[index].bytes,
-            tokens[i].size) == 0)
-      return FALSE;
-  }
-  return !tokens[index].is_mark;
+  const StenoToken *token = &tokens[index];
+
+  if (!token->is_mark)
+    return TRUE;
+  if (index == 0 || steno_token_count_digits (token - 1) == 0)
+    return FALSE;
+  return token->bytes[0] == '%' ||
+      ((token->bytes[0] == '.' || token->bytes[0] == ',') && index + 1 < n_tokens &&
+          !token[1].starts_word && !token[1].is_mark);
 }
 
-/* Whisper's best test for speech is whether it wants to write a sound tag. Where it does, or the
- * sound is faint, the words must prove themselves. Hard speech (robotic, accented, noisy) is as
- * uncertain as words put to a noise, but noises seldom give a whole phrase. Faint talk and clatter
- * do, so they get no such benefit of the doubt. */
+/* A token that comes again, in either case, is likely whatever the audio, and so proves nothing. */
+static gboolean
+is_evidence (const StenoToken *tokens, guint n_tokens, guint index)
+{
+  for (guint i = 0; i < index; i++) {
+    if (steno_token_equal (&tokens[i], &tokens[index]))
+      return FALSE;
+  }
+  return is_said (tokens, n_tokens, index);
+}
+
+/* A faint sound may be a quiet microphone, or talk in the background, which comes out as nonsense.
+ * That lies nearer to the noise, and the model is less sure that it is speech. One wrong word does
+ * less harm than a phrase. */
+static float
+get_faint_bar (const StenoSpeechCheck *check, guint n_tokens)
+{
+  const float clear = n_tokens > WORD_TOKENS ? FAINT_TOKEN : UNTAGGED_TOKEN;
+  const float share = (check->clarity_log10 - MURKY_LOG10) / (CLEAR_LOG10 - MURKY_LOG10);
+
+  return MIN (MURKY_TOKEN + CLAMP (share, 0, 1) * (clear - MURKY_TOKEN),
+      FAINT_PER_NO_SPEECH * check->no_speech);
+}
+
+/* Whisper's best test for speech is whether it wants to write a sound tag. Where it does, or writes
+ * a phrase that has no vowels, the words must prove themselves. Hard speech (robotic, accented,
+ * whispered) is as uncertain as words put to a noise, but noises seldom give a long phrase. */
+static float
+get_bar (const StenoSpeechCheck *check, gboolean is_tag, guint n_tokens)
+{
+  const gboolean is_hard_speech = check->is_likely || n_tokens >= PHRASE_TOKENS;
+  const gboolean is_clatter = n_tokens > WORD_TOKENS &&
+      (float) check->n_pitch_frames < CLATTER_PITCH_SHARE * (float) check->n_sound_frames;
+  float bar = check->is_doubted     ? DOUBTED_TOKEN
+      : is_tag || check->is_remnant ? BELIEVABLE_TOKEN
+                                    : UNTAGGED_TOKEN;
+
+  if (is_tag ? !is_hard_speech || !has_vowel (check) || check->is_faint
+             : is_clatter && !is_hard_speech)
+    bar = MAX (bar, check->no_speech * PROOF_PER_NO_SPEECH);
+  return check->is_faint ? MAX (bar, get_faint_bar (check, n_tokens)) : bar;
+}
+
 gboolean
 steno_speech_check_accepts (const StenoSpeechCheck *check, const StenoToken *tokens, guint n_tokens)
 {
-  float least = BELIEVABLE_TOKEN, log_sum = 0;
+  float log_sum = 0;
+  gboolean is_tag;
   guint count = 0;
 
   for (guint i = 0; i < n_tokens; i++) {
-    if (is_evidence (tokens, i)) {
+    if (is_evidence (tokens, n_tokens, i)) {
       log_sum += logf (MAX (tokens[i].unbanned, G_MINFLOAT));
       count++;
     }
   }
   if (count == 0)
     return FALSE;
-  if (!steno_token_replaces_tag (&tokens[0]) && !check->is_faint)
-    least = check->is_doubted ? DOUBTED_TOKEN
-        : check->is_remnant   ? BELIEVABLE_TOKEN
-                              : UNTAGGED_TOKEN;
-  else if (check->is_doubted)
-    return FALSE;
-  else if (check->is_faint || !check->has_pitch || !(check->is_likely || count >= PHRASE_TOKENS))
-    least = MAX (least, check->no_speech * PROOF_PER_NO_SPEECH);
-  return log_sum >= (float) count * logf (least);
+  is_tag = steno_token_replaces_tag (&tokens[0]);
+  return !(is_tag && check->is_doubted) &&
+      log_sum >= (float) count * logf (get_bar (check, is_tag, count));
 }
 
 /* Another language's turn gives that language a share. An accent spreads the doubt thinly, or puts
@@ -170,13 +222,10 @@ steno_speech_check_reconsider (
   return check->language != before;
 }
 
-/* Talk in the background, raised to full level, comes out as nonsense. So a sound must first give
- * words at the level of the last speaker, or of a soft voice, before it is raised any further. */
-float
-steno_speech_check_get_level (StenoSpeechCheck *check, float measured_log10, gboolean has_words)
+void
+steno_speech_check_note_level (StenoSpeechCheck *check, float level_log10, gboolean has_words)
 {
   if (has_words)
-    check->level_log10 = MIN (measured_log10, SOFT_VOICE_LOG10);
-  check->is_faint = measured_log10 < check->level_log10 - FAINT_LOG10;
-  return MAX (measured_log10, check->level_log10);
+    check->level_log10 = MIN (level_log10, SOFT_VOICE_LOG10);
+  check->is_faint = level_log10 < check->level_log10 - FAINT_LOG10;
 }

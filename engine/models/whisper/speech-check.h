@@ -17,12 +17,15 @@ typedef struct {
   float no_speech;                              /* of the last detection */
   gboolean is_likely;                           /* that detection alone says speech */
   gboolean is_doubted;  /* it says not, and the window is decoded only for its pitch */
-  gboolean has_pitch;   /* the window has a vowel's worth; set before admitting it */
-  gboolean can_wait;    /* the latency is long; set before admitting a window */
-  gboolean is_remnant;  /* the window has restarted, and may begin with the tail of a sound */
+  gboolean is_remnant;  /* the window has restarted within a sound, and begins with its tail */
   gboolean is_faint;    /* 10 dB or more below level_log10 */
-  float level_log10;    /* the least that a window without words is taken to have */
+  float level_log10;    /* of the last speaker, or of a soft voice if that is less */
   gboolean is_in_doubt; /* the language rests on little, and is judged again at each update */
+
+  /* Set before admitting a window. */
+  gint64 n_pitch_frames;
+  float clarity_log10; /* its level over its noise */
+  gboolean can_wait;   /* the latency is long */
 } StenoSpeechCheck;
 
 void steno_speech_check_init (StenoSpeechCheck *check, gint wanted);
@@ -40,6 +43,5 @@ gboolean steno_speech_check_suspects_turns (
 /* Judges a window that kept words. Returns TRUE if the language has changed. */
 gboolean steno_speech_check_reconsider (
     StenoSpeechCheck *check, const StenoWhisperDetection *detection, gint64 n_sound_frames);
-/* The level to encode a window at. */
-float steno_speech_check_get_level (
-    StenoSpeechCheck *check, float measured_log10, gboolean has_words);
+/* Takes the level that the window is encoded at. */
+void steno_speech_check_note_level (StenoSpeechCheck *check, float level_log10, gboolean has_words);

@@ -1,26 +1,21 @@
 /* SPDX-License-Identifier: LGPL-2.1-or-later */
 #include "models/whisper/window.h"
 
+#include "audio/speech.h"
 #include "base/log.h"
-
 #include "models/whisper/languages.h"
+#include "models/whisper/skips.h"
 
 /* Lengths are frames of 20 ms. */
 
-#define TAIL 5       /* padding that is encoded with the audio */
-#define RINGING 25   /* after a sound, the model may still find words in it */
-#define STUCK 250    /* without a word for this long, a window starts afresh */
-#define LEFT_OVER 60 /* this much sound after the last word deserves a window of its own */
+#define TAIL 5     /* padding that is encoded with the audio */
+#define RINGING 25 /* after a sound, the model may still find words in it */
+#define STUCK 250  /* without a word for this long, a window starts afresh */
 /* A window without words grows by this at most. One verdict on a long stretch, perhaps of music and
  * two languages, could lose all of it. */
 #define WORDLESS_STEP 200
-#define SKIPPED 100 /* a guess that jumps over this much sound has left something out */
-/* Frames with a pitch say the same on less, since breath and clatter have none. */
-#define SKIPPED_PITCH 25
-#define FALSE_START_PITCH 20
-#define SURE_TOKEN 0.5f
-#define LEFT_OVER_PITCH 10
-#define VOWEL_PITCH 4
+#define LARGE_LAYERS 32
+#define LARGE_TAIL 250
 #define TURN_GAP 25
 #define WORDLESS_KEEP 100
 #define CONTEXT_CHOICE 250 /* how much further back a restart may look for a better cut */
@@ -46,7 +41,8 @@ steno_window_restart (
   window->encoded = MAX (window->encoded, window->start);
   window->needs_detection = TRUE;
   window->is_speech = FALSE;
-  window->check.is_remnant = TRUE;
+  window->check.is_remnant = steno_frames_count_voice (window->frames, window->start,
+                                 window->start + STENO_SHORT_PAUSE) > 0;
   steno_hypothesis_restart (&window->hypothesis, n_dropped_tokens);
   steno_frames_drop_before (window->frames, window->start);
 }
@@ -88,18 +84,6 @@ get_last_frame (const StenoWindow *window)
   return hypothesis->n_committed > 0
       ? steno_hypothesis_get_reach (hypothesis, hypothesis->n_committed)
       : window->start;
-}
-
-/* Whether the text has stopped short of the sound. */
-static gboolean
-has_left_over (const StenoWindow *window, gboolean closing)
-{
-  const gint64 from = get_last_frame (window) + 2 * STENO_TOKEN_FRAMES;
-
-  return window->hypothesis.n_committed > 0 &&
-      (steno_frames_count_sound (window->frames, from, window->end) >= LEFT_OVER ||
-          (closing &&
-              steno_frames_count_pitch (window->frames, from, window->end) >= LEFT_OVER_PITCH));
 }
 
 /* Starts again with no text, after the last word. Whisper often falls silent after a sentence or at
@@ -179,7 +163,7 @@ recover (StenoWindow *window)
     return;
   if (hypothesis->n_committed == 0 && is_stuck)
     restart_without_words (window);
-  else if (is_stuck || has_left_over (window, FALSE))
+  else if (is_stuck || steno_window_has_left_over (window, FALSE))
     restart_after_words (window, "the text stopped short of the sound");
 }
 
@@ -202,12 +186,26 @@ choose_level (StenoWindow *window)
 {
   const StenoHypothesis *hypothesis = &window->hypothesis;
   const gint64 from = MAX (MIN (window->encoded, window->end - 1), window->frozen);
+  const float level_log10 = window->limit > 0
+      ? steno_frames_get_own_level_log10 (window->frames, window->start, window->limit)
+      : steno_frames_get_level_log10 (window->frames, from, window->end);
 
-  if (window->limit > 0)
-    return steno_frames_get_own_level_log10 (window->frames, window->start, window->limit);
-  return steno_speech_check_get_level (&window->check,
-      steno_frames_get_level_log10 (window->frames, from, window->end),
+  steno_speech_check_note_level (&window->check, level_log10,
       (hypothesis->is_translation ? hypothesis->n_tokens : hypothesis->n_committed) > 0);
+  return level_log10;
+}
+
+/* The large encoders use the padding to work in. With only the cached one they can be deaf to a
+ * window's first seconds of speech. */
+static gint64
+choose_tail (const StenoWindow *window)
+{
+  return window->runner->model->config->encoder.n_layers >= LARGE_LAYERS &&
+          window->hypothesis.n_committed == 0 &&
+          steno_frames_count_pitch (window->frames, window->start, window->end) >=
+              STENO_VOWEL_FRAMES
+      ? LARGE_TAIL
+      : TAIL;
 }
 
 static gboolean
@@ -217,8 +215,8 @@ encode (StenoWindow *window, GCancellable *cancellable, GError **error)
 
   if (!steno_whisper_runner_encode (window->runner,
           steno_frames_get_power (window->frames, window->start), 2 * n_frames,
-          choose_level (window), window->frozen - window->start, n_frames + TAIL, cancellable,
-          error))
+          choose_level (window), window->frozen - window->start,
+          MIN (n_frames + choose_tail (window), STENO_WHISPER_N_POSITIONS), cancellable, error))
     return FALSE;
   window->frozen = MAX (window->start, window->end - window->policy.redo);
   return TRUE;
@@ -255,8 +253,10 @@ detect (StenoWindow *window, gboolean closing, gboolean *proceed, GCancellable *
   window->hypothesis.n_cached = 0;
 
   if (!has_words) {
-    check->has_pitch =
-        steno_frames_count_pitch (window->frames, window->start, window->end) >= VOWEL_PITCH;
+    check->n_pitch_frames = steno_frames_count_pitch (window->frames, window->start, window->end);
+    check->clarity_log10 =
+        steno_frames_get_own_level_log10 (window->frames, window->start, window->end) -
+        steno_frames_get_floor_log10 (window->frames, window->start, window->end);
     check->can_wait = window->policy.step > WORDLESS_STEP;
     *proceed = steno_speech_check_admit (check, &detection, n_new_frames, n_sound_frames, closing);
   } else if (is_big_step && steno_speech_check_suspects_turns (check, &detection)) {
@@ -270,70 +270,6 @@ detect (StenoWindow *window, gboolean closing, gboolean *proceed, GCancellable *
     *proceed = FALSE;
   }
   return TRUE;
-}
-
-/* Where the word that ends before the guess's token @index starts, if the model is unsure of it and
- * it may still be taken back. Or else @index. A window's first word is never sure of its place. */
-static guint
-find_unsure_word (const StenoHypothesis *hypothesis, guint index)
-{
-  gboolean is_unsure = FALSE;
-
-  for (guint i = index; i-- > hypothesis->n_committed;) {
-    const StenoToken *token = &hypothesis->tokens[i];
-
-    is_unsure |= !token->is_mark && token->probability < SURE_TOKEN;
-    if (token->starts_word)
-      return is_unsure || i == 0 ? i : index;
-  }
-  return index;
-}
-
-/* Whether there is speech between the guess's token @index and the one before, or the start. */
-static gboolean
-skips (const StenoWindow *window, guint index)
-{
-  const StenoHypothesis *hypothesis = &window->hypothesis;
-  const gint64 to = hypothesis->tokens[index].frame;
-  gint64 reach, from;
-
-  /* A first token that nothing follows yet may lie anywhere. */
-  if (index == 0)
-    return window->limit == 0 && to < window->end - 2 * STENO_TOKEN_FRAMES &&
-        steno_frames_count_pitch (window->frames, window->start, to - STENO_TOKEN_FRAMES) >=
-        SKIPPED_PITCH;
-  reach = steno_hypothesis_get_reach (hypothesis, index);
-  from = reach + 2 * STENO_TOKEN_FRAMES;
-  if (steno_frames_count_sound (window->frames, from, to) >= SKIPPED ||
-      steno_frames_count_pitch (window->frames, from, to - STENO_TOKEN_FRAMES) >= SKIPPED_PITCH)
-    return TRUE;
-  /* Whisper tidies a false start away if it hears the new start too, as it does in a big step. The
-   * next word then lies well after the pause at which the speech began again. */
-  from = steno_frames_find_last_pause (window->frames, reach, to);
-  return window->policy.step > WORDLESS_STEP &&
-      steno_frames_count_pitch (window->frames, from, to - STENO_TOKEN_FRAMES / 2) >=
-      FALSE_START_PITCH;
-}
-
-/* Ends the guess where it skips some speech, which then gets a window of its own. */
-static void
-cut_at_skip (StenoWindow *window)
-{
-  StenoHypothesis *hypothesis = &window->hypothesis;
-
-  window->skip_end = 0;
-  for (guint i = hypothesis->n_committed; i < hypothesis->n_tokens; i++) {
-    const gint64 next = MIN (hypothesis->tokens[i].frame, window->end);
-
-    if (skips (window, i)) {
-      steno_debug ("guess cut: it skips the sound before %.2f s", STENO_FRAMES_TO_S (next));
-      hypothesis->n_tokens = window->limit == 0 ? find_unsure_word (hypothesis, i) : i;
-      hypothesis->has_ended = TRUE;
-      if (window->limit == 0)
-        window->skip_end = steno_frames_find_quietest (
-            window->frames, next - 2 * STENO_TOKEN_FRAMES, next - STENO_TOKEN_FRAMES / 3);
-    }
-  }
 }
 
 /* Where languages take turns, ends the guess with its first sentence that a pause and more follow.
@@ -350,26 +286,27 @@ cut_at_turn (StenoWindow *window)
     if (steno_token_is_full_stop (token - 1) && token->starts_word &&
         token->frame >= token[-1].frame + TURN_GAP) {
       hypothesis->n_tokens = i;
-      window->skip_end = 0;
       return TRUE;
     }
   }
   return FALSE;
 }
 
-/* Whisper skips less at a window's start. What it skips even there, beside a louder voice or
- * another language, it hears alone and at its own level. */
 static void
-look_again (StenoWindow *window)
+look_again (StenoWindow *window, const StenoSkip *skip)
 {
-  if (window->hypothesis.n_committed > 0) {
+  if (skip->kind == STENO_SKIP_AFTER_WORDS) {
     restart_after_words (window, "it skipped some speech");
-  } else {
-    steno_window_restart (window, window->start, 0, "it skipped its start");
-    window->encoded = window->start;
-    window->limit = window->skip_end;
+    return;
   }
-  window->skip_end = 0;
+  if (skip->kind == STENO_SKIP_ALONE)
+    steno_window_restart (
+        window, skip->from, window->hypothesis.n_committed, "skipped speech is heard alone");
+  else
+    steno_debug ("window ends at the pause at %.2f s", STENO_FRAMES_TO_S (skip->to));
+  window->limit = skip->to;
+  window->encoded = window->frozen =
+      CLAMP (window->limit - window->policy.redo, window->start, window->frozen);
 }
 
 static void
@@ -462,6 +399,7 @@ steno_window_update (
         ? until
         : MIN (until, window->encoded + WORDLESS_STEP);
     const gboolean is_final = (closing || window->limit > 0) && end == until;
+    StenoSkip skip = { STENO_SKIP_NONE };
     gboolean is_turn = FALSE;
 
     window->end = end;
@@ -470,17 +408,19 @@ steno_window_update (
         return FALSE;
       if (window->end < end)
         continue;
-      cut_at_skip (window);
+      if (is_final)
+        steno_window_cut_completion (window);
+      skip = steno_window_cut_at_skip (window, is_final);
       is_turn = cut_at_turn (window);
-      steno_window_commit (window, is_final || is_turn || window->skip_end > 0);
+      steno_window_commit (window, is_final || is_turn || skip.kind != STENO_SKIP_NONE);
     }
     if (is_turn)
       restart_after_words (window, "the language may change");
-    else if (window->skip_end > 0)
-      look_again (window);
+    else if (skip.kind != STENO_SKIP_NONE)
+      look_again (window, &skip);
     else if (!is_final)
       recover (window);
-    else if (has_left_over (window, TRUE))
+    else if (steno_window_has_left_over (window, TRUE))
       restart_after_words (window, "sound was left over at the close");
     else if (window->limit > 0)
       end_second_look (window);

@@ -26,8 +26,7 @@ typedef struct {
   gint64 frozen;            /* frames before this keep their keys and values */
   gint64 encoded;           /* the end of the last update's audio; never before start */
   gboolean needs_detection; /* it has restarted, and the model has not been asked about it since */
-  gint64 skip_end;          /* the guess was cut where it skipped the speech up to here; or 0 */
-  gint64 limit;             /* while that speech is looked at alone, its end; or 0 */
+  gint64 limit;             /* where it ends early, so that skipped speech is heard; or 0 */
   gint64
       mixed_until; /* before this frame languages take turns, and each sentence is judged alone */
   gboolean is_speech; /* that is settled, though no word is committed yet */
