@@ -201,10 +201,12 @@ replace (const StenoReplacer *self, const GArray *words, StenoMore more, guint *
 }
 
 static void
-append_all (GArray *words, const GArray *more_words)
+append_all (const StenoReplacer *self, GArray *words, const GArray *more_words)
 {
-  for (guint i = 0; i < more_words->len; i++)
+  for (guint i = 0; i < more_words->len; i++) {
     steno_words_extend (words, steno_words_at (more_words, i));
+    steno_han_convert (self->han_script, steno_words_last (words)->text);
+  }
 }
 
 GArray *
@@ -212,7 +214,7 @@ steno_replacer_add (StenoReplacer *self, const GArray *words, StenoMore more)
 {
   guint n_decided;
 
-  append_all (self->held, words);
+  append_all (self, self->held, words);
 
   GArray *replaced = replace (self, self->held, more, &n_decided);
 
@@ -234,6 +236,6 @@ steno_replacer_preview (const StenoReplacer *self, const GArray *words)
   g_autoptr (GArray) all = steno_words_copy (self->held, 0, self->held->len);
   guint n_decided;
 
-  append_all (all, words);
+  append_all (self, all, words);
   return replace (self, all, STENO_MORE_LETTERS, &n_decided);
 }

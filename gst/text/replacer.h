@@ -5,20 +5,22 @@
  */
 #pragma once
 
+#include "gst/text/han.h"
 #include "gst/text/replacements.h"
 #include "gst/text/words.h"
 
 G_BEGIN_DECLS
 
 typedef struct {
-  StenoReplacements *list; /* NULL changes nothing */
+  StenoReplacements *list;   /* NULL changes nothing */
+  StenoHanScript han_script; /* that words are put into first */
   GArray *held;
   GString *stem; /* the last word that has left, as it was heard, in case a fragment follows */
 } StenoReplacer;
 
 void steno_replacer_init (StenoReplacer *self);
 void steno_replacer_clear (StenoReplacer *self);
-/* Forgets the words, and keeps the list. */
+/* Forgets the words, and keeps the list and the script. */
 void steno_replacer_reset (StenoReplacer *self);
 /* Takes @list. */
 void steno_replacer_set_list (StenoReplacer *self, StenoReplacements *list);

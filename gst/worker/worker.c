@@ -96,9 +96,12 @@ apply_setting (StenoWorker *self, StenoProperty property, GError **error)
         steno_stream_set_end_of_turn (self->stream, options->end_of_turn_ms);
       return TRUE;
     default:
-      return self->stream == NULL ||
-          steno_stream_configure (
-              self->stream, options->language, options->initial_prompt, options->task, error);
+      if (self->stream != NULL &&
+          !steno_stream_configure (
+              self->stream, options->language, options->initial_prompt, options->task, error))
+        return FALSE;
+      self->publisher->replacer.han_script = steno_han_script_from_tag (options->language);
+      return TRUE;
   }
 }
 
@@ -111,6 +114,7 @@ steno_worker_configure (
       !apply_setting (self, STENO_PROP_REPLACEMENTS, error) ||
       !apply_setting (self, STENO_PROP_SPEAKER, error))
     return FALSE;
+  self->publisher->replacer.han_script = steno_han_script_from_tag (self->options.language);
   self->context = steno_context_ref (context);
   self->max_backlog = steno_settings_get_time (settings, STENO_PROP_MAX_BACKLOG);
   self->warned_of_lag = FALSE;

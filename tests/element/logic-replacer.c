@@ -217,6 +217,30 @@ test_random_cuts (void)
   }
 }
 
+static void
+test_chinese_scripts (void)
+{
+  static const struct {
+    const gchar *tags, *heard, *written;
+  } cases[] = {
+    { "zh-CN zh-Hans zho_SG.UTF-8 zh-Hans-TW", "无恥的 _職務, ok", "无耻的工作, ok" },
+    { "zh-TW ZH-hant yue_HK zh-Hant-CN", "皇后在台北 +说话𠮷", "皇后在台北說話𠮷" },
+    { "zh auto ja-CN", "无恥", "无恥" },
+  };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (cases); i++) {
+    g_auto (GStrv) tags = g_strsplit (cases[i].tags, " ", -1);
+
+    for (gchar **tag = tags; *tag; tag++) {
+      g_auto (StenoReplacer) replacer;
+
+      start (&replacer, "职务=工作");
+      replacer.han_script = steno_han_script_from_tag (*tag);
+      check_add (&replacer, cases[i].heard, STENO_MORE_NOTHING, cases[i].written);
+    }
+  }
+}
+
 void
 add_replacer_tests (void)
 {
@@ -224,6 +248,7 @@ add_replacer_tests (void)
   g_test_add_func ("/replacer/times", test_times);
   g_test_add_func ("/replacer/holding", test_holding);
   g_test_add_func ("/replacer/late-fragments", test_late_fragments);
+  g_test_add_func ("/replacer/chinese-scripts", test_chinese_scripts);
   g_test_add_func ("/replacer/errors", test_errors);
   g_test_add_func ("/replacer/random-cuts", test_random_cuts);
 }
