@@ -3,7 +3,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import material
@@ -64,7 +64,13 @@ def digits(trial: Trial) -> None:
 def short_speech(trial: Trial, languages: Iterable[str]) -> None:
     words = list(material.replies(trial.voices, trial.read, trial.count, seeded()))
     sentences = [clip for name in languages for clip in trial.bench.clips(name, trial.minutes / 8)]
-    for name, clips in ("one-word replies", words), ("short foreign sentences", sentences):
+    faint = [replace(clip, samples=clip.samples / 100) for clip in words]
+    kinds = {
+        "one-word replies": words,
+        "one-word replies at -40 dB": faint,
+        "short foreign sentences": sentences,
+    }
+    for name, clips in kinds.items():
         for mode, runs in trial.runs(clips):
             empty = sum(not run.words for run in runs)
             trial.row(f"no text, of {len(clips)} {name}, {mode}", empty, at_most=len(clips) // 20)
@@ -94,6 +100,13 @@ def quiet_voice(trial: Trial) -> None:
     for mode, runs in trial.runs(clips):
         lost = count_lost_turns(clips, runs)
         trial.row(f"turns lost, of {5 * len(clips)} at -30 dB, {mode}", lost, at_most=1)
+
+
+def quiet_replies(trial: Trial) -> None:
+    clips = list(material.quiet_replies(trial.voices, trial.read, trial.count, seeded()))
+    for mode, runs in trial.runs(clips):
+        lost = count_lost_turns(clips, runs)
+        trial.row(f"one-word turns lost, of {len(clips)} at -30 dB, {mode}", lost)
 
 
 def languages_in_turn(trial: Trial, has_labels: bool) -> None:
@@ -154,9 +167,10 @@ def clocks(trial: Trial) -> None:
     if not clips:
         trial.bench.note("left out: no file of the set 'nonspeech' is named a clock")
         return
-    for mode, runs in trial.runs(clips, language_code="en"):
-        invented = sum(len(run.words) for run in runs)
-        trial.row(f"words invented on {len(clips)} ticking clocks, {mode}", invented, at_most=0)
+    for language in "en", "auto":
+        for mode, runs in trial.runs(clips, language_code=language):
+            label = f"words invented on {len(clips)} ticking clocks, {language}, {mode}"
+            trial.row(label, sum(len(run.words) for run in runs), at_most=0)
 
 
 def scripts(trial: Trial) -> None:
@@ -167,7 +181,16 @@ def scripts(trial: Trial) -> None:
             trial.row(f"characters of the other script, {tag}, {mode}", foreign, at_most=0)
 
 
-ANY_MODEL = digits, quiet_voice, packet_loss, spontaneous, said_twice, repeats, clocks
+ANY_MODEL = (
+    digits,
+    quiet_voice,
+    quiet_replies,
+    packet_loss,
+    spontaneous,
+    said_twice,
+    repeats,
+    clocks,
+)
 
 
 def whisper(bench: Any, minutes: float) -> None:
@@ -194,12 +217,8 @@ def models(bench: Any, minutes: float) -> None:
     bench.row("word errors, meeting, live, base", base, "%")
     small = speech.error_rate(clips, bench.element.each(clips, model="small"))
     bench.row("word errors, meeting, live, small", small, "%", at_most=base)
-    starts = [clip.part(15) for clip in bench.clips("clean", 20)]
-    for model in "base.en", "turbo":
-        runs = bench.element.each(starts, model=model, latency=30000)
-        bench.row(
-            f"word errors, starts of files, {model}",
-            speech.error_rate(starts, runs),
-            "%",
-            at_most=6,
-        )
+    for name, limit in ("clean", 5), ("other", 12), ("talk", 10), ("meeting", None):
+        clips = bench.clips(name, minutes)
+        for model in "base.en", "turbo":
+            errors = speech.error_rate(clips, bench.element.each(clips, model=model, latency=30000))
+            bench.row(f"word errors, {name}, files, {model}", errors, "%", at_most=limit)

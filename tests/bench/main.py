@@ -58,7 +58,7 @@ SECTIONS = {
     "degraded": Section(accuracy.degraded, False, 2, None, 3, 35, "damaged and odd audio"),
     "losses": Section(losses.whisper, False, 8, None, 10, 45, "digits, replies, a quiet voice"),
     "larger-models": Section(
-        losses.models, False, 3, None, 300, 40, "small on meetings; base.en and turbo"
+        losses.models, False, 20, None, 60, 45, "small on meetings; base.en and turbo"
     ),
     "soak": Section(accuracy.soak, False, 180, None, 2, 2.5, "hours in one stream"),
     "backend": Section(

@@ -69,7 +69,9 @@ def digit_strings(voices: list[Voice], count: int, random: Random) -> Iterator[C
         yield Clip(f"digits {index}", join(parts, random), text=text)
 
 
-def replies(voices: list[Voice], read: list[Clip], count: int, random: Random) -> Iterator[Clip]:
+def single_words(
+    voices: list[Voice], read: list[Clip], count: int, random: Random
+) -> Iterator[Clip]:
     """Half are digits, and half words cut from read speech."""
     digits = [entry for voice in voices for entry in voice]
     words = [
@@ -81,8 +83,13 @@ def replies(voices: list[Voice], read: list[Clip], count: int, random: Random) -
     for pool in digits, words:
         for index in random.permutation(len(pool))[: count // 2]:
             text, samples = pool[index]
-            parts = speech.silence(random.uniform(0.3, 1)), samples, speech.silence(1)
-            yield Clip(f"reply {text}", join(parts, random), text=text)
+            yield Clip(f"reply {text}", samples, text=text)
+
+
+def replies(voices: list[Voice], read: list[Clip], count: int, random: Random) -> Iterator[Clip]:
+    for word in single_words(voices, read, count, random):
+        parts = speech.silence(random.uniform(0.3, 1)), word.samples, speech.silence(1)
+        yield replace(word, samples=join(parts, random))
 
 
 def utterances(clip: Clip, longest_s: float) -> list[Clip]:
@@ -103,6 +110,25 @@ def in_turn(turns: list[Clip], random: Random) -> Clip:
     return Clip("turns", join(parts, random, -80), utterances=spans)
 
 
+def at_level(clip: Clip, db: float) -> Clip:
+    """Relative to an ordinary voice."""
+    return replace(clip, samples=clip.samples * (0.06 / clip.samples.std() * 10 ** (db / 20)))
+
+
+def quiet_replies(
+    voices: list[Voice], read: list[Clip], count: int, random: Random
+) -> Iterator[Clip]:
+    """A word 30 dB below the sentence before it. Every other one has a sentence after it too."""
+    sentences = [at_level(turn, 0) for clip in read for turn in utterances(clip, 4)]
+    for index, word in enumerate(single_words(voices, read, count, random)):
+        first, last = (sentences[i] for i in random.integers(len(sentences), size=2))
+        pause = speech.silence(0.6)
+        after = last.samples if index % 2 else speech.silence(2)
+        parts = first.samples, pause, at_level(word, -30).samples, pause, after
+        span = [first.seconds + 0.3, first.seconds + word.seconds + 0.9, word]
+        yield Clip(f"quiet {word.name}", join(parts, random, -80), utterances=[span])
+
+
 def quiet_turns(read: list[Clip], count: int, random: Random) -> Iterator[Clip]:
     """Talks in which every other turn is 30 dB lower: `count` such turns, five a talk."""
     speakers = [turns for clip in read if len(turns := utterances(clip, 7)) >= 3]
@@ -110,9 +136,7 @@ def quiet_turns(read: list[Clip], count: int, random: Random) -> Iterator[Clip]:
         pair, turns = random.permutation(len(speakers))[:2], []
         for index in range(11):
             own = speakers[pair[index % 2]]
-            turn = own[index // 2 % len(own)]
-            gain = 0.06 / turn.samples.std() * 10 ** (-1.5 * (index % 2))
-            turns.append(replace(turn, samples=turn.samples * gain))
+            turns.append(at_level(own[index // 2 % len(own)], -30 * (index % 2)))
         yield in_turn(turns, random)
 
 
