@@ -163,8 +163,16 @@ steno_clause_needs_comma (guint n_words, gint64 gap)
 }
 
 void
-steno_token_describe (const StenoToken *token, GString *text)
+steno_tokens_log (const StenoToken *tokens, guint n_tokens, gint64 end, const gchar *remark)
 {
-  g_string_append_printf (text, "%.*s(%.2f s, %.2f)", (gint) token->size, token->bytes,
-      STENO_FRAMES_TO_S (token->frame), token->unbanned);
+  g_autoptr (GString) text = NULL;
+
+  if (g_log_writer_default_would_drop (G_LOG_LEVEL_DEBUG, "steno-guess"))
+    return;
+  text = g_string_new (NULL);
+  for (const StenoToken *token = tokens; token < tokens + n_tokens; token++)
+    g_string_append_printf (text, "%.*s(%.2f s, %.2f)", (gint) token->size, token->bytes,
+        STENO_FRAMES_TO_S (token->frame), token->unbanned);
+  g_log ("steno-guess", G_LOG_LEVEL_DEBUG, "at %.2f s:%s%s", STENO_FRAMES_TO_S (end), text->str,
+      remark);
 }

@@ -44,5 +44,5 @@ guint steno_word_get_length (const StenoToken *tokens, guint n_tokens);
 gint64 steno_word_get_frame (const StenoToken *tokens, guint n_tokens);
 /* Whether a comma is due after @n_words without a mark, where the next word is @gap frames off. */
 gboolean steno_clause_needs_comma (guint n_words, gint64 gap);
-/* Appends its bytes, time and probability, for the log. */
-void steno_token_describe (const StenoToken *token, GString *text);
+/* Logs a guess at the audio before frame @end, with its tokens' times and probabilities. */
+void steno_tokens_log (const StenoToken *tokens, guint n_tokens, gint64 end, const gchar *remark);

@@ -70,28 +70,13 @@ compare_guesses (StenoParakeetRecognizer *self, const StenoGuessedWord *pending,
   }
 }
 
-static void
-log_guess (const StenoParakeetRecognizer *self)
-{
-  const GArray *tokens = self->decoder.tokens;
-  g_autoptr (GString) text = NULL;
-
-  if (g_log_writer_default_would_drop (G_LOG_LEVEL_DEBUG, "steno-guess"))
-    return;
-  text = g_string_new (NULL);
-  for (guint i = self->n_out > 0 ? steno_parakeet_get_word (self, self->n_out - 1)->first : 0;
-       i < tokens->len; i++)
-    steno_token_describe (&g_array_index (tokens, StenoToken, i), text);
-  g_log (
-      "steno-guess", G_LOG_LEVEL_DEBUG, "at %.2f s:%s", STENO_FRAMES_TO_S (self->end), text->str);
-}
-
 void
 steno_parakeet_take_guess (StenoParakeetRecognizer *self, gint64 end)
 {
   const guint n_pending = self->words->len - self->n_out;
   const StenoGuessedWord *pending = n_pending ? steno_parakeet_get_word (self, self->n_out) : NULL;
   GArray *words = self->earlier;
+  guint first = 0;
 
   self->earlier = self->words;
   self->words = words;
@@ -101,12 +86,14 @@ steno_parakeet_take_guess (StenoParakeetRecognizer *self, gint64 end)
   if (self->n_out > 0) {
     const StenoGuessedWord *last = steno_parakeet_get_word (self, self->n_out - 1);
 
+    first = last->first;
     /* The last word that left has moved since, and a second look must not hear its end. */
     if (last->frame < self->explained)
       self->explained = MAX (self->explained, last->last_frame + WORD_TAIL);
   }
   self->end = end;
-  log_guess (self);
+  steno_tokens_log (&g_array_index (self->decoder.tokens, StenoToken, first),
+      self->decoder.tokens->len - first, end, "");
 }
 
 /* How many frames before its true time word @index was written. Near the newest audio the model

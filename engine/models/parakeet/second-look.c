@@ -44,6 +44,7 @@ look_again (StenoParakeetRecognizer *self, gint64 from, gint64 to, const StenoGu
 
   if (!steno_parakeet_guess_alone (self, &self->second_look, from, to, cancellable, error))
     return FALSE;
+  steno_tokens_log ((const StenoToken *) guess.tokens->data, guess.tokens->len, to, " [alone]");
   steno_guessed_words_split (words, guess.tokens);
   if (next) {
     keep_words_before (words, next);

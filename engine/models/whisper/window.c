@@ -318,22 +318,6 @@ end_second_look (StenoWindow *window)
   window->limit = 0;
 }
 
-static void
-log_guess (const StenoWindow *window)
-{
-  const StenoHypothesis *hypothesis = &window->hypothesis;
-  g_autoptr (GString) text = NULL;
-
-  if (g_log_writer_default_would_drop (G_LOG_LEVEL_DEBUG, "steno-guess"))
-    return;
-  text = g_string_new (NULL);
-  for (guint i = hypothesis->n_committed; i < hypothesis->n_tokens; i++)
-    steno_token_describe (&hypothesis->tokens[i], text);
-  g_log ("steno-guess", G_LOG_LEVEL_DEBUG, "at %.2f s, no-speech %.2f:%s%s",
-      STENO_FRAMES_TO_S (window->end), window->check.no_speech, text->str,
-      hypothesis->has_ended ? " [end]" : "");
-}
-
 gboolean
 steno_window_guess (
     StenoWindow *window, gboolean closing, GCancellable *cancellable, GError **error)
@@ -357,7 +341,9 @@ steno_window_guess (
     steno_hypothesis_set_language (hypothesis, window->check.language);
     if (!steno_hypothesis_guess (hypothesis, &span, cancellable, error))
       return FALSE;
-    log_guess (window);
+    steno_tokens_log (hypothesis->tokens + hypothesis->n_committed,
+        hypothesis->n_tokens - hypothesis->n_committed, window->end,
+        hypothesis->has_ended ? " [end]" : "");
   }
   if (!proceed ||
       (hypothesis->n_committed == 0 && !window->is_speech &&
