@@ -300,6 +300,9 @@ STENO_API gboolean steno_stream_configure (StenoStream *stream, const gchar *lan
     const gchar *initial_prompt, StenoTask task, GError **error);
 /* The codes of the model's languages, ending with NULL. They last as long as the stream. */
 STENO_API const gchar *const *steno_stream_get_languages (StenoStream *stream);
+/* The script of Chinese that a language @tag asks for: "Hans", "Hant", or NULL for any other tag.
+ * A stream leads its model to that script, but converts no character. */
+STENO_API const gchar *steno_language_get_script (const gchar *tag);
 /* This much silence makes every word final and ends the turn. With 0 it takes 2 s. */
 STENO_API void steno_stream_set_end_of_turn (StenoStream *stream, guint silence_ms);
 

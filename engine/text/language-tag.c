@@ -45,6 +45,19 @@ find_code (gchar *tag)
   return g_strdup (tag);
 }
 
+const gchar *
+steno_language_get_script (const gchar *tag)
+{
+  const GRegexCompileFlags flags = G_REGEX_CASELESS | G_REGEX_RAW;
+
+  if (!tag || !g_regex_match_simple ("^ *(zh|zho|chi|cmn|yue)[-_]", tag, flags, 0))
+    return NULL;
+  /* The script goes before the region. */
+  if (g_regex_match_simple ("^(?!.*hant).*[-_](hans|cn|sg|my)(\\b|_)", tag, flags, 0))
+    return "Hans";
+  return g_regex_match_simple ("[-_](hant|tw|hk|mo)(\\b|_)", tag, flags, 0) ? "Hant" : NULL;
+}
+
 gboolean
 steno_language_find (const gchar *tag, const gchar *const *known, const gchar *remedy,
     const gchar **code, GError **error)

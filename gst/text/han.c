@@ -2,7 +2,6 @@
 #include "gst/text/han.h"
 
 #include <unicode/ucnv.h>
-#include <unicode/uloc.h>
 #include <unicode/uset.h>
 #include <unicode/utrans.h>
 
@@ -15,31 +14,8 @@ typedef struct {
   UTransliterator *transliterator;
 } Script;
 
-static Script scripts[] = {
-  [STENO_HAN_SIMPLIFIED] = { "GB2312", u"Hant-Hans" },
-  [STENO_HAN_TRADITIONAL] = { "Big5", u"Hans-Hant" },
-};
+static Script simplified = { "GB2312", u"Hant-Hans" }, traditional = { "Big5", u"Hans-Hant" };
 G_LOCK_DEFINE_STATIC (scripts);
-
-StenoHanScript
-steno_han_script_from_tag (const gchar *tag)
-{
-  static const gchar *const languages[] = { "zh", "chi", "cmn", "yue", NULL };
-  static const gchar *const simplified[] = { "Hans", "CN", "SG", "MY", NULL };
-  static const gchar *const traditional[] = { "Hant", "TW", "HK", "MO", NULL };
-  g_autofree gchar *locale = g_strstrip (g_strdup (tag ? tag : "und"));
-  gchar language[ULOC_LANG_CAPACITY] = "", subtag[ULOC_SCRIPT_CAPACITY] = "";
-  UErrorCode status = U_ZERO_ERROR;
-
-  uloc_getLanguage (locale, language, sizeof language - 1, &status);
-  if (uloc_getScript (locale, subtag, sizeof subtag - 1, &status) == 0)
-    uloc_getCountry (locale, subtag, sizeof subtag - 1, &status);
-  if (!g_strv_contains (languages, language))
-    return STENO_HAN_ANY;
-  if (g_strv_contains (simplified, subtag))
-    return STENO_HAN_SIMPLIFIED;
-  return g_strv_contains (traditional, subtag) ? STENO_HAN_TRADITIONAL : STENO_HAN_ANY;
-}
 
 static gunichar
 convert (Script *script, gunichar c)
@@ -66,16 +42,16 @@ convert (Script *script, gunichar c)
 }
 
 void
-steno_han_convert (StenoHanScript script, gchar *text)
+steno_han_convert (const gchar *script, gchar *text)
 {
-  for (; script != STENO_HAN_ANY && *text; text = g_utf8_next_char (text)) {
+  for (; script && *text; text = g_utf8_next_char (text)) {
     gunichar c = g_utf8_get_char (text);
 
     if (g_unichar_get_script (c) != G_UNICODE_SCRIPT_HAN ||
         g_unichar_to_utf8 (c, NULL) != CHARACTER_BYTES)
       continue;
     G_LOCK (scripts);
-    c = convert (&scripts[script], c);
+    c = convert (g_str_equal (script, "Hans") ? &simplified : &traditional, c);
     G_UNLOCK (scripts);
     if (g_unichar_to_utf8 (c, NULL) == CHARACTER_BYTES)
       g_unichar_to_utf8 (c, text);

@@ -6,13 +6,6 @@
 
 #include <glib.h>
 
-typedef enum {
-  STENO_HAN_ANY,
-  STENO_HAN_SIMPLIFIED,
-  STENO_HAN_TRADITIONAL,
-} StenoHanScript;
-
-/* The one that a language @tag asks for. It may be NULL. */
-StenoHanScript steno_han_script_from_tag (const gchar *tag);
-/* Replaces the characters of @text that only the other script has. The text does not grow. */
-void steno_han_convert (StenoHanScript script, gchar *text);
+/* Replaces the characters of @text that only the other @script has. That is one of
+ * steno_language_get_script, and NULL changes nothing. The text does not grow. */
+void steno_han_convert (const gchar *script, gchar *text);

@@ -4,6 +4,8 @@
  */
 #include "gst/text/replacer.h"
 
+#include "gst/text/han.h"
+
 #include <string.h>
 
 typedef struct {

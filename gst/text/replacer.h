@@ -5,15 +5,14 @@
  */
 #pragma once
 
-#include "gst/text/han.h"
 #include "gst/text/replacements.h"
 #include "gst/text/words.h"
 
 G_BEGIN_DECLS
 
 typedef struct {
-  StenoReplacements *list;   /* NULL changes nothing */
-  StenoHanScript han_script; /* that words are put into first */
+  StenoReplacements *list; /* NULL changes nothing */
+  const gchar *han_script; /* that words are put into first, or NULL */
   GArray *held;
   GString *stem; /* the last word that has left, as it was heard, in case a fragment follows */
 } StenoReplacer;

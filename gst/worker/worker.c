@@ -100,7 +100,7 @@ apply_setting (StenoWorker *self, StenoProperty property, GError **error)
           !steno_stream_configure (
               self->stream, options->language, options->initial_prompt, options->task, error))
         return FALSE;
-      self->publisher->replacer.han_script = steno_han_script_from_tag (options->language);
+      self->publisher->replacer.han_script = steno_language_get_script (options->language);
       return TRUE;
   }
 }
@@ -114,7 +114,7 @@ steno_worker_configure (
       !apply_setting (self, STENO_PROP_REPLACEMENTS, error) ||
       !apply_setting (self, STENO_PROP_SPEAKER, error))
     return FALSE;
-  self->publisher->replacer.han_script = steno_han_script_from_tag (self->options.language);
+  self->publisher->replacer.han_script = steno_language_get_script (self->options.language);
   self->context = steno_context_ref (context);
   self->max_backlog = steno_settings_get_time (settings, STENO_PROP_MAX_BACKLOG);
   self->warned_of_lag = FALSE;

@@ -235,7 +235,7 @@ test_chinese_scripts (void)
       g_auto (StenoReplacer) replacer;
 
       start (&replacer, "职务=工作");
-      replacer.han_script = steno_han_script_from_tag (*tag);
+      replacer.han_script = steno_language_get_script (*tag);
       check_add (&replacer, cases[i].heard, STENO_MORE_NOTHING, cases[i].written);
     }
   }

@@ -41,16 +41,12 @@ steno_whisper_list_languages (const StenoWhisperConfig *config)
 const gchar *
 steno_whisper_language_get_primer (const gchar *tag)
 {
-  const GRegexCompileFlags flags = G_REGEX_CASELESS | G_REGEX_RAW;
+  const gchar *script = steno_language_get_script (tag);
 
-  if (!tag || !g_regex_match_simple ("^ *(zh|zho|chi|cmn|yue)[-_]", tag, flags, 0))
+  if (!script)
     return "";
-  /* The script goes before the region. */
-  if (g_regex_match_simple ("^(?!.*hant).*[-_](hans|cn|sg|my)(\\b|_)", tag, flags, 0))
-    return "这段话用简体中文书写，没有别的内容。";
-  if (g_regex_match_simple ("[-_](hant|tw|hk|mo)(\\b|_)", tag, flags, 0))
-    return "這段話用繁體中文書寫，沒有別的內容。";
-  return "";
+  return g_str_equal (script, "Hans") ? "这段话用简体中文书写，没有别的内容。"
+                                      : "這段話用繁體中文書寫，沒有別的內容。";
 }
 
 gboolean

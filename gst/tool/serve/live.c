@@ -105,7 +105,7 @@ steno_live_configure (
     if (!steno_stream_configure (
             self->stream, options.language, options.initial_prompt, options.task, error))
       return FALSE;
-    self->replacer.han_script = steno_han_script_from_tag (options.language);
+    self->replacer.han_script = steno_language_get_script (options.language);
     return TRUE;
   }
   /* A newcomer is refused before it costs anything. One that has a model keeps it on a failure. */
@@ -119,7 +119,7 @@ steno_live_configure (
   steno_stream_free (self->stream);
   self->stream = g_steal_pointer (&stream);
   skip_unsettled (self);
-  self->replacer.han_script = steno_han_script_from_tag (options.language);
+  self->replacer.han_script = steno_language_get_script (options.language);
   if (model->replacements && *model->replacements)
     steno_replacer_set_list (&self->replacer, steno_replacements_parse (model->replacements, NULL));
   return TRUE;
