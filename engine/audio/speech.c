@@ -66,13 +66,14 @@ gboolean
 steno_speech_find_quiet_voice (
     const StenoFrames *frames, gint64 from, gint64 to, gint64 *start, gint64 *end)
 {
+  const float loud_log10 = steno_frames_get_level_log10 (frames, from, to + LEVEL_REACH);
   gint64 at = steno_frames_find_pause (frames, STENO_LONG_PAUSE, from, to);
   gboolean is_found = FALSE;
 
   while (at < to) {
     const gint64 next = steno_frames_find_pause (frames, STENO_LONG_PAUSE, at, to);
-    const gboolean is_quiet = steno_frames_get_own_level_log10 (frames, at, next) + QUIET_LOG10 <
-        steno_frames_get_level_log10 (frames, from, to + LEVEL_REACH);
+    const gboolean is_quiet =
+        steno_frames_get_own_level_log10 (frames, at, next) + QUIET_LOG10 < loud_log10;
 
     /* A sound that goes on after @to may be the soft start of a loud word. */
     if ((is_found && !is_quiet) ||

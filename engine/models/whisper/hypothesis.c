@@ -102,13 +102,21 @@ count_unpunctuated (const StenoHypothesis *hypothesis, guint n_tokens)
   return count + hypothesis->n_unpunctuated;
 }
 
-gint64
-steno_hypothesis_get_reach (const StenoHypothesis *hypothesis, guint n_tokens)
+const StenoToken *
+steno_hypothesis_get_last_spoken (const StenoHypothesis *hypothesis, guint n_tokens)
 {
   const StenoToken *token = &hypothesis->tokens[n_tokens - 1];
 
   while (token > hypothesis->tokens && token->is_mark)
     token--;
+  return token;
+}
+
+gint64
+steno_hypothesis_get_reach (const StenoHypothesis *hypothesis, guint n_tokens)
+{
+  const StenoToken *token = steno_hypothesis_get_last_spoken (hypothesis, n_tokens);
+
   return token->frame + DIGIT_FRAMES * (gint64) (MAX (steno_token_count_digits (token), 1) - 1);
 }
 

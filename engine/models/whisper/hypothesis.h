@@ -57,6 +57,9 @@ void steno_hypothesis_reset (StenoHypothesis *hypothesis);
 /* How many more tokens could be committed. */
 guint steno_hypothesis_get_room (const StenoHypothesis *hypothesis);
 
+/* The last of the first @n_tokens that is no mark. */
+const StenoToken *steno_hypothesis_get_last_spoken (
+    const StenoHypothesis *hypothesis, guint n_tokens);
 /* About the frame at which the last word among the first @n_tokens began its last token or digit.
  */
 gint64 steno_hypothesis_get_reach (const StenoHypothesis *hypothesis, guint n_tokens);

@@ -23,12 +23,9 @@
 static gint64
 find_pause_after (const StenoWindow *window, guint n_tokens, gint64 to)
 {
-  const StenoToken *token = &window->hypothesis.tokens[n_tokens - 1];
-  gint64 length;
+  const StenoToken *token = steno_hypothesis_get_last_spoken (&window->hypothesis, n_tokens);
+  const gint64 length = (gint64) (LETTER_FRAMES * (float) (token->size - 1));
 
-  while (token > window->hypothesis.tokens && token->is_mark)
-    token--;
-  length = (gint64) (LETTER_FRAMES * (float) (token->size - 1));
   return steno_frames_find_pause (window->frames, STENO_SHORT_PAUSE,
       steno_hypothesis_get_reach (&window->hypothesis, n_tokens) +
           MAX (length - STENO_SHORT_PAUSE, 0),
@@ -124,12 +121,13 @@ steno_window_cut_at_skip (StenoWindow *window, gboolean is_final)
     const gint64 to = MIN (frame, window->end) - STENO_TOKEN_FRAMES;
     /* A window's first word is often put on the first sound, far ahead of the second word. */
     const gboolean is_opening = find_unsure_word (hypothesis, i) == 0;
-    StenoSkip skip = find_quiet_voice (window, is_opening ? 0 : i, to);
+    StenoSkip skip;
 
     /* A first token that nothing follows yet may lie anywhere. */
     if (i == 0 && frame >= window->end - WORD_TAIL)
       continue;
-    if (is_opening && skip.kind == STENO_SKIP_NONE)
+    skip = find_quiet_voice (window, is_opening ? 0 : i, to);
+    if (is_opening && i > 0 && skip.kind == STENO_SKIP_NONE)
       skip = find_quiet_voice (window, i, to);
     if (skip.kind == STENO_SKIP_NONE && !skips (window, i))
       continue;
