@@ -155,6 +155,14 @@ get_confidence (const StenoToken *tokens, guint n_tokens)
   return exp (sum / count);
 }
 
+static gboolean
+has_letters (const StenoToken *tokens, guint n_tokens)
+{
+  while (n_tokens > 0 && tokens[n_tokens - 1].is_mark)
+    n_tokens--;
+  return n_tokens > 0;
+}
+
 /* The earliest time at which one more word may start. */
 static guint64
 get_free_ns (const StenoTranscript *transcript)
@@ -189,14 +197,17 @@ steno_transcript_add (StenoTranscript *transcript, const StenoToken *tokens, gui
     .space_before = tokens[0].space_before,
   };
 
-  if (!transcript->in_turn) {
-    transcript->in_turn = transcript->turn_starts = TRUE;
-    transcript->result.speech_start_ns = word.start_ns;
-  }
   if (is_final &&
       (word.start_ns >= transcript->last_end_ns + LONG_PAUSE_NS ||
           g_strcmp0 (transcript->language, transcript->last_language) != 0))
     steno_transcript_end_utterance (transcript);
+  /* A mark that comes after its utterance has ended would open the next one. */
+  if (word.fragment && !has_letters (tokens, n_tokens) && !transcript->in_utterance)
+    return;
+  if (!transcript->in_turn) {
+    transcript->in_turn = transcript->turn_starts = TRUE;
+    transcript->result.speech_start_ns = word.start_ns;
+  }
   last_ns = append_units (transcript, word, text,
       can_split ? (g_utf8_strlen (text, -1) + MAX_UNIT_CHARS - 1) / MAX_UNIT_CHARS : 1);
   if (!is_final)

@@ -98,6 +98,30 @@ test_late_rest_is_a_fragment (void)
   steno_transcript_clear (&transcript);
 }
 
+static void
+test_late_mark_opens_no_utterance (void)
+{
+  gchar *pieces[] = { " 8892", ".", " Let", NULL };
+  StenoToken tokens[3];
+  StenoTranscript transcript;
+  const StenoResult *result;
+
+  classify (pieces, tokens);
+  steno_transcript_init (&transcript);
+  steno_transcript_begin (&transcript, 3000 * MS);
+  steno_transcript_add (&transcript, tokens, 1, 100 * MS, 300 * MS, TRUE);
+  steno_transcript_end (&transcript, 2900 * MS, "en");
+  steno_transcript_begin (&transcript, 4000 * MS);
+  steno_transcript_add (&transcript, tokens + 1, 1, 300 * MS, 300 * MS, TRUE);
+  steno_transcript_add (&transcript, tokens + 2, 1, 3200 * MS, 3400 * MS, TRUE);
+  steno_transcript_end (&transcript, 0, "en");
+  g_assert_true (steno_transcript_read (&transcript)->utterance_end);
+  result = steno_transcript_read (&transcript);
+  g_assert_cmpuint (result->n_final, ==, 1);
+  g_assert_cmpstr (result->words[0].text, ==, "Let");
+  steno_transcript_clear (&transcript);
+}
+
 /* Text in several scripts, cut at random bytes, with some bytes damaged. */
 static gchar **
 make_pieces (GRand *rand)
@@ -194,6 +218,7 @@ main (int argc, char **argv)
   g_test_init (&argc, &argv, NULL);
   g_test_add_func ("/words/examples", test_examples);
   g_test_add_func ("/words/late-rest-is-a-fragment", test_late_rest_is_a_fragment);
+  g_test_add_func ("/words/late-mark-opens-no-utterance", test_late_mark_opens_no_utterance);
   g_test_add_func ("/words/any-bytes-and-times", test_any_bytes_and_times);
   g_test_add_data_func ("/words/policy/english", GINT_TO_POINTER (TRUE), test_policy);
   g_test_add_data_func ("/words/policy/others", GINT_TO_POINTER (FALSE), test_policy);
