@@ -13,6 +13,7 @@
 #define LONE_SOUND 10
 #define MAX_SECOND_LOOK 500
 #define TIGHT_MARGIN 4
+#define CLICK 2
 #define SHORTEST_WORD 8
 #define ONSET_REACH 8 /* after its estimated start, a word has surely begun */
 #define SENTENCE_PITCH 50
@@ -67,17 +68,27 @@ look_again (StenoParakeetRecognizer *self, gint64 from, gint64 to, const StenoGu
   return TRUE;
 }
 
+/* Whether the frames from @edge on, in the @direction of 1 or -1, begin with silence or a click. */
+static gboolean
+is_spare (const StenoFrames *frames, gint64 edge, gint64 direction)
+{
+  const gint64 near = edge + direction * TIGHT_MARGIN, far = near + direction * STENO_LONG_PAUSE;
+
+  return steno_frames_count_voice (frames, MIN (edge, near), MAX (edge, near)) == 0 ||
+      steno_frames_count_voice (frames, MIN (edge, far), MAX (edge, far)) <= CLICK;
+}
+
 /* Looks at the sound among @from to @to - 1 alone: silence round a word makes it less sure. */
 static gboolean
 look_alone (StenoParakeetRecognizer *self, gint64 from, gint64 to, GCancellable *cancellable,
     GError **error)
 {
+  while (from < to && is_spare (self->frames, from, 1))
+    from++;
+  while (from < to && is_spare (self->frames, to, -1))
+    to--;
   if (steno_frames_count_voice (self->frames, from, to) == 0)
     return TRUE;
-  while (steno_frames_count_voice (self->frames, from, from + TIGHT_MARGIN) == 0)
-    from++;
-  while (steno_frames_count_voice (self->frames, to - TIGHT_MARGIN, to) == 0)
-    to--;
   return look_again (self, from, to, NULL, cancellable, error);
 }
 
@@ -126,7 +137,8 @@ find_pause_after_words (const StenoParakeetRecognizer *self, gint64 to)
 {
   gint64 from = MAX (self->explained - WORD_TAIL, self->frames->first);
 
-  while (from < to && self->last_start >= self->frames->first &&
+  while (from < MIN (to, self->last_start + 2 * SHORTEST_WORD) &&
+      self->last_start >= self->frames->first &&
       steno_frames_count_voice (self->frames, self->last_start, from) < SHORTEST_WORD)
     from++;
   return steno_frames_find_pause (self->frames, STENO_SHORT_PAUSE, from, to);
@@ -145,7 +157,7 @@ find_lone_sound (const StenoParakeetRecognizer *self, gint64 *from, gint64 *to)
     while (end > start && steno_frames_count_voice (frames, end - STENO_LONG_PAUSE, end) > 0)
       end--;
   }
-  if (steno_frames_count_voice (frames, start, end) < LONE_SOUND ||
+  if (steno_frames_count_voice (frames, start, end) < SHORTEST_WORD ||
       steno_frames_count_pitch (frames, start, end) < STENO_VOWEL_FRAMES)
     return FALSE;
   *from = MAX (start - TIGHT_MARGIN, *from);
