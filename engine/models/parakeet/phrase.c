@@ -27,6 +27,17 @@ is_hesitation (const StenoGuessedWord *word)
   return TRUE;
 }
 
+/* The model spells most other noises as one of these, at about the probability of an unclear word.
+ */
+static gboolean
+is_interjection (const StenoGuessedWord *word)
+{
+  static const gchar *const spellings[] = { "yeah", "ha", "oh", "what", NULL };
+  g_autofree gchar *text = g_ucs4_to_utf8 (word->letters, word->n_letters, NULL, NULL, NULL);
+
+  return is_hesitation (word) || g_strv_contains (spellings, text);
+}
+
 /* Frames that are no longer kept count as sound. */
 static gint64
 count_sound (const StenoFrames *frames, const StenoGuessedWord *first, const StenoGuessedWord *last)
@@ -80,7 +91,9 @@ steno_phrase_is_believed (
       (word->probability < STENO_SURE_WORD || mean < PLAUSIBLE))
     return FALSE;
   if (heard == STENO_HEARD_ON_A_SECOND_LOOK)
-    return mean >= PLAUSIBLE && (best >= LIKELY || is_reply (frames, first, last));
+    return (mean >= PLAUSIBLE && best >= LIKELY) ||
+        (mean >= (is_interjection (first) ? PLAUSIBLE : POSSIBLE) &&
+            is_reply (frames, first, last));
   return best >= STENO_SURE_WORD || heard == STENO_HEARD_AMID_SPEECH || mean >= LIKELY ||
       is_reply (frames, first, last);
 }
