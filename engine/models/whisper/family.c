@@ -167,7 +167,7 @@ reset (StenoRecognizer self)
 
   steno_window_drop (window);
   steno_hypothesis_reset (&window->hypothesis);
-  window->mixed_until = 0;
+  window->mixed_until = window->halved_until = 0;
   steno_speech_check_init (&window->check, window->check.wanted);
 }
 

@@ -51,19 +51,18 @@ skips (const StenoWindow *window, guint index)
           MIN (find_pause_after (window, index, to), reach + WORD_TAIL), to, to - WORD_LEAD);
 }
 
-/* Where the word that ends before the guess's token @index starts, if the model is unsure of it and
- * it may still be taken back. Or else @index. A window's first word is never sure of its place. */
+/* Where the word that ends before the guess's token @index starts, if it may still be taken back
+ * and @is_doubted or the model is unsure of it. Or else @index. A window's first word is never sure
+ * of its place. */
 static guint
-find_unsure_word (const StenoHypothesis *hypothesis, guint index)
+find_unsure_word (const StenoHypothesis *hypothesis, guint index, gboolean is_doubted)
 {
-  gboolean is_unsure = FALSE;
-
   for (guint i = index; i-- > hypothesis->n_committed;) {
     const StenoToken *token = &hypothesis->tokens[i];
 
-    is_unsure |= !token->is_mark && token->probability < SURE_TOKEN;
+    is_doubted |= !token->is_mark && token->probability < SURE_TOKEN;
     if (token->starts_word)
-      return is_unsure || i == 0 ? i : index;
+      return is_doubted || i == 0 ? i : index;
   }
   return index;
 }
@@ -93,14 +92,18 @@ cut_before (StenoWindow *window, guint index)
   StenoHypothesis *hypothesis = &window->hypothesis;
   const gint64 next = MIN (hypothesis->tokens[index].frame, window->end);
 
-  hypothesis->n_tokens = window->limit == 0 ? find_unsure_word (hypothesis, index) : index;
+  hypothesis->n_tokens = index;
   if (window->limit > 0)
     return (StenoSkip){ STENO_SKIP_NONE };
   if (index > 0) {
     const gint64 reach = MAX (steno_hypothesis_get_reach (hypothesis, index), window->start);
     const gint64 latest = MIN (next - WORD_LEAD, reach + PAUSE_REACH);
     const gint64 pause = find_pause_after (window, index, latest);
+    const StenoToken *last = &hypothesis->tokens[index - 1];
 
+    /* A word that ends no clause may belong after the gap, and would then be written twice. */
+    hypothesis->n_tokens =
+        find_unsure_word (hypothesis, index, !last->is_mark || last->probability < SURE_TOKEN);
     /* The words of a false start are spread over both tries, so the first is heard again too. */
     if (pause < latest && pause - STENO_SHORT_PAUSE / 2 > window->start)
       return (StenoSkip){ STENO_SKIP_AFTER_PAUSE, .to = pause - STENO_SHORT_PAUSE / 2 };
@@ -109,6 +112,23 @@ cut_before (StenoWindow *window, guint index)
     return (StenoSkip){ STENO_SKIP_AFTER_WORDS };
   return (StenoSkip){ STENO_SKIP_ALONE, window->start,
     steno_frames_find_quietest (window->frames, next - WORD_TAIL, next - STENO_TOKEN_FRAMES / 3) };
+}
+
+/* An odd start, such as a stammer, can make the model deaf to a whole window. Its first half is
+ * then heard alone, up to a pause, and the rest after that. */
+static StenoSkip
+halve (StenoWindow *window)
+{
+  const StenoFrames *frames = window->frames;
+  const gint64 third = window->start + (MIN (window->end, frames->voice_end) - window->start) / 3;
+  const gint64 pause = steno_frames_find_pause (frames, STENO_SHORT_PAUSE, third, window->end);
+
+  if (steno_frames_count_pitch (frames, window->start, window->end) < SKIPPED_PITCH ||
+      steno_frames_count_pitch (frames, window->start, pause) < STENO_VOWEL_FRAMES ||
+      steno_frames_count_pitch (frames, pause, window->end) < STENO_VOWEL_FRAMES)
+    return (StenoSkip){ STENO_SKIP_NONE };
+  window->halved_until = MAX (window->halved_until, window->end);
+  return (StenoSkip){ STENO_SKIP_AFTER_PAUSE, .to = pause - STENO_SHORT_PAUSE / 2 };
 }
 
 StenoSkip
@@ -120,7 +140,7 @@ steno_window_cut_at_skip (StenoWindow *window, gboolean is_final)
     const gint64 frame = hypothesis->tokens[i].frame;
     const gint64 to = MIN (frame, window->end) - STENO_TOKEN_FRAMES;
     /* A window's first word is often put on the first sound, far ahead of the second word. */
-    const gboolean is_opening = find_unsure_word (hypothesis, i) == 0;
+    const gboolean is_opening = find_unsure_word (hypothesis, i, FALSE) == 0;
     StenoSkip skip;
 
     /* A first token that nothing follows yet may lie anywhere. */
@@ -138,9 +158,10 @@ steno_window_cut_at_skip (StenoWindow *window, gboolean is_final)
     hypothesis->n_tokens = is_opening ? 0 : i;
     return skip;
   }
-  return is_final && hypothesis->n_tokens > 0
-      ? find_quiet_voice (window, hypothesis->n_tokens, window->end)
-      : (StenoSkip){ STENO_SKIP_NONE };
+  if (!is_final)
+    return (StenoSkip){ STENO_SKIP_NONE };
+  return hypothesis->n_tokens > 0 ? find_quiet_voice (window, hypothesis->n_tokens, window->end)
+                                  : halve (window);
 }
 
 gboolean

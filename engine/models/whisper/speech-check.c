@@ -16,6 +16,7 @@
 #define BELIEVABLE_TOKEN 0.15f
 #define UNTAGGED_TOKEN 0.05f
 #define DOUBTED_TOKEN 0.3f
+#define RETRIED_TOKEN 0.5f /* each further try is one more chance for a noise */
 #define PROOF_PER_NO_SPEECH 1.25f
 #define PHRASE_TOKENS 8
 #define WORD_TOKENS 2
@@ -159,7 +160,8 @@ get_bar (const StenoSpeechCheck *check, gboolean is_tag, guint n_tokens)
   const gboolean is_hard_speech = check->is_likely || n_tokens >= PHRASE_TOKENS;
   const gboolean is_clatter = n_tokens > WORD_TOKENS &&
       (float) check->n_pitch_frames < CLATTER_PITCH_SHARE * (float) check->n_sound_frames;
-  float bar = check->is_doubted     ? DOUBTED_TOKEN
+  float bar = check->is_retry       ? RETRIED_TOKEN
+      : check->is_doubted           ? DOUBTED_TOKEN
       : is_tag || check->is_remnant ? BELIEVABLE_TOKEN
                                     : UNTAGGED_TOKEN;
 

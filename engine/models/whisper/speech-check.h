@@ -25,6 +25,7 @@ typedef struct {
   /* Set before admitting a window. */
   gint64 n_pitch_frames;
   float clarity_log10; /* its level over its noise */
+  gboolean is_retry;   /* its sound has been refused before, as part of a longer one */
   gboolean can_wait;   /* the latency is long */
 } StenoSpeechCheck;
 

@@ -257,6 +257,7 @@ detect (StenoWindow *window, gboolean closing, gboolean *proceed, GCancellable *
     check->clarity_log10 =
         steno_frames_get_own_level_log10 (window->frames, window->start, window->end) -
         steno_frames_get_floor_log10 (window->frames, window->start, window->end);
+    check->is_retry = window->end <= window->halved_until;
     check->can_wait = window->policy.step > WORDLESS_STEP;
     *proceed = steno_speech_check_admit (check, &detection, n_new_frames, n_sound_frames, closing);
   } else if (is_big_step && steno_speech_check_suspects_turns (check, &detection)) {

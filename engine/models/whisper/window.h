@@ -29,7 +29,8 @@ typedef struct {
   gint64 limit;             /* where it ends early, so that skipped speech is heard; or 0 */
   gint64
       mixed_until; /* before this frame languages take turns, and each sentence is judged alone */
-  gboolean is_speech; /* that is settled, though no word is committed yet */
+  gint64 halved_until; /* the sound before this frame gave no words, and is heard in parts */
+  gboolean is_speech;  /* that is settled, though no word is committed yet */
 } StenoWindow;
 
 void steno_window_open (StenoWindow *window, gint64 start);
