@@ -145,7 +145,9 @@ steno_window_translate (
 
     window->end = MIN (frames->end, window->encoded + MAX_STEP);
     if (frames->voice_end <= window->start) {
-      steno_window_restart (window, MAX (window->start, frames->end - GAP), 0, "it was silent");
+      /* Just after a loud voice, the gate may not pass a quiet one yet. */
+      steno_window_restart (
+          window, MAX (window->start, frames->end - WORDLESS_KEEP), 0, "it was silent");
       break;
     }
     if (!steno_window_guess (window, FALSE, cancellable, error))
