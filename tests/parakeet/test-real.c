@@ -85,8 +85,25 @@ test_false_start (void)
   text = transcribe (
       &(StenoTestSpeech){ .samples = (float *) samples->data, .n_samples = samples->len },
       STENO_DEFAULT_LATENCY_MS, NULL, NULL, NULL);
-  g_assert_true (
-      g_regex_match_simple ("^\\W*he might even\\W+he might even have", text, G_REGEX_CASELESS, 0));
+  /* The first try is cut within "have", and the CPU's rounding decides whether that is written. */
+  g_assert_true (g_regex_match_simple (
+      "^\\W*he might even( have)?\\W+he might even have", text, G_REGEX_CASELESS, 0));
+}
+
+static void
+test_quiet_word (gconstpointer latency_ms)
+{
+  g_autoptr (StenoTestSpeech) first = steno_test_speech_load (1), word = steno_test_speech_load (2);
+  g_autoptr (GArray) samples = g_array_new (FALSE, TRUE, sizeof (float));
+  g_autofree gchar *text = NULL;
+
+  steno_test_speech_scale (word, 1.0f / 32);
+  steno_test_speech_append (samples, first, 0, 9000, 600);
+  steno_test_speech_append (samples, word, 2900, 3500, 1000);
+  text = transcribe (
+      &(StenoTestSpeech){ .samples = (float *) samples->data, .n_samples = samples->len },
+      GPOINTER_TO_UINT (latency_ms), "en", NULL, NULL);
+  g_assert_true (g_regex_match_simple ("young man\\W+selfish\\W*$", text, G_REGEX_CASELESS, 0));
 }
 
 static void
@@ -180,6 +197,8 @@ main (int argc, char **argv)
   g_test_add_func ("/real/live", test_live);
   g_test_add_func ("/real/file", test_file);
   g_test_add_func ("/real/false-start", test_false_start);
+  g_test_add_data_func ("/real/quiet-word/live", GUINT_TO_POINTER (1500), test_quiet_word);
+  g_test_add_data_func ("/real/quiet-word/file", GUINT_TO_POINTER (30000), test_quiet_word);
   g_test_add_func ("/real/language-keeps-to-its-script", test_language_keeps_to_its_script);
   g_test_add_func ("/real/prompt-mends-a-word", test_prompt_mends_a_word);
   if (HAVE_ELEMENT)

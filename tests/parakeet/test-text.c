@@ -103,6 +103,9 @@ test_phrases (void)
     { ".vvvv.v...", "_one@10=0.99 _eight@30=0.99 _nine@52=0.64", STENO_HEARD_AMID_SPEECH, "+++" },
     { ".vv..vvvvv", "_no@12=0.75", STENO_HEARD_ON_A_SECOND_LOOK, "+" },
     { ".nv.......", "_never@12=0.67", STENO_HEARD_ON_A_SECOND_LOOK, "+" },
+    { ".nv.......", "_two@12=0.49", STENO_HEARD_ON_A_SECOND_LOOK, "+" },
+    { ".nv.......", "_yeah@12=0.6", STENO_HEARD_ON_A_SECOND_LOOK, "-" },
+    { ".nn.......", "_two@12=0.6", STENO_HEARD_ON_A_SECOND_LOOK, "-" },
     { "vvvvvvvvvv", "_going@10=0.2 _to@20=0.93 _do@30=0.1", STENO_HEARD_ON_A_SECOND_LOOK, "---" },
   };
 

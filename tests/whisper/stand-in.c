@@ -14,6 +14,7 @@
 #define N_LANGUAGES 3
 #define MAX_UNFROZEN_FRAMES 70
 #define PAUSE_FRAMES 100
+#define LONG_WINDOW_FRAMES 150
 
 StandIn stand_in;
 
@@ -229,18 +230,24 @@ static StenoPrediction
 predict_from_script (const StenoWhisperRunner *runner, guint position, float *attention)
 {
   const guint token = fed[position - (fed[position] < N_BYTE_TOKENS)];
+  const gboolean has_text = token < runner->model->config->end;
   const ScriptedWord *word = find_word (token);
+  float probability;
+  gint64 frame;
 
   if (ends_sentence (fed[position]))
     return (StenoPrediction){ FULL_STOP, 0.9f, 0.9f, 0.01f };
-  if (!word || (word->starts_turn && token < runner->model->config->end))
+  if (!word || (word->starts_turn && has_text) ||
+      (word->is_stammer && n_encoded > LONG_WINDOW_FRAMES))
     return (StenoPrediction){ .end = 1 };
   /* Like Whisper, it may take a comma for a sign that the clause's last word has been written. */
   if (fed[position] == COMMA && find_word (word->token) && !find_word (word->token)->starts_turn)
     word = find_word (word->token);
+  frame = word->wrong_frame && has_text ? word->wrong_frame : word->frame;
+  probability = word->is_unsure ? 0.3f : 0.9f;
   for (gint64 i = -2; i <= 2; i++)
-    attention[CLAMP (word->frame - encoded_start + i, 0, N_POSITIONS - 1)] += 0.2f;
-  return (StenoPrediction){ word->token, 0.9f, 0.9f, 0.01f };
+    attention[CLAMP (frame - encoded_start + i, 0, N_POSITIONS - 1)] += 0.2f;
+  return (StenoPrediction){ word->token, probability, probability, 0.01f };
 }
 
 static StenoPrediction

@@ -14,6 +14,9 @@ typedef struct {
   gboolean starts_turn;   /* like Whisper, the stand-in falls silent here if there is text before */
   gboolean ends_sentence; /* a full stop follows */
   gboolean is_shy;        /* it is jumped over if the window holds a later word that is not */
+  gboolean is_stammer;    /* a long window that starts with it gives no text */
+  gboolean is_unsure;
+  gint64 wrong_frame; /* if not 0, where attention puts it when there is text before */
 } ScriptedWord;
 
 typedef struct {

@@ -172,41 +172,60 @@ assert_text (const gchar *text, const gchar *expected, gboolean has_commas)
 }
 
 static void
-try_seeds (gconstpointer is_scripted)
+try_seed (guint seed, gboolean is_scripted)
 {
-  for (guint seed = 0; seed < (g_test_thorough () ? 3000u : 24u); seed++) {
-    g_autoptr (GRand) rand = g_rand_new_with_seed (seed);
-    g_auto (Talk) talk = make_talk (rand);
-    g_autofree gchar *text = NULL;
+  g_autoptr (GRand) rand = g_rand_new_with_seed (seed);
+  g_auto (Talk) talk = make_talk (rand);
+  g_autofree gchar *text = NULL;
 
-    g_test_message ("seed %u", seed);
-    alarm (PATIENCE_S);
-    /* A translation leaves out what the signal gate does, and the quietest buzzes are such. */
-    if (seed % 4 >= 2 && seed % 5 != 4)
-      steno_test_make_voiced ((float *) talk.samples->data, talk.samples->len, rand);
-    stand_in = (StandIn){ .rand = rand,
-      .script = is_scripted ? talk.script : NULL,
-      .failure_odds = seed % 3 == 0 ? 40 : 0,
-      .move_odds = seed % 2 };
-    text = transcribe (&talk, rand, seed % 5 == 4 ? STENO_TASK_TRANSLATE : STENO_TASK_TRANSCRIBE);
-    if (is_scripted)
-      assert_text (text, talk.text->str, seed % 5 != 4);
-    /* However the model behaves, going back in the audio costs a bounded multiple. */
-    g_assert_cmpuint (stand_in.n_encoded_frames, <, 40 * talk.samples->len / FRAME_SAMPLES);
-  }
+  g_test_message ("seed %u", seed);
+  alarm (PATIENCE_S);
+  if (seed % 4 >= 2)
+    steno_test_make_voiced ((float *) talk.samples->data, talk.samples->len, rand);
+  stand_in = (StandIn){ .rand = rand,
+    .script = is_scripted ? talk.script : NULL,
+    .failure_odds = seed % 3 == 0 ? 40 : 0,
+    .move_odds = seed % 2 };
+  text = transcribe (&talk, rand, seed % 5 == 4 ? STENO_TASK_TRANSLATE : STENO_TASK_TRANSCRIBE);
+  if (is_scripted)
+    assert_text (text, talk.text->str, seed % 5 != 4);
+  /* However the model behaves, going back in the audio costs a bounded multiple. */
+  g_assert_cmpuint (stand_in.n_encoded_frames, <, 40 * talk.samples->len / FRAME_SAMPLES);
 }
 
-/* A sentence of words like @word, each a buzz with a voice's pitch, and a short pause. */
+static void
+try_seeds (gconstpointer is_scripted)
+{
+  for (guint seed = 0; seed < (g_test_thorough () ? 3000u : 24u); seed++)
+    try_seed (seed, GPOINTER_TO_INT (is_scripted));
+}
+
+/* With these seeds a quiet word, which the signal gate does not pass, follows a stretch's end. */
+static void
+test_translation_keeps_a_quiet_word (void)
+{
+  try_seed (319, TRUE);
+  try_seed (1094, TRUE);
+}
+
+/* A short pause, and a buzz with a voice's pitch. Returns the frame for its token. */
+static gint64
+add_buzz (Talk *talk)
+{
+  const guint first = talk->samples->len + (BEAT_FRAMES - BURST_FRAMES) * FRAME_SAMPLES;
+
+  add_noise (talk, NULL, BEAT_FRAMES, 0);
+  for (guint at = first; at < talk->samples->len; at++)
+    g_array_index (talk->samples, float, at) = (float) (at % 100) / 500 - 0.1f;
+  return first / FRAME_SAMPLES + 3;
+}
+
+/* A sentence of words like @word, and a pause. */
 static void
 add_sentence (Talk *talk, ScriptedWord *word, guint n_words)
 {
   for (guint i = 0; i < n_words; i++) {
-    const guint first = talk->samples->len + (BEAT_FRAMES - BURST_FRAMES) * FRAME_SAMPLES;
-
-    add_noise (talk, NULL, BEAT_FRAMES, 0);
-    for (guint at = first; at < talk->samples->len; at++)
-      g_array_index (talk->samples, float, at) = (float) (at % 100) / 500 - 0.1f;
-    word->frame = first / FRAME_SAMPLES + 3;
+    word->frame = add_buzz (talk);
     word->ends_sentence = i == n_words - 1;
     add_next_word (&word->token, talk->text);
     g_string_append_printf (talk->text, "%s/%s", word->ends_sentence ? "." : "",
@@ -270,6 +289,54 @@ test_skipped_speech_is_heard (void)
   }
 }
 
+static ScriptedWord *
+get_word (const Talk *talk, guint index)
+{
+  return &g_array_index (talk->script, ScriptedWord, index);
+}
+
+static void
+test_wordless_window_is_halved (void)
+{
+  g_auto (Talk) talk = make_empty_talk ();
+  ScriptedWord word = { 0 };
+
+  add_sentence (&talk, &word, 7);
+  get_word (&talk, 0)->is_stammer = TRUE;
+  check_file (&talk);
+}
+
+/* A word is put on the "um" before it, so that its own sound seems to be skipped. */
+static void
+test_misplaced_word_comes_once (void)
+{
+  g_auto (Talk) talk = make_empty_talk ();
+  ScriptedWord word = { 0 };
+  gint64 um;
+
+  add_sentence (&talk, &word, 1);
+  um = add_buzz (&talk);
+  add_buzz (&talk);
+  add_sentence (&talk, &word, 6);
+  get_word (&talk, 1)->wrong_frame = um;
+  check_file (&talk);
+}
+
+static void
+test_sentence_is_not_completed (void)
+{
+  g_auto (Talk) talk = make_empty_talk ();
+  g_autoptr (GString) unsaid = g_string_new (NULL);
+  ScriptedWord word = { 0 };
+
+  add_sentence (&talk, &word, 4);
+  add_next_word (&word.token, unsaid);
+  word.frame += BEAT_FRAMES;
+  word.is_unsure = TRUE;
+  g_array_append_val (talk.script, word);
+  check_file (&talk);
+}
+
 static void
 ignore_log (const gchar *domain, GLogLevelFlags level, const gchar *message, gpointer user_data)
 {
@@ -288,5 +355,9 @@ main (int argc, char **argv)
   g_test_add_data_func ("/rules/any-model-keeps-the-promises", GINT_TO_POINTER (FALSE), try_seeds);
   g_test_add_func ("/rules/languages-in-turn", test_languages_in_turn);
   g_test_add_func ("/rules/skipped-speech-is-heard", test_skipped_speech_is_heard);
+  g_test_add_func ("/rules/wordless-window-is-halved", test_wordless_window_is_halved);
+  g_test_add_func ("/rules/misplaced-word-comes-once", test_misplaced_word_comes_once);
+  g_test_add_func ("/rules/sentence-is-not-completed", test_sentence_is_not_completed);
+  g_test_add_func ("/rules/translation-keeps-a-quiet-word", test_translation_keeps_a_quiet_word);
   return g_test_run ();
 }
