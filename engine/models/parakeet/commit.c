@@ -88,7 +88,7 @@ steno_parakeet_take_guess (StenoParakeetRecognizer *self, gint64 end)
 
     first = last->first;
     /* The last word that left has moved since, and a second look must not hear its end. */
-    if (last->frame < self->explained)
+    if (last->frame < self->explained + WORD_TAIL)
       self->explained = MAX (self->explained, last->last_frame + WORD_TAIL);
   }
   self->end = end;
