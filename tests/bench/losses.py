@@ -65,9 +65,12 @@ def short_speech(trial: Trial, languages: Iterable[str]) -> None:
     words = list(material.replies(trial.voices, trial.read, trial.count, seeded()))
     sentences = [clip for name in languages for clip in trial.bench.clips(name, trial.minutes / 8)]
     faint = [replace(clip, samples=clip.samples / 100) for clip in words]
+    random = seeded()
+    murky = [replace(clip, samples=material.join([clip.samples / 20], random)) for clip in words]
     kinds = {
         "one-word replies": words,
         "one-word replies at -40 dB": faint,
+        "one-word replies at -26 dB, in noise": murky,
         "short foreign sentences": sentences,
     }
     for name, clips in kinds.items():

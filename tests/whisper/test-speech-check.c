@@ -144,6 +144,8 @@ typedef struct {
   gboolean is_tag;    /* the model wanted to begin with a sound tag */
   float faint_snr_db; /* 0 for a sound that is not faint */
   const gchar *text;  /* a token a letter; NULL for any */
+  gboolean has_ended;
+  gboolean is_retry;
 } Sound;
 
 /* @unbanned ends with 0. */
@@ -167,7 +169,8 @@ believes (Sound sound, const float *unbanned)
   steno_speech_check_note_level (&check, sound.faint_snr_db > 0 ? -3 : 1, FALSE);
   check.clarity_log10 = sound.faint_snr_db / 10;
   check.n_pitch_frames = sound.has_pitch ? STEP / 2 : 0;
-  return steno_speech_check_admit (&check, &detection, STEP, STEP, FALSE) &&
+  check.is_retry = sound.is_retry;
+  return steno_speech_check_admit (&check, &detection, STEP, STEP, sound.has_ended) &&
       steno_speech_check_accepts (&check, tokens, n);
 }
 
@@ -183,6 +186,8 @@ test_first_words_need_proof (void)
   g_assert_true (believes ((Sound){ 0.85f, TRUE }, clear));
   g_assert_false (believes ((Sound){ 0.85f, TRUE }, unsure));
   g_assert_false (believes ((Sound){ 0.85f }, clear));
+  g_assert_false (believes ((Sound){ 0.5f, TRUE, .is_retry = TRUE }, robotic));
+  g_assert_true (believes ((Sound){ 0.5f, TRUE, .is_retry = TRUE }, clear));
 
   g_assert_false (believes ((Sound){ 0.85f, TRUE, .is_tag = TRUE }, clear));
   g_assert_false (believes ((Sound){ 0.05f, TRUE, .is_tag = TRUE }, unsure));
@@ -219,6 +224,9 @@ test_faint_sound_needs_more (void)
   g_assert_true (believes ((Sound){ 0.35f, TRUE, .faint_snr_db = 50 }, unsure));
   g_assert_true (believes ((Sound){ 0.1f, TRUE, .faint_snr_db = 25 }, halting));
   g_assert_true (believes ((Sound){ 0.35f, TRUE, .faint_snr_db = 25 }, clear));
+  /* A reply, and a knock. */
+  g_assert_true (believes ((Sound){ 0.35f, TRUE, .faint_snr_db = 25, .has_ended = TRUE }, unsure));
+  g_assert_false (believes ((Sound){ 0.35f, .faint_snr_db = 25, .has_ended = TRUE }, unsure));
 }
 
 static void

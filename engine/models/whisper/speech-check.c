@@ -29,6 +29,7 @@
 #define CLEAR_LOG10 4.5f
 #define SOFT_VOICE_LOG10 0.0f
 #define FAINT_LOG10 1.0f
+#define MAX_REPLY_FRAMES 75
 #define MIN_LANGUAGE_FRAMES 50
 #define MAX_LANGUAGE_FRAMES 140
 #define MAX_OPEN_FRAMES 400 /* where the latency allows, and no language leads */
@@ -99,6 +100,7 @@ steno_speech_check_admit (StenoSpeechCheck *check, const StenoWhisperDetection *
   const gboolean is_speech = detection->no_speech < POSSIBLE_SPEECH || has_vowel (check);
 
   check->no_speech = detection->no_speech;
+  check->is_reply = closing && n_sound_frames <= MAX_REPLY_FRAMES && has_vowel (check);
   check->is_doubted = detection->no_speech >= POSSIBLE_SPEECH;
   check->is_likely = has_language || detection->no_speech < LIKELY_SPEECH;
   /* Once words are waiting, a moment's doubt must not restart the wait. */
@@ -157,6 +159,8 @@ get_faint_bar (const StenoSpeechCheck *check, guint n_tokens)
 static float
 get_bar (const StenoSpeechCheck *check, gboolean is_tag, guint n_tokens)
 {
+  /* A reply is as unsure at any level, and talk in the background goes on. */
+  const gboolean is_faint = check->is_faint && !check->is_reply;
   const gboolean is_hard_speech = check->is_likely || n_tokens >= PHRASE_TOKENS;
   const gboolean is_clatter = n_tokens > WORD_TOKENS &&
       (float) check->n_pitch_frames < CLATTER_PITCH_SHARE * (float) check->n_sound_frames;
@@ -165,10 +169,9 @@ get_bar (const StenoSpeechCheck *check, gboolean is_tag, guint n_tokens)
       : is_tag || check->is_remnant ? BELIEVABLE_TOKEN
                                     : UNTAGGED_TOKEN;
 
-  if (is_tag ? !is_hard_speech || !has_vowel (check) || check->is_faint
-             : is_clatter && !is_hard_speech)
+  if (is_tag ? !is_hard_speech || !has_vowel (check) || is_faint : is_clatter && !is_hard_speech)
     bar = MAX (bar, check->no_speech * PROOF_PER_NO_SPEECH);
-  return check->is_faint ? MAX (bar, get_faint_bar (check, n_tokens)) : bar;
+  return is_faint ? MAX (bar, get_faint_bar (check, n_tokens)) : bar;
 }
 
 gboolean

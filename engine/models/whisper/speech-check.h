@@ -17,6 +17,7 @@ typedef struct {
   float no_speech;                              /* of the last detection */
   gboolean is_likely;                           /* that detection alone says speech */
   gboolean is_doubted;  /* it says not, and the window is decoded only for its pitch */
+  gboolean is_reply;    /* the sound is short and voiced, and has ended */
   gboolean is_remnant;  /* the window has restarted within a sound, and begins with its tail */
   gboolean is_faint;    /* 10 dB or more below level_log10 */
   float level_log10;    /* of the last speaker, or of a soft voice if that is less */
