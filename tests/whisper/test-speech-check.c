@@ -114,6 +114,9 @@ test_spoken_language_returns (void)
   g_assert_cmpint (check.language, ==, ENGLISH);
   count_held_frames (&check, make_detection (0.1f, FRENCH, 0.65f), 1);
   g_assert_cmpint (check.language, ==, FRENCH);
+  /* It is not French, and German hardly leads English. */
+  count_held_frames (&check, make_detection (0.1f, GERMAN, 0.65f), 1);
+  g_assert_cmpint (check.language, ==, ENGLISH);
 }
 
 static void

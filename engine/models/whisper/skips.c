@@ -123,7 +123,9 @@ halve (StenoWindow *window)
   const gint64 third = window->start + (MIN (window->end, frames->voice_end) - window->start) / 3;
   const gint64 pause = steno_frames_find_pause (frames, STENO_SHORT_PAUSE, third, window->end);
 
-  if (steno_frames_count_pitch (frames, window->start, window->end) < SKIPPED_PITCH ||
+  /* One that has just gone back, for another language, has not been heard whole yet. */
+  if (window->encoded == window->start ||
+      steno_frames_count_pitch (frames, window->start, window->end) < SKIPPED_PITCH ||
       steno_frames_count_pitch (frames, window->start, pause) < STENO_VOWEL_FRAMES ||
       steno_frames_count_pitch (frames, pause, window->end) < STENO_VOWEL_FRAMES)
     return (StenoSkip){ STENO_SKIP_NONE };

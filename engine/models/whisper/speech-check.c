@@ -12,6 +12,7 @@
 #define CERTAIN_LANGUAGE 0.95f
 #define PLAUSIBLE_LANGUAGE 0.1f
 #define LEADING_LANGUAGE 0.5f
+#define SPOKEN_ODDS 5
 /* Words put to a noise, or in place of a banned sound tag, average a lower probability. */
 #define BELIEVABLE_TOKEN 0.15f
 #define UNTAGGED_TOKEN 0.05f
@@ -61,6 +62,22 @@ has_vowel (const StenoSpeechCheck *check)
   return check->n_pitch_frames >= STENO_VOWEL_FRAMES;
 }
 
+/* The likeliest language, with the odds raised for those that the stream has had. */
+static guint
+prefer_spoken (const StenoSpeechCheck *check, const StenoWhisperDetection *detection)
+{
+  guint best = detection->language;
+  float most = detection->languages[best];
+
+  for (guint i = 0; i < STENO_WHISPER_N_LANGUAGES; i++) {
+    if (check->was_spoken[i] && detection->languages[i] * SPOKEN_ODDS > most) {
+      most = detection->languages[i] * SPOKEN_ODDS;
+      best = i;
+    }
+  }
+  return best;
+}
+
 /* Returns FALSE if the words must wait for their language. */
 static gboolean
 choose_language (StenoSpeechCheck *check, const StenoWhisperDetection *detection, gboolean closing)
@@ -88,7 +105,7 @@ choose_language (StenoSpeechCheck *check, const StenoWhisperDetection *detection
   if (is_sure || check->language == STENO_LANGUAGE_AUTO ||
       (check->n_sound_frames >= 2 * MIN_LANGUAGE_FRAMES &&
           detection->languages[check->language] < PLAUSIBLE_LANGUAGE))
-    set_language (check, detection->language);
+    set_language (check, is_sure ? detection->language : prefer_spoken (check, detection));
   return TRUE;
 }
 
