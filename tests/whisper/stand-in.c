@@ -195,7 +195,8 @@ weigh_languages (void)
   for (guint i = 0; i < stand_in.script->len; i++) {
     const ScriptedWord *word = &g_array_index (stand_in.script, ScriptedWord, i);
 
-    if (!is_in_window (word))
+    if (!is_in_window (word) ||
+        (word->is_unheeded && find_word (STENO_NO_TOKEN)->language != word->language))
       continue;
     n_words++;
     if (++detection.languages[word->language] > detection.languages[detection.language])
@@ -244,7 +245,10 @@ predict_from_script (const StenoWhisperRunner *runner, guint position, float *at
   if (fed[position] == COMMA && find_word (word->token) && !find_word (word->token)->starts_turn)
     word = find_word (word->token);
   frame = word->wrong_frame && has_text ? word->wrong_frame : word->frame;
-  probability = word->is_unsure ? 0.3f : 0.9f;
+  probability = word->is_unsure ||
+          (word->is_unheeded && fed[1] != runner->model->config->start + 1 + word->language)
+      ? 0.3f
+      : 0.9f;
   for (gint64 i = -2; i <= 2; i++)
     attention[CLAMP (frame - encoded_start + i, 0, N_POSITIONS - 1)] += 0.2f;
   return (StenoPrediction){ word->token, probability, probability, 0.01f };

@@ -16,7 +16,8 @@ typedef struct {
   gboolean is_shy;        /* it is jumped over if the window holds a later word that is not */
   gboolean is_stammer;    /* a long window that starts with it gives no text */
   gboolean is_unsure;
-  gint64 wrong_frame; /* if not 0, where attention puts it when there is text before */
+  gboolean is_unheeded; /* by the detection, unless the window starts in its language */
+  gint64 wrong_frame;   /* if not 0, where attention puts it when there is text before */
 } ScriptedWord;
 
 typedef struct {

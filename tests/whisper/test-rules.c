@@ -272,6 +272,19 @@ test_languages_in_turn (void)
   check_file (&talk);
 }
 
+static void
+test_garbled_turn_is_judged_alone (void)
+{
+  g_auto (Talk) talk = make_empty_talk ();
+  ScriptedWord word = { 0 };
+
+  for (guint i = 0; i < 3; i++) {
+    word.language = word.is_unheeded = i == 1;
+    add_sentence (&talk, &word, 10);
+  }
+  check_file (&talk);
+}
+
 /* turbo jumps from a file's first words to a like phrase much later, and any model over a quiet
  * voice. */
 static void
@@ -298,12 +311,15 @@ get_word (const Talk *talk, guint index)
 static void
 test_wordless_window_is_halved (void)
 {
-  g_auto (Talk) talk = make_empty_talk ();
-  ScriptedWord word = { 0 };
+  /* The first ends wordless, and the second would be given up before its end. */
+  for (guint n_words = 7; n_words <= 20; n_words += 13) {
+    g_auto (Talk) talk = make_empty_talk ();
+    ScriptedWord word = { 0 };
 
-  add_sentence (&talk, &word, 7);
-  get_word (&talk, 0)->is_stammer = TRUE;
-  check_file (&talk);
+    add_sentence (&talk, &word, n_words);
+    get_word (&talk, 0)->is_stammer = TRUE;
+    check_file (&talk);
+  }
 }
 
 /* A word is put on the "um" before it, so that its own sound seems to be skipped. */
@@ -354,6 +370,7 @@ main (int argc, char **argv)
   g_test_add_data_func ("/rules/every-word-comes-once", GINT_TO_POINTER (TRUE), try_seeds);
   g_test_add_data_func ("/rules/any-model-keeps-the-promises", GINT_TO_POINTER (FALSE), try_seeds);
   g_test_add_func ("/rules/languages-in-turn", test_languages_in_turn);
+  g_test_add_func ("/rules/garbled-turn-is-judged-alone", test_garbled_turn_is_judged_alone);
   g_test_add_func ("/rules/skipped-speech-is-heard", test_skipped_speech_is_heard);
   g_test_add_func ("/rules/wordless-window-is-halved", test_wordless_window_is_halved);
   g_test_add_func ("/rules/misplaced-word-comes-once", test_misplaced_word_comes_once);

@@ -13,6 +13,7 @@ engine_sources += files(
   'skips.c',
   'speech-check.c',
   'translation.c',
+  'turns.c',
   'weights.c',
   'window.c',
 )

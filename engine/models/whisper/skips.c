@@ -114,23 +114,30 @@ cut_before (StenoWindow *window, guint index)
     steno_frames_find_quietest (window->frames, next - WORD_TAIL, next - STENO_TOKEN_FRAMES / 3) };
 }
 
-/* An odd start, such as a stammer, can make the model deaf to a whole window. Its first half is
- * then heard alone, up to a pause, and the rest after that. */
-static StenoSkip
-halve (StenoWindow *window)
+StenoSkip
+steno_window_halve (StenoWindow *window)
 {
   const StenoFrames *frames = window->frames;
-  const gint64 third = window->start + (MIN (window->end, frames->voice_end) - window->start) / 3;
-  const gint64 pause = steno_frames_find_pause (frames, STENO_SHORT_PAUSE, third, window->end);
+  const gint64 start = window->start, end = window->end;
+  const gint64 n_pitch_frames = steno_frames_count_pitch (frames, start, end);
+  gint64 best = 0, most = STENO_VOWEL_FRAMES - 1;
 
   /* One that has just gone back, for another language, has not been heard whole yet. */
-  if (window->encoded == window->start ||
-      steno_frames_count_pitch (frames, window->start, window->end) < SKIPPED_PITCH ||
-      steno_frames_count_pitch (frames, window->start, pause) < STENO_VOWEL_FRAMES ||
-      steno_frames_count_pitch (frames, pause, window->end) < STENO_VOWEL_FRAMES)
+  if (window->encoded == start || n_pitch_frames < SKIPPED_PITCH)
     return (StenoSkip){ STENO_SKIP_NONE };
-  window->halved_until = MAX (window->halved_until, window->end);
-  return (StenoSkip){ STENO_SKIP_AFTER_PAUSE, .to = pause - STENO_SHORT_PAUSE / 2 };
+  for (gint64 at = start;
+       (at = steno_frames_find_pause (frames, STENO_SHORT_PAUSE, at, end)) < end;) {
+    const gint64 before = steno_frames_count_pitch (frames, start, at);
+
+    if (MIN (before, n_pitch_frames - before) > most) {
+      most = MIN (before, n_pitch_frames - before);
+      best = at;
+    }
+  }
+  if (best == 0)
+    return (StenoSkip){ STENO_SKIP_NONE };
+  window->halved_until = MAX (window->halved_until, end);
+  return (StenoSkip){ STENO_SKIP_AFTER_PAUSE, .to = best - STENO_SHORT_PAUSE / 2 };
 }
 
 StenoSkip
@@ -163,7 +170,7 @@ steno_window_cut_at_skip (StenoWindow *window, gboolean is_final)
   if (!is_final)
     return (StenoSkip){ STENO_SKIP_NONE };
   return hypothesis->n_tokens > 0 ? find_quiet_voice (window, hypothesis->n_tokens, window->end)
-                                  : halve (window);
+                                  : steno_window_halve (window);
 }
 
 gboolean

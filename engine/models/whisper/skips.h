@@ -22,6 +22,9 @@ typedef struct {
 
 /* Ends the guess where it skips some speech. With @is_final no more audio will follow the guess. */
 StenoSkip steno_window_cut_at_skip (StenoWindow *window, gboolean is_final);
+/* An odd start, such as a stammer, can make the model deaf to a whole window. Its first half is
+ * then heard alone, up to a pause, and the rest after that. */
+StenoSkip steno_window_halve (StenoWindow *window);
 /* Whether the committed text has stopped short of the sound. */
 gboolean steno_window_has_left_over (const StenoWindow *window, gboolean is_final);
 /* Where audio ends in mid-sentence, Whisper likes to finish it. Takes that off the guess. */

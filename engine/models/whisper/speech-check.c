@@ -51,8 +51,10 @@ steno_speech_check_init (StenoSpeechCheck *check, gint wanted)
 static void
 set_language (StenoSpeechCheck *check, guint language)
 {
-  if (check->language != (gint) language)
+  if (check->language != (gint) language) {
     check->accent = STENO_LANGUAGE_AUTO;
+    check->was_garbled = FALSE;
+  }
   check->language = (gint) language;
 }
 
@@ -113,7 +115,8 @@ gboolean
 steno_speech_check_admit (StenoSpeechCheck *check, const StenoWhisperDetection *detection,
     gint64 n_new_frames, gint64 n_sound_frames, gboolean closing)
 {
-  const gboolean has_language = detection->languages[detection->language] > SURE_LANGUAGE;
+  const gboolean has_language = detection->languages[detection->language] >
+      (has_vowel (check) ? SURE_LANGUAGE : CERTAIN_LANGUAGE);
   const gboolean is_speech = detection->no_speech < POSSIBLE_SPEECH || has_vowel (check);
 
   check->no_speech = detection->no_speech;

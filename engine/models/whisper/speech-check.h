@@ -12,7 +12,8 @@ typedef struct {
   gint language;        /* the one in use; STENO_LANGUAGE_AUTO until one is known */
   gint64 n_held_frames; /* for which speech has been waiting for its language to be known */
   gint64 n_sound_frames;
-  gint accent; /* the rival that last raised a false alarm; or STENO_LANGUAGE_AUTO */
+  gint accent;          /* the rival that last raised a false alarm; or STENO_LANGUAGE_AUTO */
+  gboolean was_garbled; /* a sentence in this language has raised such an alarm */
   guint8 was_spoken[STENO_WHISPER_N_LANGUAGES]; /* beyond doubt, in this stream */
   float no_speech;                              /* of the last detection */
   gboolean is_likely;                           /* that detection alone says speech */

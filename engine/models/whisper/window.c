@@ -16,7 +16,6 @@
 #define WORDLESS_STEP 200
 #define LARGE_LAYERS 32
 #define LARGE_TAIL 250
-#define TURN_GAP 25
 #define WORDLESS_KEEP 100
 #define CONTEXT_CHOICE 250 /* how much further back a restart may look for a better cut */
 #define SENTENCE_BONUS 30
@@ -144,10 +143,41 @@ restart_with_context (StenoWindow *window)
 }
 
 static void
+look_again (StenoWindow *window, const StenoSkip *skip)
+{
+  if (skip->kind == STENO_SKIP_AFTER_WORDS) {
+    restart_after_words (window, "it skipped some speech");
+    return;
+  }
+  if (skip->kind == STENO_SKIP_ALONE)
+    steno_window_restart (
+        window, skip->from, window->hypothesis.n_committed, "skipped speech is heard alone");
+  else
+    steno_debug ("window ends at the pause at %.2f s", STENO_FRAMES_TO_S (skip->to));
+  window->limit = skip->to;
+  window->encoded = window->frozen =
+      CLAMP (window->limit - window->policy.redo, window->start, window->frozen);
+}
+
+static void
 restart_without_words (StenoWindow *window)
 {
   steno_window_restart (window, window->end - MIN (WORDLESS_KEEP + window->policy.step / 2, STUCK),
       window->hypothesis.n_committed, "it gave no words");
+}
+
+/* Live, each part of a wordless window has had its own guess. In big steps it has not. */
+static void
+leave_wordless (StenoWindow *window)
+{
+  const StenoSkip skip = window->check.can_wait && window->start >= window->halved_until
+      ? steno_window_halve (window)
+      : (StenoSkip){ STENO_SKIP_NONE };
+
+  if (skip.kind != STENO_SKIP_NONE)
+    look_again (window, &skip);
+  else
+    restart_without_words (window);
 }
 
 /* Restarts a window that has stopped giving words. */
@@ -162,7 +192,7 @@ recover (StenoWindow *window)
       window->encoded == window->start)
     return;
   if (hypothesis->n_committed == 0 && is_stuck)
-    restart_without_words (window);
+    leave_wordless (window);
   else if (is_stuck || steno_window_has_left_over (window, FALSE))
     restart_after_words (window, "the text stopped short of the sound");
 }
@@ -273,43 +303,6 @@ detect (StenoWindow *window, gboolean closing, gboolean *proceed, GCancellable *
   return TRUE;
 }
 
-/* Where languages take turns, ends the guess with its first sentence that a pause and more follow.
- */
-static gboolean
-cut_at_turn (StenoWindow *window)
-{
-  StenoHypothesis *hypothesis = &window->hypothesis;
-
-  for (guint i = MAX (hypothesis->n_committed, 1);
-       i < hypothesis->n_tokens && window->start < window->mixed_until; i++) {
-    const StenoToken *token = &hypothesis->tokens[i];
-
-    if (steno_token_is_full_stop (token - 1) && token->starts_word &&
-        token->frame >= token[-1].frame + TURN_GAP) {
-      hypothesis->n_tokens = i;
-      return TRUE;
-    }
-  }
-  return FALSE;
-}
-
-static void
-look_again (StenoWindow *window, const StenoSkip *skip)
-{
-  if (skip->kind == STENO_SKIP_AFTER_WORDS) {
-    restart_after_words (window, "it skipped some speech");
-    return;
-  }
-  if (skip->kind == STENO_SKIP_ALONE)
-    steno_window_restart (
-        window, skip->from, window->hypothesis.n_committed, "skipped speech is heard alone");
-  else
-    steno_debug ("window ends at the pause at %.2f s", STENO_FRAMES_TO_S (skip->to));
-  window->limit = skip->to;
-  window->encoded = window->frozen =
-      CLAMP (window->limit - window->policy.redo, window->start, window->frozen);
-}
-
 static void
 end_second_look (StenoWindow *window)
 {
@@ -398,7 +391,7 @@ steno_window_update (
       if (is_final)
         steno_window_cut_completion (window);
       skip = steno_window_cut_at_skip (window, is_final);
-      is_turn = cut_at_turn (window);
+      is_turn = steno_window_cut_at_turn (window);
       steno_window_commit (window, is_final || is_turn || skip.kind != STENO_SKIP_NONE);
     }
     if (is_turn)

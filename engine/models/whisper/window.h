@@ -57,6 +57,9 @@ gboolean steno_window_guess (
 /* Moves the start on, and drops the guess and the first committed tokens. */
 void steno_window_restart (
     StenoWindow *window, gint64 start, guint n_dropped_tokens, const gchar *reason);
+/* In turns.c. Ends the guess before a sentence that may be in another language, and says if it did.
+ */
+gboolean steno_window_cut_at_turn (StenoWindow *window);
 /* In commit.c. These add the guess's words to the transcript: as final, those that are ready or
  * @everything, and as partial, the rest. */
 void steno_window_commit (StenoWindow *window, gboolean everything);
