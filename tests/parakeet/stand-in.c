@@ -11,6 +11,7 @@
 
 #define ROW STENO_PARAKEET_ROW_FRAMES
 #define DRIFT_FRAMES 60 /* this far from the newest audio, a token is on time */
+#define LONG_PASS_FRAMES 100
 #define SURE_LOGIT 20
 #define DECODER_PASSES_AN_UPDATE 20
 
@@ -232,6 +233,9 @@ find_next (guint n_written)
         : token->is_mark;
     const gboolean has_faded = !heard.is_alone && token->fades_at && heard.end >= token->fades_at;
 
+    if (token->is_stammer && token->frame >= heard.start &&
+        heard.end - heard.start > LONG_PASS_FRAMES)
+      return 0;
     if (!is_skipped && !has_faded && token->frame + STAND_IN_TOKEN_FRAMES > heard.start)
       return i + 1;
   }

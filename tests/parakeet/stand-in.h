@@ -16,7 +16,8 @@ typedef struct {
   guint flicker; /* what it is taken for while it still sounds */
   guint span;    /* if not 0, the model skips it unless it starts afresh within this span */
   gboolean is_mark;
-  gint64 fades_at; /* if not 0, a live pass that reaches this frame no longer has it */
+  gboolean is_stammer; /* a long pass that holds it gives no text */
+  gint64 fades_at;     /* if not 0, a live pass that reaches this frame no longer has it */
 } ScriptedToken;
 
 typedef struct {

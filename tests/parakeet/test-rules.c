@@ -475,6 +475,34 @@ try_seeds (gconstpointer data)
 }
 
 static void
+test_sentence_after_a_stammer (void)
+{
+  static const gchar *const said[] = { "so", "so", "we", "took", "the", "late", "train", "back" };
+  g_autoptr (GRand) rand = g_rand_new_with_seed (1);
+  g_auto (Talk) talk = make_talk (rand, &(Property){ 0 });
+  g_autoptr (GArray) words = g_array_new (FALSE, FALSE, sizeof (Word));
+  Hearing hearing = { .words = words };
+  StenoStreamOptions options;
+
+  for (gsize i = 0; i < G_N_ELEMENTS (said); i++) {
+    add_spelt_word (&talk, said[i], 0);
+    add_silence (&talk, 8);
+  }
+  g_array_index (talk.script, ScriptedToken, 0).is_stammer = TRUE;
+  steno_test_make_voiced ((float *) talk.samples->data, talk.samples->len, NULL);
+  stand_in = (StandIn){ .rand = rand, .script = talk.script, .edge_mark = find_token ("?") };
+  steno_stream_options_init (&options);
+  options.model = model_folder;
+  options.latency_ms = 30000;
+  hearing.stream = steno_stream_new (context, &options, NULL, NULL);
+  steno_stream_feed (hearing.stream, (const float *) talk.samples->data, talk.samples->len);
+  steno_stream_finish (hearing.stream);
+  drain (&hearing);
+  steno_stream_free (hearing.stream);
+  compare (talk.words, words, 0);
+}
+
+static void
 ignore_log (const gchar *domain, GLogLevelFlags level, const gchar *message, gpointer user_data)
 {
 }
@@ -533,5 +561,6 @@ main (int argc, char **argv)
 
   for (gsize i = 0; i < G_N_ELEMENTS (properties); i++)
     g_test_add_data_func (properties[i].name, &properties[i], try_seeds);
+  g_test_add_func ("/rules/sentence-after-a-stammer", test_sentence_after_a_stammer);
   return g_test_run ();
 }

@@ -4,7 +4,7 @@
 import random
 import signal
 
-from harness import OTHER, SHORT, ffmpeg
+from harness import OTHER, SHORT, ffmpeg, read_samples
 from serving import OPENING, OTHER_SPEECH, REST, SPEECH, ServerCase, main, silence
 from wire import PCM, Wyoming, make_event
 
@@ -43,6 +43,23 @@ class Utterances(ServerCase):
         self.assert_utterance(client.until("transcript-stop"), OTHER)
         client.send("audio-chunk", silence(1), **PCM).send("audio-stop")
         self.assertEqual(client.close()[-2]["text"], "")
+        self.stop(server)
+
+    def test_chinese_keeps_to_the_tag_s_script_against_a_prompt(self):
+        speech = self.folder / "mandarin.wav"
+        text = "zhe4 ge4 wen4 ti2 wo3 men5 mei2 you3 shuo1 guo4 xie4 xie5 ni3 men5"
+        self.succeed("espeak-ng", "-v", "cmn-latn-pinyin", "-s", "140", "-w", speech, text)
+        server = self.serve()
+        for tag, charset, prompt in (
+            ("zh-CN", "gb2312", "這個問題，我們沒有說過。謝謝你們。" * 2),
+            ("zh-TW", "big5", "这个问题，我们没有说过。谢谢你们。" * 2),
+        ):
+            client = Wyoming(server.wyoming)
+            client.send("transcribe", language=tag, context={"prompt": prompt})
+            client.send("audio-chunk", read_samples(speech), **PCM).send("audio-stop")
+            heard = client.close()[-2]["text"]
+            self.assertRegex(heard, "[们們]")
+            self.assertEqual(heard.encode(charset, "replace").decode(charset), heard)
         self.stop(server)
 
     def test_sigterm_drains_and_sigint_gives_no_half_transcript(self):

@@ -90,7 +90,7 @@ steno_test_make_voiced (float *samples, gsize n_samples, GRand *rand)
   for (gsize i = 0; i < n_samples; i++) {
     if (samples[i] == 0)
       continue;
-    if (i == 0 || samples[i - 1] == 0)
+    if (rand && (i == 0 || samples[i - 1] == 0))
       gain = g_rand_int_range (rand, 0, 6) == 0 ? 0.03f : 1;
     samples[i] = gain * (i / 1600 % 2 ? 0.3f : 1) * ((float) (i % 100) - 49.5f) / 500;
   }

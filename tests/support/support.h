@@ -27,8 +27,8 @@ StenoTestSpeech *steno_test_speech_join (guint first, guint count, guint pause_m
 void steno_test_speech_append (
     GArray *samples, const StenoTestSpeech *speech, guint from_ms, guint to_ms, guint pause_ms);
 void steno_test_speech_scale (StenoTestSpeech *speech, float gain);
-/* Turns each run of samples between zeros into a buzz with a voice's pitch and syllables. Some are
- * 30 dB quieter. */
+/* Turns each run of samples between zeros into a buzz with a voice's pitch and syllables. With
+ * @rand, some are 30 dB quieter. */
 void steno_test_make_voiced (float *samples, gsize n_samples, GRand *rand);
 void steno_test_speech_free (StenoTestSpeech *speech);
 

@@ -15,6 +15,7 @@
 #define MAX_UNFROZEN_FRAMES 70
 #define PAUSE_FRAMES 100
 #define LONG_WINDOW_FRAMES 150
+#define LARGE_PADDING_FRAMES 100
 
 StandIn stand_in;
 
@@ -24,6 +25,7 @@ static guint32 fed[STENO_HYPOTHESIS_MAX_TOKENS];
 static guint n_fed;
 static gint64 encoded_start = -1; /* the window that the caches hold, and how much of it */
 static guint n_encoded;
+static guint n_padding;
 static gint end_percent; /* how often a random guess ends; it changes now and then */
 
 static gboolean
@@ -149,6 +151,7 @@ steno_whisper_runner_encode (StenoWhisperRunner *runner, const float *power, gui
   stand_in.n_encoded_frames += end - first;
   encoded_start = start;
   n_encoded = n_mel_frames / 2;
+  n_padding = end - n_encoded;
   return !fails (error);
 }
 
@@ -239,7 +242,8 @@ predict_from_script (const StenoWhisperRunner *runner, guint position, float *at
   if (ends_sentence (fed[position]))
     return (StenoPrediction){ FULL_STOP, 0.9f, 0.9f, 0.01f };
   if (!word || (word->starts_turn && has_text) ||
-      (word->is_stammer && n_encoded > LONG_WINDOW_FRAMES))
+      (word->is_stammer && n_encoded > LONG_WINDOW_FRAMES) ||
+      (stand_in.is_large && !has_text && n_padding < LARGE_PADDING_FRAMES))
     return (StenoPrediction){ .end = 1 };
   /* Like Whisper, it may take a comma for a sign that the clause's last word has been written. */
   if (fed[position] == COMMA && find_word (word->token) && !find_word (word->token)->starts_turn)

@@ -27,6 +27,7 @@ typedef struct {
   guint move_odds;      /* one offer to move in this many is taken */
   gboolean
       weighs_languages; /* each has its share of the window's words, not just the first word's */
+  gboolean is_large;    /* without much padding, it hears no first word */
   guint64 n_encoded_frames;
 } StandIn;
 

@@ -14,6 +14,7 @@
 #define BURST_FRAMES 22
 #define BEAT_FRAMES 32
 #define MIN_TURN_WORDS 8
+#define LARGE_LAYERS 32
 /* A seed takes a fraction of a second, so one that takes this long will never end. */
 #define PATIENCE_S 120
 
@@ -244,7 +245,9 @@ check_file (const Talk *talk)
   StenoStreamOptions options;
   const StenoResult *result;
 
-  stand_in = (StandIn){ .script = talk->script, .weighs_languages = TRUE };
+  stand_in = (StandIn){ .script = talk->script,
+    .weighs_languages = TRUE,
+    .is_large = model->config->encoder.n_layers >= LARGE_LAYERS };
   steno_stream_options_init (&options);
   options.model = steno_test_get_tiny_model ();
   options.latency_ms = 30000;
@@ -354,6 +357,21 @@ test_sentence_is_not_completed (void)
 }
 
 static void
+test_large_encoder_hears_first_words (void)
+{
+  /* The stand-in runs no layer, so tiny can claim turbo's depth. */
+  StenoWhisperConfig *config = (StenoWhisperConfig *) model->config;
+  const guint n_layers = config->encoder.n_layers;
+  g_auto (Talk) talk = make_empty_talk ();
+  ScriptedWord word = { 0 };
+
+  add_sentence (&talk, &word, 20);
+  config->encoder.n_layers = LARGE_LAYERS;
+  check_file (&talk);
+  config->encoder.n_layers = n_layers;
+}
+
+static void
 ignore_log (const gchar *domain, GLogLevelFlags level, const gchar *message, gpointer user_data)
 {
 }
@@ -376,5 +394,6 @@ main (int argc, char **argv)
   g_test_add_func ("/rules/misplaced-word-comes-once", test_misplaced_word_comes_once);
   g_test_add_func ("/rules/sentence-is-not-completed", test_sentence_is_not_completed);
   g_test_add_func ("/rules/translation-keeps-a-quiet-word", test_translation_keeps_a_quiet_word);
+  g_test_add_func ("/rules/large-encoder-hears-first-words", test_large_encoder_hears_first_words);
   return g_test_run ();
 }
